@@ -1,0 +1,3 @@
+from packager.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Training checkpoints: recognising, choosing, verifying and stripping them, without their frameworks."""

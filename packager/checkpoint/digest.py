@@ -1,0 +1,34 @@
+"""A tensor's digest, and whether its numbers are finite, from its raw little-endian bytes."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from packager.checkpoint.folder import CHUNK
+
+# A number is NaN or infinite when every bit of its exponent is set: (width, the exponent's mask in the top two bytes).
+_EXPONENTS = {"float16": (2, 0x7C00), "bfloat16": (2, 0x7F80), "float32": (4, 0x7F80), "float64": (8, 0x7FF0)}
+
+
+def digest(chunks: Iterable[bytes], dtype: str) -> tuple[str, bool]:
+    sha256, finite = hashlib.sha256(), True
+    for chunk in chunks:
+        sha256.update(chunk)
+        finite = finite and (dtype not in _EXPONENTS or _is_finite(chunk, *_EXPONENTS[dtype]))
+    return sha256.hexdigest(), finite
+
+
+def _is_finite(chunk: bytes, width: int, mask: int) -> bool:
+    def flags(index: int, bits: int) -> bytes:
+        return chunk[index::width].translate(bytes(byte & bits == bits for byte in range(256)))
+
+    high = flags(width - 1, mask >> 8)
+    if 1 not in high:
+        return True
+    return not int.from_bytes(high, "little") & int.from_bytes(flags(width - 2, mask & 0xFF), "little")
+
+
+def file_sha256(file: BinaryIO) -> str:
+    return digest(iter(lambda: file.read(CHUNK), b""), "bytes")[0]

@@ -1,0 +1,49 @@
+"""Plain `tf.train.Saver` and `tf.train.Checkpoint`. Their restore may want any tensor, so none is dropped unasked."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from packager.checkpoint.bundle import find_bundles, read_tensors, write_bundle
+from packager.checkpoint.folder import Folder
+from packager.checkpoint.model import Contents, Format, Iteration, Role
+
+STATE_FILE = "checkpoint"
+
+_OPTIMIZER = re.compile(
+    r"""/(?:Adam|Adamax|Adadelta|Adagrad|Ftrl|Momentum|RMSProp)(?:_\d+)?$
+      | (?:^|/)beta[12]_power(?:_\d+)?$
+      | /\.OPTIMIZER_SLOT/
+      | (?:^|/)\w*optimizer/(?:.*/)?\.ATTRIBUTES/""",
+    re.VERBOSE,
+)
+
+
+def is_optimizer_state(name: str) -> bool:
+    return _OPTIMIZER.search(name) is not None
+
+
+def find(folder: Folder) -> list[Iteration]:
+    bundles = find_bundles(folder.sizes, r"[^/]+?(?:-([0-9]{1,18}))?")
+    # `.index` alone is also the ending of search indexes and the like.
+    return bundles if any(bundle.weights or "ckpt" in bundle.prefix for bundle in bundles) else []
+
+
+def _role(name: str) -> Role:
+    return "training" if is_optimizer_state(name) else "unknown"
+
+
+def _read(folder: Folder, iteration: Iteration) -> Contents:
+    return Contents(read_tensors(folder, iteration.prefix, _role))
+
+
+def write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
+    write_bundle(folder, iteration, iteration.prefix, dropped, out)
+    # The original names absolute paths, so a copy of it would load the training folder's files.
+    raw = iteration.prefix.encode(errors="surrogateescape")
+    name = "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in raw)
+    (out / STATE_FILE).write_bytes(f'model_checkpoint_path: "{name}"\nall_model_checkpoint_paths: "{name}"\n'.encode())
+
+
+FORMAT = Format("tensorflow", "tf.train.Saver or tf.train.Checkpoint", "plain", find, _read, write, can_drop=True)

@@ -1,0 +1,82 @@
+"""From what the user typed as RUN to one folder of checkpoints."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.checkpoint.folder import DiskFolder, is_searchable
+from packager.checkpoint.formats import FORMATS, may_mark_checkpoint, recognise
+from packager.checkpoint.manifest import MANIFEST_FILE
+from packager.checkpoint.model import Format, Iteration
+from packager.errors import SubmissionError, UsageError
+from packager.findings import Finding
+from packager.text import listing, quote
+
+_SEARCH_DEPTH = 5
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: DiskFolder
+    format: Format
+    iterations: list[Iteration]
+    named: Iteration | None = None
+    """The iteration to which RUN pointed, when it was a file or a prefix."""
+
+    @property
+    def base(self) -> Path:
+        """Dopamine's `base_dir`, or the folder itself for other trainers."""
+        path = self.folder.path
+        return path.parent if path.resolve().name == "checkpoints" == path.name else path
+
+
+def locate(path: Path) -> Run:
+    if not path.is_dir():
+        return _from_file(path)
+    for folder in (path, path / "checkpoints"):
+        if run := _run_in(folder):
+            return run
+    runs = _runs_below(path, _SEARCH_DEPTH)
+    # An entry that sits beside its training run is not a second run.
+    runs = [run for run in runs if MANIFEST_FILE not in run.folder.sizes] or runs
+    if len(runs) > 1:
+        lines = "".join(f"\n  {quote(run.base)}  ({run.format.name})" for run in runs)
+        raise UsageError(f"{path} holds {len(runs)} runs:{lines}", "Give one of them as RUN.")
+    if not runs:
+        found = listing(sorted(os.listdir(path)), 8) or "nothing"
+        supported = "; ".join(f"{entry.name} ({entry.title})" for entry in FORMATS.values())
+        message = f"No checkpoint of a known format is here. Found: {found}. Supported: {supported}."
+        fix = "Give the folder that training wrote to: Dopamine's base_dir, or its checkpoints folder."
+        raise SubmissionError(Finding("checkpoint-missing", str(path), message, fix))
+    return runs[0]
+
+
+def _run_in(path: Path) -> Run | None:
+    if not path.is_dir() or not any(may_mark_checkpoint(name) or name == "variables" for name in os.listdir(path)):
+        return None
+    folder = DiskFolder(path)
+    found = recognise(folder)
+    return Run(folder, *found) if found else None
+
+
+def _runs_below(path: Path, depth: int) -> list[Run]:
+    runs = []
+    for child in sorted(path.iterdir()) if depth else ():
+        try:
+            if child.is_dir() and not child.name.startswith(".") and is_searchable(child):
+                run = _run_in(child)
+                runs += [run] if run else _runs_below(child, depth - 1)
+        except PermissionError:
+            continue
+    return runs
+
+
+def _from_file(path: Path) -> Run:
+    run = _run_in(path.parent)
+    for iteration in run.iterations if run else ():
+        if run and (path.name in (iteration.prefix, *iteration.files) or path.name == f"{iteration.prefix}.meta"):
+            return Run(run.folder, run.format, run.iterations, iteration)
+    problem = "is not a file of a checkpoint" if path.exists() else "does not exist"
+    raise UsageError(f"{path} {problem}.", "Give the folder that training wrote to, or one of its checkpoint files.")

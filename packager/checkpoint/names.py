@@ -1,0 +1,44 @@
+"""Files that evaluation never needs, told by their paths alone."""
+
+from __future__ import annotations
+
+import re
+
+_REPLAY = re.compile(
+    r"""(?:^|/)(?:
+        [^/]*_ckpt\.\d+\.gz                                     # Dopamine's stores and their state
+      | \d+(?:\.orbax-checkpoint-tmp[^/]*)?/(?:replay[^/]*/.+|_CHECKPOINT_METADATA|commit_success\.txt)
+      | \d{4}-\d\d-\d\dT[^/]+/(?:DONE|(?:chunks|items|tables)\.tfrecord)  # Reverb
+    )\Z""",
+    re.VERBOSE,
+)
+_LEFTOVER = re.compile(
+    r"""(?:^|/)(?:
+        events\.out\.tfevents\.[^/]+ | logs/log_\d+ | metrics/(?:pickle/pickle_\d+\.pkl|console/console\.log)
+      | tf_ckpt-\d+\.meta | \d+_Step-\d+\.ckpt\.meta
+    )\Z""",
+    re.VERBOSE,
+)
+# Cheap tests that spare most paths of a large repository the expressions above.
+_REPLAY_ENDS = (".gz", "DONE", ".tfrecord", "_METADATA", "commit_success.txt")
+
+
+def is_replay(path: str) -> bool:
+    return (path.endswith(_REPLAY_ENDS) or "/replay" in path) and _is_replay(path)
+
+
+def _is_replay(path: str) -> bool:
+    match = _REPLAY.search(path)
+    # A user's own `2019/replay_viewer/main.py` has the shape of an orbax folder, but not its files.
+    orbax_files = ("checkpoint.msgpack", "commit_success.txt", "_METADATA")
+    return match is not None and ("/replay" not in match[0][1:] or path.endswith(orbax_files))
+
+
+def is_leftover(path: str) -> bool:
+    hinted = "log" in path or "tfevents" in path or path.endswith((".meta", ".pkl"))
+    return hinted and _LEFTOVER.search(path) is not None
+
+
+def is_desktop_litter(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name in (".DS_Store", "Thumbs.db", "desktop.ini") or name.startswith("._")

@@ -1,0 +1,219 @@
+"""Reads a pickle into inert values: nothing in it is imported or called, and large byte strings stay on disk.
+
+The standard unpickler cannot serve even with `find_class` replaced, since a damaged length or memo index makes it
+allocate gigabytes.
+"""
+
+from __future__ import annotations
+
+import pickletools
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, cast
+
+from packager.checkpoint.folder import Damaged
+
+MAX_OPCODES = 5_000_000
+MAX_INLINE_BYTES = 64 * 2**20
+"""All text and small byte strings together. Arrays do not count."""
+_LARGE = 1024
+
+_OPCODES = {op.code.encode("latin-1"): op for op in pickletools.opcodes}
+_LENGTH_BYTES = {"SHORT_BINBYTES": 1, "BINBYTES": 4, "BINBYTES8": 8, "BYTEARRAY8": 8}
+_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_LITERALS = frozenset(
+    "INT BININT BININT1 BININT2 LONG LONG1 LONG4 FLOAT BINFLOAT UNICODE SHORT_BINUNICODE BINUNICODE BINUNICODE8".split()  # noqa: SIM905
+)
+_PYTHON2_STRINGS = ("STRING", "BINSTRING", "SHORT_BINSTRING")
+
+
+@dataclass(frozen=True)
+class Global:
+    module: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.module}.{self.name}"
+
+
+@dataclass(frozen=True)
+class Blob:
+    """A byte string that was left in the file."""
+
+    offset: int
+    size: int
+    mutable: bool = False
+
+
+@dataclass(eq=False)
+class Call:
+    """An object that loading would make, by REDUCE, NEWOBJ or NEWOBJ_EX."""
+
+    opcode: str
+    function: Any
+    arguments: Any
+    keywords: Any = None
+    states: list[Any] = field(default_factory=list)
+    appended: list[Any] = field(default_factory=list)
+    assigned: dict[Any, Any] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Members:
+    """A set, kept in the file's order so that a rewrite gives the same bytes every time."""
+
+    frozen: bool
+    items: list[Any] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pickle:
+    value: Any
+    globals: frozenset[Global]
+    protocol: int
+
+
+def read_pickle(file: BinaryIO, name: str) -> Pickle:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Damaged text opcodes hold odd escapes.
+            return _Machine(file).run()
+    except (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        problem = str(error)[:200] if type(error) is ValueError else "its opcodes do not fit together"
+        raise Damaged(name, f"is not a readable pickle: {problem}") from None
+
+
+class _Machine:
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.size = file.seek(0, 2)
+        file.seek(0)
+        self.allowance = MAX_INLINE_BYTES
+        self.stack: list[Any] = []
+        self.below: list[list[Any]] = []
+        self.memo: dict[int, Any] = {}
+        self.globals: set[Global] = set()
+        self.protocol = 0
+
+    # `pickletools` reads each argument through these two.
+    def read(self, size: int) -> bytes:
+        if size > _LARGE and size > self.size - self.file.tell():
+            raise ValueError("it is truncated")
+        self.allowance -= size
+        if self.allowance < 0:
+            raise ValueError("it is over the limit of 64 MiB of values that are not arrays")
+        data = self.file.read(size)
+        if len(data) < size:
+            raise ValueError("it is truncated")
+        return data
+
+    def readline(self) -> bytes:
+        return self.file.readline(_LARGE)
+
+    def run(self) -> Pickle:
+        for _ in range(MAX_OPCODES):
+            op = _OPCODES.get(self.read(1))
+            if op is None:
+                raise ValueError(f"byte {self.file.tell() - 1} is no opcode")
+            if op.name == "STOP":
+                if self.file.tell() != self.size or len(self.stack) != 1 or self.below:
+                    raise ValueError("it stops before its end")
+                return Pickle(self.stack[0], frozenset(self.globals), self.protocol)
+            if op.name in _LENGTH_BYTES:
+                self.stack.append(self._bytes(op.name))
+            else:
+                self._step(op.name, op.arg.reader(cast(BinaryIO, self)) if op.arg else None)
+        raise ValueError(f"it is over the limit of {MAX_OPCODES:,} opcodes")
+
+    def _bytes(self, opcode: str) -> bytes | Blob:
+        size = int.from_bytes(self.read(_LENGTH_BYTES[opcode]), "little")
+        if size < _LARGE and opcode != "BYTEARRAY8":
+            return self.read(size)
+        offset = self.file.tell()
+        if offset + size > self.size:
+            raise ValueError("it is truncated")
+        self.file.seek(offset + size)
+        return Blob(offset, size, opcode == "BYTEARRAY8")
+
+    def _marked(self) -> list[Any]:
+        items, self.stack = self.stack, self.below.pop()
+        return items
+
+    def _top(self, number: int) -> list[Any]:
+        return [self.stack.pop() for _ in range(number)][::-1]
+
+    def _step(self, op: str, argument: Any) -> None:
+        if op in _LITERALS:
+            value = argument
+        elif op in ("MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT"):
+            self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
+            return
+        elif op in ("GET", "BINGET", "LONG_BINGET"):
+            value = self.memo[argument]
+        elif op in _CONSTANTS:
+            value = _CONSTANTS[op]
+        elif op in ("TUPLE", "TUPLE1", "TUPLE2", "TUPLE3"):
+            value = tuple(self._marked() if op == "TUPLE" else self._top(int(op[-1])))
+        elif op in ("EMPTY_LIST", "LIST"):
+            value = self._marked() if op == "LIST" else []
+        elif op in ("EMPTY_DICT", "DICT"):
+            value = _pairs(self._marked() if op == "DICT" else [])
+        elif op in ("EMPTY_SET", "FROZENSET"):
+            value = Members(True, self._marked()) if op == "FROZENSET" else Members(False)
+        elif op in ("GLOBAL", "STACK_GLOBAL"):
+            module, name = argument.split(" ", 1) if op == "GLOBAL" else self._top(2)
+            if not (isinstance(module, str) and isinstance(name, str)):
+                raise ValueError("a global's name is not text")
+            value = Global(module, name)
+            self.globals.add(value)
+        elif op in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
+            value = Call(op, *self._top(3 if op == "NEWOBJ_EX" else 2))
+            if not isinstance(value.function, (Global, Call)) or not isinstance(value.arguments, tuple):
+                raise ValueError("it calls something that is no function")
+        else:
+            self._change(op, argument)
+            return
+        self.stack.append(value)
+
+    def _change(self, op: str, argument: Any) -> None:
+        """The opcodes that make no new value."""
+        if op == "MARK":
+            self.below.append(self.stack)
+            self.stack = []
+        elif op in ("APPEND", "APPENDS"):
+            items = self._marked() if op == "APPENDS" else self._top(1)
+            target = self.stack[-1]
+            (target.appended if isinstance(target, Call) else target).extend(items)
+        elif op in ("SETITEM", "SETITEMS"):
+            pairs = _pairs(self._marked() if op == "SETITEMS" else self._top(2))
+            target = self.stack[-1]
+            (target.assigned if isinstance(target, Call) else target).update(pairs)
+        elif op == "ADDITEMS":
+            items = self._marked()
+            self.stack[-1].items.extend(items)
+        elif op == "BUILD":
+            state = self.stack.pop()
+            self.stack[-1].states.append(state)
+        elif op == "POP" and self.stack:
+            self.stack.pop()
+        elif op in ("POP", "POP_MARK"):
+            self._marked()
+        elif op == "PROTO" and argument <= 5:
+            self.protocol = argument
+        elif op in _PYTHON2_STRINGS:
+            raise ValueError("it holds Python 2 strings, which Dopamine under Python 3 does not load")
+        elif op not in ("FRAME", "READONLY_BUFFER"):
+            raise ValueError(f"it uses {op}, which no checkpoint needs")
+
+
+def _pairs(items: list[Any]) -> dict[Any, Any]:
+    keys = items[::2]
+    for key in keys:
+        # Hashing a deeply nested or self-repeating tuple overflows the C stack or never ends.
+        pending, parts = [key], 0
+        while pending:
+            part, parts = pending.pop(), parts + 1
+            pending += part if isinstance(part, tuple) else ()
+            if parts > 64:
+                raise ValueError("a dictionary's key is nested too deeply")
+    return dict(zip(keys, items[1::2], strict=True))

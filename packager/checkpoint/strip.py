@@ -1,0 +1,121 @@
+"""Writes the evaluation checkpoint and its manifest."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from packager.checkpoint.bundle import copy_files
+from packager.checkpoint.choose import Choice, moved_meanwhile
+from packager.checkpoint.digest import file_sha256
+from packager.checkpoint.folder import Damaged, DiskFolder
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
+from packager.checkpoint.model import Tensor
+from packager.checkpoint.names import is_replay
+from packager.checkpoint.verify import damage
+from packager.errors import SubmissionError, UsageError
+from packager.text import listing
+
+
+def tensors_to_drop(choice: Choice, *, slim: bool = True, patterns: Sequence[str] = ()) -> frozenset[str]:
+    kind, tensors = choice.run.format, choice.contents.tensors
+    if choice.packed and not patterns:
+        return frozenset()
+    # Without a known policy, a name that looks like a target network's may be the one that acts.
+    slim = slim and any(tensor.role == "policy" for tensor in tensors)
+    dropped = {t.name for t in tensors if t.role == "replay" or (slim and t.role in kind.slim)}
+    if patterns and not kind.can_drop:
+        raise UsageError(f"--drop does not apply to {kind.name} checkpoints.", "Leave it out.")
+    for pattern in patterns:
+        matched = {t.name for t in tensors if fnmatch.fnmatchcase(t.name, f"*{pattern}*")}
+        if not matched:
+            names = listing((tensor.name for tensor in tensors), 8)
+            raise UsageError(f"--drop {pattern} matches no tensor.", f"Match part of a name: {names}")
+        dropped |= matched
+    if patterns and all(tensor.name in dropped for tensor in choice.contents.policy):
+        raise UsageError("--drop would remove all the weights.", "Use a narrower pattern.")
+    return frozenset(dropped)
+
+
+def write_checkpoint(choice: Choice, dropped: frozenset[str], out: Path) -> Manifest:
+    """Fill the empty folder `out`. What was written is read back, and must hold the source's policy."""
+    folder, kind = choice.run.folder, choice.run.format
+    try:
+        if choice.packed and not dropped:
+            copy_files(folder, choice.packed.files, out)
+        else:
+            kind.write(folder, choice.iteration, dropped, out)
+    except FileNotFoundError as error:
+        raise moved_meanwhile(str(error.filename)) from None
+    except Damaged as error:
+        if not folder.changed():
+            raise SubmissionError(damage(folder, error)) from None
+    if changed := folder.changed():
+        raise moved_meanwhile(folder.where(changed[0]))
+
+    written = DiskFolder(out)
+    kept = tuple(t for t in choice.contents.tensors if t.name not in dropped)
+    found = {(t.name, t.sha256) for t in kind.read(written, choice.iteration).tensors}
+    if lost := [tensor.name for tensor in kept if (tensor.name, tensor.sha256) not in found]:
+        raise AssertionError(f"the stripped checkpoint differs from its source in {listing(lost)}")
+
+    files = {}
+    for name, size in written.sizes.items():
+        with (out / name).open("r+b") as file:
+            files[name] = PackedFile(size, file_sha256(file))
+            os.fsync(file.fileno())
+    manifest = describe(choice, files, kept, dropped)
+    (out / MANIFEST_FILE).write_bytes(manifest.serialize())
+    return manifest
+
+
+def describe(
+    choice: Choice, files: dict[str, PackedFile], kept: tuple[Tensor, ...], dropped: frozenset[str]
+) -> Manifest:
+    contents, iteration = choice.contents, choice.iteration
+    if choice.packed:
+        tensors = tuple(tensor for tensor in choice.packed.tensors if tensor.name not in dropped)
+        return replace(choice.packed, files=files, tensors=tensors, dropped=(*choice.packed.dropped, *sorted(dropped)))
+    return Manifest(
+        choice.run.format.name,
+        iteration.number,
+        iteration.prefix,
+        files,
+        kept,
+        tuple(sorted(dropped)),
+        contents.observation_shape,
+        contents.numpy_major,
+        contents.pickle_protocol,
+        # Later iterations are left out, so that the bytes stay the same while training goes on.
+        {number: score for number, score in choice.scores.items() if number <= iteration.number},
+    )
+
+
+def summary(choice: Choice, dropped: frozenset[str], manifest: Manifest | None = None) -> dict[str, Any]:
+    """The JSON report's `checkpoint`. Without a manifest, the bytes kept are an estimate."""
+    sizes, iteration, tensors = choice.run.folder.sizes, choice.iteration, choice.contents.tensors
+    own = sum(sizes[name] for name in iteration.files)
+    gone = [tensor for tensor in tensors if tensor.name in dropped]
+    kept = sum(file.size for file in manifest.files.values()) if manifest else own - sum(t.size for t in gone)
+    parts = {
+        "kept": kept,
+        "replay": sum(size for name, size in sizes.items() if is_replay(name))
+        + sum(tensor.size for tensor in gone if tensor.role == "replay"),
+        "optimizer_and_target": sum(tensor.size for tensor in gone if tensor.role != "replay"),
+        "other_iterations": sum(sizes[n] for other in choice.run.iterations if other != iteration for n in other.files),
+    }
+    parts["other"] = max(0, sum(sizes.values()) - sum(parts.values()))
+    score = choice.scores.get(iteration.number)
+    return {
+        "format": choice.run.format.name,
+        "iteration": iteration.number,
+        "training_return": score.mean if score else None,
+        "source_bytes": sum(sizes.values()),
+        "kept_bytes": kept,
+        "dropped_bytes": max(0, sum(sizes.values()) - kept),
+        "bytes": parts,
+    }

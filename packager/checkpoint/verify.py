@@ -1,0 +1,82 @@
+"""Reads one iteration and says what is wrong with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packager.checkpoint.digest import file_sha256
+from packager.checkpoint.folder import Damaged, Folder, Unavailable
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
+from packager.checkpoint.model import Contents, Format, Iteration
+from packager.findings import Finding
+from packager.text import listing
+
+REPACK = "Pack again from the training run: rlsubmit pack RUN"
+
+
+def incomplete(folder: Folder, kind: Format, iteration: Iteration) -> Finding:
+    message = f"Iteration {iteration.number} lacks {' and '.join(iteration.missing)}: {kind.consequence}."
+    fix = "Wait until training has saved it, or use an earlier iteration."
+    if iteration.rescuable:
+        fix = f"Its weights can be verified and rescued: add --iteration {iteration.number} to rlsubmit strip or pack."
+    return Finding("checkpoint-incomplete", folder.where(""), message, fix)
+
+
+def damage(folder: Folder, error: Damaged) -> Finding:
+    if error.name == MANIFEST_FILE:
+        return Finding("manifest-invalid", folder.where(error.name), f"{error}.", REPACK)
+    fix = "Copy the file again from where it was trained, or pack another iteration with --iteration."
+    return Finding("checkpoint-corrupt", folder.where(error.name), f"{error}.", fix)
+
+
+def verify(folder: Folder, kind: Format, iteration: Iteration) -> Contents:
+    """Raises Unavailable where the content is not here. Anything else that is wrong is among the findings."""
+    try:
+        contents = kind.read(folder, iteration)
+    except Damaged as error:
+        return Contents((), (damage(folder, error),))
+    findings, where = list(contents.findings), folder.where(next(iter(iteration.weights), ""))
+    if broken := [tensor.name for tensor in contents.policy if not tensor.finite]:
+        # Where we cannot tell the policy's tensors, an infinity may be no more than a "best loss so far".
+        certain = any(t.role == "policy" or t.shape for t in contents.policy if not t.finite)
+        message = f"NaN or infinity in {listing(broken)}: training diverged, or the file is damaged."
+        fix = "Pack an earlier iteration with --iteration."
+        findings.append(Finding("weights-not-finite", where, message, fix, "error" if certain else "warning"))
+    if not contents.policy and not findings:
+        findings.append(Finding("checkpoint-corrupt", where, "It holds no weights.", "Save the model's variables."))
+    return replace(contents, findings=tuple(findings))
+
+
+def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
+    """Compare with the complete iteration before, where there is one."""
+    earlier = [other for other in kind.find(folder) if other.number < iteration.number and not other.missing]
+    try:
+        before = kind.read(folder, earlier[-1]).policy if earlier else None
+    except (Damaged, Unavailable, FileNotFoundError):
+        return
+    if before and [t.sha256 for t in before] == [t.sha256 for t in contents.policy]:
+        yield Finding(
+            "weights-unchanged",
+            folder.where(next(iter(iteration.weights), "")),
+            f"Iteration {iteration.number} has the weights of iteration {earlier[-1].number}: nothing was learned.",
+            "Check that the training step runs. In Dopamine it waits for min_replay_history steps.",
+            "warning",
+        )
+
+
+def against_manifest(folder: Folder, manifest: Manifest, digests: dict[str, str]) -> Iterator[Finding]:
+    """`digests` holds those already known, as from LFS pointers, and spares reading those files."""
+    for name, expected in manifest.files.items():
+        where, size = folder.where(name), folder.sizes.get(name)
+        if size is None:
+            yield Finding("checkpoint-incomplete", where, "The manifest lists this file, and it is absent.", REPACK)
+            continue
+        if name not in digests:
+            with folder.open(name) as file:
+                digests[name] = file_sha256(file)
+        if size != expected.size or digests[name] != expected.sha256:
+            how = "another sha256" if size == expected.size else f"{size:,} bytes, not {expected.size:,}"
+            if size != expected.size and size == expected.size % 2**32:
+                how += ", as when Git for Windows before 2.34 cuts a file at 4 GiB"
+            yield Finding("checkpoint-corrupt", where, f"It differs from the manifest: it has {how}.", REPACK)

@@ -1,0 +1,51 @@
+"""The `rlsubmit` command. Each command imports its work only when it runs, so that `--help` starts fast."""
+
+from typing import Annotated
+
+import typer
+
+from packager import __version__
+from packager.cli import checkpoints, evaluation, machine, repository, submission
+
+app = typer.Typer(
+    help="Package a trained reinforcement-learning agent as a tested git tag.",
+    epilog="Start with: rlsubmit init RUN --gin FILE -C entry && rlsubmit pack RUN -C entry",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    checkpoints.inspect,
+    checkpoints.strip,
+    submission.init,
+    submission.pack,
+    repository.check,
+    repository.fix,
+    evaluation.build,
+    evaluation.smoke,
+    evaluation.run,
+    repository.push,
+    machine.doctor,
+    machine.clean,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"rlsubmit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="rlsubmit")

@@ -1,0 +1,81 @@
+"""The commands that build and run a commit."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from packager.cli import options as o
+from packager.cli.terminal import execute
+from packager.outcome import Outcome
+
+
+def build(
+    ref: o.Ref = "HEAD",
+    directory: o.Directory = Path(),
+    platform: o.Platform = None,
+    build_network: o.BuildNetwork = None,
+    output: o.Format = "text",
+) -> None:
+    """Build the evaluation image."""
+    flags = dict(locals())
+    from packager import smoking
+
+    execute("build", directory, output, lambda outcome: smoking.build(outcome, directory, ref, flags))
+
+
+def smoke(
+    ref: o.Ref = "HEAD",
+    directory: o.Directory = Path(),
+    profile: o.Profile = None,
+    strict: o.Strict = False,
+    engine: o.Engine = None,
+    memory: o.Memory = None,
+    timeout: o.Timeout = None,
+    episodes: o.Episodes = None,
+    min_return: o.MinReturn = None,
+    cpus: o.Cpus = None,
+    gpus: o.Gpus = None,
+    platform: o.Platform = None,
+    build_network: o.BuildNetwork = None,
+    report: o.Report = None,
+    output: o.Format = "text",
+) -> None:
+    """Build the image, and prove under the cap that the trained agent plays."""
+    flags = dict(locals())
+    from packager import smoking
+
+    def work(outcome: Outcome) -> None:
+        smoking.smoke(outcome, directory, ref, flags, clip=bool(report))
+
+    execute("smoke", directory, output, work, strict=strict, page=report)
+
+
+def run(
+    ref: o.Ref = "HEAD",
+    directory: o.Directory = Path(),
+    shell: Annotated[bool, Option("--shell", help="Open a shell in the container instead.")] = False,
+    profile: o.Profile = None,
+    episodes: o.Episodes = None,
+    engine: o.Engine = None,
+    memory: o.Memory = None,
+    timeout: o.Timeout = None,
+    min_return: o.MinReturn = None,
+    cpus: o.Cpus = None,
+    gpus: o.Gpus = None,
+    platform: o.Platform = None,
+    build_network: o.BuildNetwork = None,
+    report: o.Report = None,
+    output: o.Format = "text",
+) -> None:
+    """Play episodes in the evaluation container, with live returns and memory."""
+    flags = dict(locals())
+    from packager import smoking
+
+    def work(outcome: Outcome) -> None:
+        if shell:
+            smoking.shell(outcome, directory, ref, flags)
+        else:
+            smoking.smoke(outcome, directory, ref, flags, live=True, clip=bool(report))
+
+    execute("run", directory, output, work, page=report)

@@ -1,0 +1,34 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_RUN = "The training run: Dopamine's base_dir, a checkpoint folder, or one file in it."
+Run = Annotated[Path, Argument(metavar="RUN", help=_RUN, show_default=False)]
+OptionalRun = Annotated[Path | None, Argument(metavar="RUN", help=_RUN, show_default=False)]
+Ref = Annotated[str, Argument(metavar="REF", help="A commit, branch or tag.")]
+Directory = Annotated[Path, Option("-C", metavar="DIR", help="The submission repository.")]
+Format = Annotated[str, Option("--format", metavar="text|json", help="JSON is alone on standard output.")]
+Profile = Annotated[
+    str | None, Option(metavar="NAME", help="aicrowd (default), obstacle-tower, github, gitlab or huggingface.")
+]
+Strict = Annotated[bool, Option("--strict", help="Fail on warnings too.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+Remote = Annotated[str | None, Option(metavar="NAME", help="The remote. Default: aicrowd, origin, or the only one.")]
+
+Iteration = Annotated[str | None, Option(metavar="N|latest|best", help="Default: latest, the newest complete one.")]
+NoSlim = Annotated[bool, Option("--no-slim", help="Keep optimizer slots and the target network.")]
+Drop = Annotated[list[str] | None, Option(metavar="PATTERN", help="Remove tensors whose name holds this. Repeatable.")]
+
+Engine = Annotated[str | None, Option(metavar="auto|docker|local", help="auto takes Docker when it answers.")]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="The memory cap. Default: 10GB.")]
+Timeout = Annotated[str | None, Option(metavar="S", help="The time limit in seconds. Default: 600.")]
+Episodes = Annotated[str | None, Option(metavar="N", help="Episodes to play. Default: 3.")]
+MinReturn = Annotated[str | None, Option(metavar="R", help="Fail if the mean return is lower.")]
+Cpus = Annotated[str | None, Option(metavar="N", help="CPUs for the agent.")]
+Gpus = Annotated[str | None, Option(metavar="N|all", help="GPUs for the agent.")]
+Platform = Annotated[str | None, Option(metavar="OS/ARCH", help="Default: linux/amd64.")]
+BuildNetwork = Annotated[str | None, Option(metavar="NAME", help="The build's network. The run itself has none.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]

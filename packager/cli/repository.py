@@ -1,0 +1,71 @@
+"""The commands on a repository alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from packager.cli import options as o
+from packager.cli.terminal import confirmation, execute
+from packager.errors import UsageError
+from packager.outcome import Outcome
+from packager.report import FORMATS
+
+
+def check(
+    names: Annotated[list[str] | None, Argument(metavar="[REF]", help="Default: HEAD.", show_default=False)] = None,
+    directories: Annotated[list[Path] | None, Option("-C", metavar="DIR", help="The repository. Repeatable.")] = None,
+    repos: Annotated[bool, Option("--repos", help="The arguments are repositories, as in --repos entries/*")] = False,
+    ref: Annotated[str, Option(metavar="REF", help="The ref to judge in each of --repos.")] = "HEAD",
+    staged: Annotated[bool, Option("--staged", help="Judge the index, as a pre-commit hook must.")] = False,
+    remote: Annotated[str | None, Option(metavar="NAME", help="Ask this remote for the LFS objects.")] = None,
+    settings: Annotated[Path | None, Option(metavar="FILE", help="Use this in place of the commit's settings.")] = None,
+    profile: o.Profile = None,
+    strict: o.Strict = False,
+    output: Annotated[str, Option("--format", metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
+) -> None:
+    """Judge a commit as a fresh clone will see it. Read-only."""
+    from packager import checking
+
+    given = names or []
+    paths = [*(directories or []), *map(Path, given if repos else [])]
+
+    def work(outcome: Outcome) -> Sequence[Outcome] | None:
+        if (len(given) > 1 and not repos) or (repos and not paths):
+            raise UsageError(
+                "check takes one ref, or with --repos some repositories.", "rlsubmit check --repos DIR DIR"
+            )
+        options = checking.CheckOptions(
+            ref if repos or not given else given[0], staged, remote, settings, {"profile": profile}
+        )
+        if repos or len(paths) > 1:
+            return checking.check_each(outcome, paths, options)
+        checking.check(outcome, paths[0] if paths else Path(), options)
+        return None
+
+    execute("check", paths[0] if paths else ".", output, work, strict=strict, formats=FORMATS)
+
+
+def fix(directory: o.Directory = Path(), yes: o.Yes = False, output: o.Format = "text") -> None:
+    """Mend what check found, where that loses nothing."""
+    from packager import fixing
+
+    execute("fix", directory, output, lambda outcome: fixing.fix(outcome, directory, confirmation(outcome, yes=yes)))
+
+
+def push(
+    tag: Annotated[
+        str | None, Argument(metavar="[TAG]", help="Default: the newest submission tag.", show_default=False)
+    ] = None,
+    directory: o.Directory = Path(),
+    remote: o.Remote = None,
+    profile: o.Profile = None,
+    output: o.Format = "text",
+) -> None:
+    """Check, upload and confirm the LFS objects, then push branch and tag."""
+    from packager import pushing
+
+    execute(
+        "push", directory, output, lambda outcome: pushing.push(outcome, directory, tag, remote, {"profile": profile})
+    )

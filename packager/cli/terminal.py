@@ -1,0 +1,133 @@
+"""Runs a command's work, shows its progress, prints its outcome, and turns every failure into an exit code."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from packager import report
+from packager.errors import RlsubmitError, UsageError
+from packager.outcome import Outcome
+from packager.text import printable, suggestion
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+_QUIET_SECONDS = 10
+
+
+class Interrupted(RlsubmitError):
+    exit_code = 130
+
+
+class Progress:
+    """A spinner on a terminal. In a log, a line now and then."""
+
+    def __init__(self) -> None:
+        self.status: Status | None = None
+        self.shown = time.monotonic() - _QUIET_SECONDS + 2
+
+    def update(self, text: str) -> None:
+        text = printable(text[:100])
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.text import Text
+
+            self.status = self.status or Console(stderr=True).status("")
+            self.status.update(Text(text, no_wrap=True, overflow="ellipsis"))
+            self.status.start()
+        elif time.monotonic() > self.shown + _QUIET_SECONDS:
+            self.shown = time.monotonic()
+            print(text, file=sys.stderr, flush=True)
+
+    def stop(self) -> None:
+        if self.status:
+            self.status.stop()
+
+    def say(self, text: str) -> None:
+        self.stop()
+        print(printable(text, keep="\n"), file=sys.stderr, flush=True)
+
+
+def confirmation(outcome: Outcome, *, yes: bool) -> Callable[[str], bool]:
+    """Shows a plan whose last line is a question. Without a terminal to ask on, only --yes agrees."""
+
+    def confirm(plan: str) -> bool:
+        if yes or not sys.stdin.isatty():
+            return yes
+        outcome.say(f"{plan} [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    return confirm
+
+
+def execute(
+    command: str,
+    subject: object,
+    output: str,
+    work: Callable[[Outcome], Sequence[Outcome] | None],
+    *,
+    strict: bool = False,
+    page: Path | None = None,
+    formats: Collection[str] = ("text", "json"),
+) -> NoReturn:
+    progress = Progress()
+    outcome = Outcome(command, str(subject), strict, progress=progress.update, say=progress.say)
+    outcomes: Sequence[Outcome] = [outcome]
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if output not in formats:
+            wrong, output = output, "text"
+            raise UsageError(f"--format {wrong} is not known to {command}.", suggestion(wrong, formats))
+        if page and (page.suffix.lower() not in (".html", ".htm") or not page.parent.is_dir()):
+            wrong_page, page = page, None
+            raise UsageError(f"--report cannot write {wrong_page}.", "Give a .html file in a folder that exists.")
+        outcomes = work(outcome) or outcomes
+    except KeyboardInterrupt:
+        outcome.error = Interrupted("Interrupted.", "Run the command again to finish.")
+    except Exception as error:
+        if os.environ.get("RLSUBMIT_DEBUG"):
+            raise
+        outcome.fail(error)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        progress.stop()
+    if page:
+        _write_page(outcome, page)
+    _print(output, outcomes)
+    raise SystemExit(int(not all(one.ok for one in outcomes)) if outcomes[0].one_of_many else outcome.exit_code)
+
+
+def _write_page(outcome: Outcome, path: Path) -> None:
+    from packager.paths import write_atomically
+    from packager.report import page
+
+    try:
+        write_atomically(path, page.render(outcome).encode(errors="replace"))
+        outcome.notes.append(f"Wrote {path}.")
+    except OSError as error:
+        outcome.fail(error)
+
+
+def _print(output: str, outcomes: Sequence[Outcome]) -> None:
+    # An error with nothing else to show is a diagnostic, not a result.
+    first = outcomes[0]
+    stream = sys.stderr if output == "text" and first.error and not (first.one_of_many or first.table) else sys.stdout
+    if output == "text" and stream.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        from packager.report.plain import lines
+
+        console = Console(file=stream, soft_wrap=True)
+        for line in lines(outcomes):
+            console.print(Text.assemble(*line))
+        return
+    encoding = stream.encoding or "utf-8"
+    stream.write(report.render(output, outcomes).encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()

@@ -1,0 +1,1 @@
+"""The evaluation image, the engines that run it, and the verdict."""

@@ -1,0 +1,108 @@
+"""What a command found wrong, and the names of the rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+# Every rule, with the line that describes it in reports. docs/rules.md has the causes and remedies.
+RULES = {
+    "checkpoint-missing": "There is no checkpoint",
+    "checkpoint-incomplete": "A file that the restore needs is absent",
+    "checkpoint-corrupt": "A checkpoint file is damaged",
+    "checkpoint-misplaced": "The checkpoint is not where the entry looks for it",
+    "stale-checkpoint": "A checkpoint that evaluation does not need is committed",
+    "replay-committed": "Replay is committed",
+    "training-leftovers": "Training logs or graphs are committed",
+    "replay-not-overridden": "Nothing stops Dopamine from asking for the replay",
+    "weights-not-finite": "The weights hold NaN or infinity",
+    "weights-unchanged": "The weights are those of the iteration before",
+    "unsafe-pickle": "Loading a pickle would run code that a checkpoint does not need",
+    "not-in-lfs": "Weights or a large file are outside Git LFS",
+    "pointer-without-rule": "A clone gets an LFS pointer in place of the file",
+    "pointer-invalid": "An LFS pointer cannot be read",
+    "lfs-object-missing": "An LFS pointer has no object",
+    "lfs-object-corrupt": "An LFS object differs from its pointer",
+    "lfs-object-not-pushed": "The remote lacks an LFS object",
+    "lfs-redirected": ".lfsconfig changes what a clone downloads",
+    "file-too-large": "A file is over the host's limit",
+    "over-4gib": "A file is 4 GiB or larger",
+    "submission-too-large": "The submission is over its size limit",
+    "large-blob-in-history": "An earlier commit holds a file that the host rejects",
+    "image-too-large": "The image is over its size limit",
+    "entrypoint-missing": "The entry point is absent",
+    "entrypoint-not-executable": "The entry point cannot be executed",
+    "entrypoint-crlf": "The entry point has Windows line ends or a byte order mark",
+    "manifest-invalid": "aicrowd.json, a build file or the checkpoint's manifest cannot be used",
+    "debug-enabled": "aicrowd.json asks for a debug run",
+    "tag-name": "The tag's name starts no evaluation",
+    "symlink-escapes": "A symbolic link leaves the repository",
+    "submodule": "A submodule is empty in the evaluator's clone",
+    "case-collision": "Paths differ only in case",
+    "secret-committed": "A key or token is committed",
+    "build-failed": "The image does not build",
+    "out-of-memory": "The agent needs more memory than the cap",
+    "low-memory-headroom": "The agent comes close to the memory cap",
+    "timed-out": "The agent did not finish in time",
+    "agent-crashed": "The entry point failed",
+    "agent-not-restored": "Nothing shows that the trained weights were restored",
+    "no-episodes": "The restored agent played no episode",
+    "policy-not-used": "The actions do not come from the restored policy",
+    "environment-failed": "The environment's command failed",
+    "weights-mismatch": "The live agent's weights are not the checkpoint's",
+    "spec-mismatch": "The environment's shapes are not those of training",
+    "version-drift": "The image has other library versions than training had",
+    "low-return": "The agent scores far less than in training",
+}
+
+# A pass means that none of these happened, so no setting can switch them off.
+FIXED_RULES = frozenset(
+    {
+        "build-failed",
+        "out-of-memory",
+        "timed-out",
+        "agent-crashed",
+        "agent-not-restored",
+        "no-episodes",
+        "environment-failed",
+        "weights-mismatch",
+        "spec-mismatch",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    path: str | None
+    message: str
+    fix: str
+    severity: Severity = "error"
+    line: int | None = None
+    mendable: bool = False
+    """Whether `rlsubmit fix` mends it."""
+
+
+@dataclass(frozen=True)
+class NotChecked:
+    """A check that could not run. It is never counted as passed."""
+
+    what: str
+    why: str
+
+
+def regrade(findings: Iterable[Finding], grades: Mapping[str, str]) -> list[Finding]:
+    """Apply the settings' `[rules]` table."""
+    graded = []
+    for finding in findings:
+        grade = grades.get(finding.rule, finding.severity)
+        if grade != "off":
+            graded.append(replace(finding, severity="error" if grade == "error" else "warning"))
+    return graded
+
+
+def passes(findings: Iterable[Finding], *, strict: bool = False) -> bool:
+    return not any(strict or finding.severity == "error" for finding in findings)

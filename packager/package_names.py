@@ -1,0 +1,12 @@
+"""One name for a library that is published under several."""
+
+from __future__ import annotations
+
+import re
+
+_BUILDS = re.compile(r"(tensorflow|opencv-python|rl-coach)-(?:cpu|gpu|macos|intel|headless|slim)")
+
+
+def library_name(distribution: str) -> str:
+    name = re.sub(r"[-_.]+", "-", distribution).lower()
+    return build[1] if (build := _BUILDS.fullmatch(name)) else name

@@ -1,0 +1,45 @@
+"""Paths that rlsubmit trusts, and the folders that it keeps."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+RUNTIME_FILE = "rlsubmit_eval.py"
+SCRATCH_PREFIX = ".rlsubmit-"
+"""Starts the name of anything half-written, so that a rerun can tell it from a user's file."""
+
+
+def is_inside(path: str) -> bool:
+    """Whether a slash-separated path stays below the folder that it is joined to, on any system."""
+    parts = path.replace("\\", "/").split("/")
+    return "\0" not in path and path[1:2] != ":" and all(p.lower() not in ("", ".", "..", ".git") for p in parts)
+
+
+def is_below(path: str, folder: str) -> bool:
+    """For paths in a repository, where the root is the empty string."""
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("RLSUBMIT_CACHE"):
+        return Path(chosen).absolute()
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+    return Path(base) / "rlsubmit"
+
+
+def write_atomically(path: Path, data: bytes, *, executable: bool = False) -> None:
+    """Replace a file whole or not at all, keeping its permissions."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(SCRATCH_PREFIX + path.name)
+    try:
+        scratch.write_bytes(data)
+        mode = (path if path.exists() else scratch).stat().st_mode & 0o777
+        scratch.chmod(mode | 0o111 if executable else mode)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,125 @@
+"""A commit made in an index of its own. The user's branch, index and work tree change only on `publish`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from packager.errors import MachineError, UsageError
+from packager.paths import SCRATCH_PREFIX, write_atomically
+from packager.repo.git import Repository, nul_joined
+from packager.repo.snapshot import FILE
+
+Edit = Callable[[bytes | None], bytes]
+"""From a file's content, or None where it is absent, to its new content."""
+
+SET_IDENTITY = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+def require_committable(repository: Repository) -> None:
+    if any((repository.git_dir / name).exists() for name in _UNFINISHED) or repository.run("ls-files", "--unmerged"):
+        raise UsageError("A merge or rebase is under way.", f"Finish or abort it first: {repository.printed('status')}")
+    if not has_identity(repository):
+        raise MachineError("Git does not know who you are, so it cannot commit.", SET_IDENTITY)
+
+
+def has_identity(repository: Repository) -> bool:
+    return bool(repository.maybe("var", "GIT_AUTHOR_IDENT") and repository.maybe("var", "GIT_COMMITTER_IDENT"))
+
+
+def index_entries(repository: Repository) -> dict[str, str]:
+    """`mode blob`, by path."""
+    records = (record.partition("\t") for record in repository.fields("ls-files", "--stage", "-z"))
+    return {path: head.rpartition(" ")[0] for head, _, path in records}
+
+
+def set_entries(repository: Repository, entries: dict[str, str | None], *, shielded: bool = False) -> None:
+    """Put entries into the index, or with None take them out. No file is touched."""
+    if gone := [path for path, entry in entries.items() if entry is None]:
+        repository.run("update-index", "-z", "--force-remove", "--stdin", stdin=nul_joined(gone), shielded=shielded)
+    if lines := [f"{entry}\t{path}" for path, entry in entries.items() if entry]:
+        repository.run("update-index", "-z", "--index-info", stdin=nul_joined(lines), shielded=shielded)
+
+
+def store_blob(repository: Repository, content: bytes) -> str:
+    return repository.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+
+
+def read_if_present(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+class Candidate:
+    def __init__(self, repository: Repository, scratch: Path) -> None:
+        self.repository = repository
+        self.branch = repository.maybe("symbolic-ref", "--quiet", "HEAD")
+        self.parent = repository.maybe("rev-parse", "--verify", "--quiet", "HEAD")
+        if (repository.git_dir / "index").exists():
+            shutil.copy2(repository.git_dir / "index", scratch / "index")
+        self.side = repository.using(GIT_INDEX_FILE=str(scratch / "index"), GIT_LITERAL_PATHSPECS="1")
+        self.tracked = index_entries(self.side)
+        self.edits: dict[str, Edit] = {}
+
+    def remove(self, paths: Iterable[str]) -> None:
+        set_entries(self.side, dict.fromkeys(paths))
+
+    def take_changes(self) -> None:
+        self.side.run("add", "--update")
+
+    def untracked(self) -> list[str]:
+        others = self.side.fields("ls-files", "--others", "--exclude-standard", "-z")
+        return [path for path in others if not any(part.startswith(SCRATCH_PREFIX) for part in path.split("/"))]
+
+    def add(self, paths: list[str]) -> None:
+        if paths:
+            self.side.run("add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=nul_joined(paths))
+
+    def put(self, path: str, content: bytes) -> None:
+        set_entries(self.side, {path: f"{FILE} {store_blob(self.side, content)}"})
+
+    def edit(self, path: str, edit: Edit) -> None:
+        """Change a file in the candidate now, and in the work tree on `publish`."""
+        content = edit(read_if_present(self.repository.root / path))
+        # With --path, git converts line ends as it will when it looks at the work tree's file.
+        blob = self.side.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+        set_entries(self.side, {path: f"{FILE} {blob}"})
+        self.edits[path] = edit
+
+    def commit(self, message: str) -> str:
+        """The new commit, or HEAD if nothing differs from it."""
+        tree = self.side.text("write-tree")
+        if self.parent and tree == self.side.text("rev-parse", f"{self.parent}^{{tree}}"):
+            return self.parent
+        return self.side.text(
+            "commit-tree", tree, *(["-p", self.parent] if self.parent else []), stdin=message.encode()
+        )
+
+    def require_unmoved(self) -> None:
+        now = (
+            self.repository.maybe("symbolic-ref", "--quiet", "HEAD"),
+            self.repository.maybe("rev-parse", "-q", "--verify", "HEAD"),
+        )
+        if now != (self.branch, self.parent):
+            raise UsageError("HEAD moved while the candidate was being tested.", "Run the command again.")
+
+    def publish(self, commit: str, tag: str | None, message: str) -> None:
+        """Files, then the index, then the refs in one transaction: after a kill at any point a rerun ends the same."""
+        repository = self.repository
+        for path, edit in self.edits.items():
+            present = read_if_present(repository.root / path)
+            if edit(present) != present:
+                write_atomically(repository.root / path, edit(present))
+        entries = index_entries(self.side)
+        # Only what the candidate changed, so that whatever the user staged meanwhile stays.
+        changed = {p: entries.get(p) for p in {*entries, *self.tracked} if entries.get(p) != self.tracked.get(p)}
+        set_entries(repository, changed, shielded=True)
+        updates = f"update HEAD {commit} {self.parent or '0' * len(commit)}\n"
+        if tag:
+            tagger = repository.text("var", "GIT_COMMITTER_IDENT")
+            body = f"object {commit}\ntype commit\ntag {tag}\ntagger {tagger}\n\n{message}"
+            updates += f"create refs/tags/{tag} {repository.text('mktag', stdin=os.fsencode(body))}\n"
+        repository.run("update-ref", "-m", "rlsubmit pack", "--stdin", stdin=os.fsencode(updates), shielded=True)
+        repository.attempt("update-index", "-q", "--refresh", shielded=True)

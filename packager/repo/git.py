@@ -1,0 +1,222 @@
+"""Runs git. Everything else in `repo` goes through here."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packager.errors import MachineError, UsageError
+from packager.text import command
+
+# Inside a hook these point at the hook's repository, which need not be the one that was asked for.
+_REPOSITORY_VARIABLES = re.compile(
+    r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|PREFIX|NAMESPACE"
+    r"|ATTR_SOURCE|\w+_PATHSPECS)"
+)
+# A clone sees no replacements, and reading must neither fetch nor start a program named in the configuration.
+_QUIET = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+INSTALL_LFS = "Install it: apt install git-lfs, brew install git-lfs, or see git-lfs.com."
+
+
+class GitError(MachineError):
+    def __init__(self, arguments: tuple[str, ...], result: subprocess.CompletedProcess[bytes]) -> None:
+        self.detail = without_passwords((result.stderr or result.stdout).decode(errors="replace").strip())
+        full = re.search("No space left|Disk quota|Out of diskspace", self.detail, re.IGNORECASE)
+        fix = "Free some disk space" if full else "Mend what git reports"
+        super().__init__(f"git {arguments[0]} failed: {self.detail}", f"{fix}, then run the command again.")
+
+
+def without_passwords(text: str) -> str:
+    """Hide the credentials in URLs. A token may stand in the place of the user's name."""
+    return re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1***@", re.sub(r"(?<=://)([^/\s:]*):[^/\s]*@", r"\1:***@", text))
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    """The top of the work tree, or the repository itself when it is bare."""
+    git_dir: Path
+    common_dir: Path
+    bare: bool = False
+    shallow: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def using(self, **variables: str) -> Repository:
+        return replace(self, variables={**self.variables, **variables})
+
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
+        return {**inherited, **_QUIET, **self.variables}
+
+    def _command(self, arguments: tuple[str, ...]) -> list[str]:
+        return ["git", "-C", str(self.root), "-c", "core.fsmonitor=", *arguments]
+
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", shielded: bool = False
+    ) -> subprocess.CompletedProcess[bytes]:
+        """`shielded` lets git finish though we are killed, so that it leaves no lock or half-made change."""
+        try:
+            with _input(stdin) as source:
+                return subprocess.run(
+                    self._command(arguments),
+                    stdin=source,
+                    capture_output=True,
+                    env=self.environment(),
+                    start_new_session=shielded,
+                    check=False,
+                )
+        except FileNotFoundError:
+            raise MachineError("git is not installed.", "Install git 2.31 or newer.") from None
+
+    def run(self, *arguments: str, stdin: bytes = b"", shielded: bool = False) -> bytes:
+        result = self.attempt(*arguments, stdin=stdin, shielded=shielded)
+        if result.returncode:
+            raise GitError(arguments, result)
+        return result.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).rstrip("\n")
+
+    def maybe(self, *arguments: str) -> str | None:
+        result = self.attempt(*arguments)
+        return None if result.returncode else os.fsdecode(result.stdout).rstrip("\n")
+
+    def fields(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        """NUL-separated output."""
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
+
+    @contextmanager
+    def stream(self, *arguments: str, stdin: bytes) -> Iterator[subprocess.Popen[bytes]]:
+        with (
+            _input(stdin) as source,
+            subprocess.Popen(
+                self._command(arguments),
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=self.environment(),
+                bufsize=2**20,
+            ) as process,
+        ):
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def config(self) -> dict[str, str]:
+        entries = (entry.partition("\n") for entry in self.fields("config", "--list", "-z"))
+        return {key: value for key, _, value in entries}
+
+    def printed(self, *arguments: str) -> str:
+        """A git command on this repository, to paste where the user stands."""
+        return command("git", *self._elsewhere(), *arguments)
+
+    def printed_rlsubmit(self, *arguments: str) -> str:
+        return command("rlsubmit", *arguments, *self._elsewhere())
+
+    def printed_path(self, path: str) -> str:
+        location = self.root / path
+        return str(location.relative_to(Path.cwd()) if location.is_relative_to(Path.cwd()) else location)
+
+    def _elsewhere(self) -> list[str]:
+        return [] if self.root == Path.cwd() else ["-C", self.printed_path("")]
+
+
+@contextmanager
+def _input(data: bytes) -> Iterator[int]:
+    """Input from a file, which git reads whole even if we die, and which cannot fill a pipe."""
+    if not data:
+        yield subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
+
+
+def nul_joined(items: Iterator[str] | list[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\0" for item in items))
+
+
+def at(path: Path) -> Repository:
+    """For commands that need no repository yet."""
+    return Repository(path, path, path)
+
+
+def find_repository(path: Path) -> Repository:
+    if not path.is_dir():
+        raise UsageError(f"{path} is not a folder.", "Give the submission repository with -C.")
+    questions = ("--is-bare-repository", "--is-shallow-repository", "--is-inside-work-tree", "--git-dir")
+    result = at(path).attempt("rev-parse", "--path-format=absolute", *questions, "--git-common-dir", "--show-cdup")
+    if result.returncode:
+        if b"not a git repository" not in result.stderr:
+            raise GitError(("rev-parse",), result)
+        fix = "Give the submission repository with -C, or make one: " + command("rlsubmit", "init", "RUN", "-C", path)
+        raise UsageError(f"{path} is not in a git repository.", fix)
+    answers = os.fsdecode(result.stdout).split("\n")
+    if answers[0].startswith("--"):
+        raise MachineError("This git is too old.", "Install git 2.31 or newer.")
+    _, shallow, inside, git_dir, common_dir, up = answers[:6]
+    root = (path.resolve() / up).resolve() if inside == "true" else Path(git_dir)
+    return Repository(root, Path(git_dir), Path(common_dir), inside != "true", shallow == "true")
+
+
+def find_work_tree(path: Path) -> Repository:
+    repository = find_repository(path)
+    if repository.bare:
+        raise UsageError(f"{path} has no work tree.", "Run this in an ordinary clone.")
+    return repository
+
+
+def resolve_commit(repository: Repository, ref: str) -> str:
+    reading = repository.using(**OFFLINE)
+    if commit := reading.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"):
+        return commit
+    if not reading.text("for-each-ref", "--count=1"):
+        fix = "Commit the entry, or let rlsubmit do it: " + repository.printed_rlsubmit("pack", "RUN")
+        raise UsageError(f"{repository.root} has no commits.", fix)
+    raise UsageError(f"{ref} names no commit.", f"List the tags: {repository.printed('tag', '--list')}")
+
+
+def require_lfs(repository: Repository) -> None:
+    if repository.maybe("lfs", "version") is None:
+        raise MachineError("git-lfs is not installed.", INSTALL_LFS)
+
+
+def enable_lfs(repository: Repository) -> None:
+    """Without the filter git commits raw files, and without the hook it pushes pointers alone."""
+    require_lfs(repository)
+    if repository.attempt("lfs", "install", "--local", shielded=True).returncode:
+        # The user's own pre-push hook is in the way. `rlsubmit push` uploads the objects regardless.
+        repository.run("lfs", "install", "--local", "--skip-repo", shielded=True)
+
+
+@contextmanager
+def exclusive(repository: Repository) -> Iterator[Path]:
+    """Keep other rlsubmit commands from changing the repository. Gives a private, empty folder."""
+    import shutil
+
+    from filelock import FileLock, Timeout
+
+    home = repository.common_dir / "rlsubmit"
+    home.mkdir(exist_ok=True)
+    lock = FileLock(home / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        message = f"Another rlsubmit is changing {repository.root}."
+        raise UsageError(message, "Wait for it to finish, then run the command again.") from None
+    try:
+        shutil.rmtree(home / "scratch", ignore_errors=True)
+        (home / "scratch").mkdir()
+        yield home / "scratch"
+    finally:
+        shutil.rmtree(home / "scratch", ignore_errors=True)
+        lock.release()

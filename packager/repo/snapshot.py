@@ -1,0 +1,190 @@
+"""A commit as a fresh clone will see it, read with a fixed number of git processes."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
+
+from packager.checkpoint.folder import Unavailable
+from packager.errors import MachineError, UsageError
+from packager.paths import join
+from packager.repo.clean_room import lfs_paths
+from packager.repo.git import OFFLINE, Repository
+from packager.repo.lfs_store import State, Store, store_of
+from packager.repo.pointer import MAX_POINTER_BYTES, Pointer, looks_like_pointer, parse_pointer
+from packager.text import MAX_TEXT_BYTES
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+UNKNOWN = -1
+"""The size of a blob that a partial clone left out."""
+_MIN_POINTER_BYTES = 60
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+    size: int
+
+
+@dataclass
+class Snapshot:
+    repository: Repository
+    commit: str | None
+    """None for the index."""
+    config: Mapping[str, str]
+    entries: dict[str, Entry]
+    pointers: dict[str, Pointer] = field(default_factory=dict)
+    broken_pointers: list[str] = field(default_factory=list)
+    attributes: dict[str, bytes] = field(default_factory=dict)
+    lfs_ruled: set[str] = field(default_factory=set)
+    _states: dict[Pointer, State] = field(default_factory=dict)
+
+    @cached_property
+    def store(self) -> Store:
+        return store_of(self.repository, self.config)
+
+    @cached_property
+    def unknown(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry.size == UNKNOWN]
+
+    def size(self, path: str) -> int:
+        """In a checkout: an LFS file's size is its pointer's."""
+        return self.pointers[path].size if path in self.pointers else self.entries[path].size
+
+    def is_file(self, path: str) -> bool:
+        return path in self.entries and self.entries[path].mode in (FILE, EXECUTABLE)
+
+    def object_state(self, pointer: Pointer) -> State:
+        if pointer not in self._states:
+            self._states[pointer] = self.store.state(pointer)
+        return self._states[pointer]
+
+    def open(self, path: str) -> BinaryIO:
+        """The file's content, from LFS where it is there."""
+        if pointer := self.pointers.get(path):
+            if self.object_state(pointer) != "present":
+                raise Unavailable(path)
+            return open(self.store.path(pointer), "rb") if pointer.size else io.BytesIO()
+        entry = self.entries[path]
+        if entry.size == UNKNOWN or path in self.broken_pointers:
+            raise Unavailable(path)
+        if entry.size <= MAX_TEXT_BYTES:
+            return io.BytesIO(self.repository.run("cat-file", "blob", entry.blob))
+        return self._spooled(entry)
+
+    def _spooled(self, entry: Entry) -> BinaryIO:
+        import shutil
+        import tempfile
+
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        with self.repository.stream("cat-file", "blob", entry.blob, stdin=b"") as process:
+            assert process.stdout
+            shutil.copyfileobj(process.stdout, file)
+        file.seek(0)
+        return file
+
+    def read(self, path: str) -> bytes | None:
+        """A small file, or one byte more than may be parsed of a large one. None if it is absent."""
+        if not self.is_file(path):
+            return None
+        with self.open(path) as file:
+            return file.read(MAX_TEXT_BYTES + 1)
+
+    def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The raw blobs of many small files, from one process."""
+        wanted = [(path, entry) for path in paths if (entry := self.entries[path]).size != UNKNOWN]
+        if not wanted:
+            return
+        blobs = "".join(f"{entry.blob}\n" for _, entry in wanted).encode()
+        with self.repository.stream("cat-file", "--buffer", "--batch=", stdin=blobs) as process:
+            assert process.stdout
+            for path, entry in wanted:
+                data = process.stdout.read(entry.size + 2)
+                if len(data) != entry.size + 2 or data[0] != 10:
+                    raise _unreadable(self.repository, path)
+                yield path, data[1:-1]
+
+    def named(self, name: str) -> list[str]:
+        """The files with this name, in any folder."""
+        return [p for p in self.entries if p.endswith(name) and p.rpartition("/")[2] == name and self.is_file(p)]
+
+
+@dataclass(frozen=True)
+class CommitFolder:
+    """A checkpoint `Folder` in a snapshot."""
+
+    snapshot: Snapshot
+    path: str
+    sizes: Mapping[str, int]
+
+    def open(self, name: str) -> BinaryIO:
+        return self.snapshot.open(self.where(name))
+
+    def where(self, name: str) -> str:
+        return join(self.path, name).rstrip("/") or "."
+
+
+def take_snapshot(repository: Repository, commit: str | None) -> Snapshot:
+    """Of a commit, or with None of the index."""
+    repository = repository.using(**OFFLINE)
+    config = repository.config()
+    partial = any(key.endswith((".promisor", ".partialclone")) for key in config)
+    entries = _sized(repository, commit) if partial or commit is None else _listed(repository, commit)
+    snapshot = Snapshot(repository, commit, config, entries)
+    small = [p for p in snapshot.named(".gitattributes") if entries[p].size <= MAX_TEXT_BYTES]
+    snapshot.attributes = dict(snapshot.contents(small))
+    files = [path for path, entry in entries.items() if entry.mode[:2] == "10"]
+    with ThreadPoolExecutor(1) as pool:
+        ruled = pool.submit(lfs_paths, snapshot.attributes, files)
+        maybe = (path for path in files if _MIN_POINTER_BYTES <= entries[path].size <= MAX_POINTER_BYTES)
+        for path, data in snapshot.contents(maybe):
+            if b"sha256:" in data or b"/spec/v1" in data:
+                if pointer := parse_pointer(data):
+                    snapshot.pointers[path] = pointer
+                elif looks_like_pointer(data):
+                    snapshot.broken_pointers.append(path)
+        snapshot.lfs_ruled = ruled.result()
+    return snapshot
+
+
+def _unreadable(repository: Repository, path: str) -> MachineError:
+    return MachineError(f"Git cannot read {path}: the repository is damaged.", repository.printed("fsck"))
+
+
+def _listed(repository: Repository, commit: str) -> dict[str, Entry]:
+    entries = {}
+    for record in repository.fields("ls-tree", "-r", "-l", "-z", "--full-tree", commit):
+        head, _, path = record.partition("\t")
+        mode, _, blob, size = head.split()
+        if size == "BAD":
+            raise _unreadable(repository, path)
+        entries[path] = Entry(mode, blob, 0 if size == "-" else int(size))
+    return entries
+
+
+def _sized(repository: Repository, commit: str | None) -> dict[str, Entry]:
+    """Sizes for the blobs that are here, without asking for those that are not: git would fetch each."""
+    absent: set[str] = set()
+    if commit:
+        objects = repository.text("rev-list", "--objects", "--no-object-names", "--missing=print", "--no-walk", commit)
+        absent = {line[1:] for line in objects.split() if line[0] == "?"}
+        records = repository.attempt("ls-tree", "-r", "-z", "--full-tree", commit)
+        if records.returncode:
+            raise UsageError("This partial clone lacks the commit's folders.", "Clone it with --filter=blob:none.")
+        listing = os.fsdecode(records.stdout).split("\0")[:-1]
+    else:
+        listing = repository.fields("ls-files", "--stage", "-z")
+    rows = [(head.split(), path) for head, _, path in (record.partition("\t") for record in listing)]
+    blobs = {path: (head[0], head[2] if commit else head[1]) for head, path in rows}
+    asked = sorted({blob for mode, blob in blobs.values() if mode != SUBMODULE} - absent)
+    answers = repository.text("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin="\n".join(asked).encode())
+    sizes = {blob: int(size) for blob, size in zip(asked, answers.split("\n"), strict=False) if size.isdigit()}
+    return {
+        path: Entry(mode, blob, 0 if mode == SUBMODULE else sizes.get(blob, UNKNOWN))
+        for path, (mode, blob) in blobs.items()
+    }

@@ -1,0 +1,29 @@
+"""Remembers which files `init` wrote, so that `pack` can tell them from the user's own untracked files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from packager.paths import is_inside, write_atomically
+from packager.repo.git import Repository, nul_joined
+
+
+def _record(repository: Repository) -> Path:
+    return repository.git_dir / "rlsubmit" / "written"
+
+
+def written_files(repository: Repository) -> list[str]:
+    record = _record(repository)
+    paths = os.fsdecode(record.read_bytes()).split("\0") if record.exists() else []
+    return [path for path in paths if is_inside(path) and (repository.root / path).is_file()]
+
+
+def remember_written(repository: Repository, paths: Iterable[str]) -> None:
+    write_atomically(_record(repository), nul_joined(sorted({*written_files(repository), *paths})))
+
+
+def forget_written(repository: Repository) -> None:
+    """Once committed they are tracked like any other file, and one that the user untracks stays untracked."""
+    _record(repository).unlink(missing_ok=True)

@@ -1,0 +1,88 @@
+"""One self-contained HTML page about a run."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from packager import __version__
+from packager.outcome import Outcome
+from packager.report.items import gaps, problems
+from packager.sizes import format_size
+from packager.templating import render as render_template
+from packager.text import printable
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 500, 14, 196
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: list[float]
+    start: int
+    end: int
+
+    def __call__(self, value: float) -> float:
+        return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
+
+
+def _axis(values: Sequence[float], start: int, end: int, least_step: float = 0) -> Axis:
+    low, high = min(values), max(values)
+    rough = max((high - low) / 5 or max(abs(high), 1) / 5, least_step)
+    magnitude = 10 ** math.floor(math.log10(rough))
+    step = next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude >= rough)
+    first = math.floor(low / step)
+    ticks = [index * step for index in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    return Axis(ticks[0], ticks[-1], ticks, start, end)
+
+
+def _chart(
+    line: Sequence[Sequence[float]],
+    dots: Sequence[Sequence[float]],
+    levels: dict[str, float],
+    label: Callable[[float], str],
+) -> dict[str, Any]:
+    points = [*line, *dots]
+    x = _axis([0, *(point[0] for point in points)], _LEFT, _RIGHT, 1)
+    y = _axis([0, *(point[1] for point in points), *levels.values()], _BOTTOM, _TOP)
+    return {
+        "line": " ".join(f"{x(a)},{y(b)}" for a, b in line),
+        "dots": [(x(a), y(b)) for a, b in dots],
+        "levels": [(name, y(value)) for name, value in levels.items()],
+        "x_ticks": [(x(tick), f"{tick:g}") for tick in x.ticks],
+        "y_ticks": [(y(tick), label(tick)) for tick in y.ticks],
+    }
+
+
+def render(outcome: Outcome) -> str:
+    smoke, checkpoint = outcome.data.get("smoke", {}), outcome.data.get("checkpoint", {})
+    memory = returns = None
+    if smoke.get("memory"):
+        memory = _chart(smoke["memory"], [], {"cap": smoke["memory_cap_bytes"]}, format_size)
+    if smoke.get("returns"):
+        random = {} if smoke["random_return"] is None else {"random policy": smoke["random_return"]}
+        dots = [(checkpoint.get("iteration", 0), value) for value in smoke["returns"]]
+        returns = _chart(smoke["training_curve"], dots, random, lambda value: f"{value:g}")
+
+    def bars(sizes: dict[str, int]) -> list[tuple[str, str, float]]:
+        most = max(sizes.values(), default=0)
+        return [(printable(name), format_size(size), 100 * size / most) for name, size in sizes.items() if size > 0]
+
+    return render_template(
+        "report.html",
+        outcome=outcome,
+        subject=printable(outcome.subject),
+        version=__version__,
+        findings=problems(outcome),
+        steps=[(step.name, printable(step.figure), step.seconds) for step in outcome.steps if step.name != "log"],
+        notes=[printable(note) for note in outcome.notes] + [f"Not checked: {gap}" for gap in gaps(outcome)],
+        run_bytes=bars({name.replace("_", " "): size for name, size in checkpoint.get("bytes", {}).items()}),
+        commit_bytes=bars(outcome.data.get("largest_files", {})),
+        memory=memory,
+        returns=returns,
+        clip=outcome.clip if outcome.clip and re.fullmatch(r"[A-Za-z0-9+/=]+", outcome.clip) else None,
+    )

@@ -1,0 +1,34 @@
+"""Plain functions from a commit's snapshot to findings. A new rule is a function and a line in the table."""
+
+from __future__ import annotations
+
+from packager.findings import Finding, NotChecked, regrade
+from packager.rules import checkpoint, documents, entrypoint, layout, lfs, secrets, size
+from packager.rules.submission import Submission
+
+CHECKS = (
+    checkpoint.presence,
+    checkpoint.integrity,
+    checkpoint.unneeded_files,
+    checkpoint.replay_override,
+    lfs.outside_lfs,
+    lfs.pointers,
+    lfs.objects,
+    lfs.pushed_objects,
+    lfs.redirection,
+    size.files,
+    size.history,
+    entrypoint.entrypoint,
+    documents.aicrowd_json,
+    documents.build_files,
+    layout.tag_name,
+    layout.links,
+    layout.case_collisions,
+    secrets.secrets,
+)
+
+
+def judge(submission: Submission) -> list[Finding | NotChecked]:
+    results = [result for check in CHECKS for result in check(submission)]
+    findings = regrade((r for r in results if isinstance(r, Finding)), submission.settings.rules)
+    return [*findings, *(result for result in results if isinstance(result, NotChecked))]

@@ -1,0 +1,145 @@
+"""Is the one needed checkpoint there, whole, and alone?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packager.checkpoint.folder import DiskFolder, Unavailable
+from packager.checkpoint.formats import recognise
+from packager.checkpoint.manifest import MANIFEST_FILE
+from packager.checkpoint.names import is_leftover, is_replay
+from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, unchanged, verify
+from packager.findings import Finding, NotChecked, Severity
+from packager.paths import RUNTIME_FILE, join
+from packager.repo.clean_room import clean_room, ignoring_rule
+from packager.rules.submission import Committed, Results, Submission
+from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE
+from packager.text import MAX_TEXT_BYTES, listing
+
+_OVERRIDE = re.compile(
+    rb"""^(?![ \t]*\#)[^\n\#]*?(?:
+        rlsubmit_eval\.(?:install|restore)\( | from[ ]rlsubmit_eval[ ]import | import[ ]rlsubmit_eval[ ]as
+      | (?:replay|memory|Buffer)\w*\.load[ ]*=(?!=)
+      | allow_partial_reload[ ]*=[ ]*True
+      | (?<!self\._)saver\.restore\(
+      | \.(?:online|network)_params[ ]*=[ ]*(?!bundle_dictionary)[\w.]+(?:\(.*\))?\[["']
+    )""",
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def presence(submission: Submission) -> Results:
+    found = {checkpoint.folder.path for checkpoint in submission.checkpoints}
+    expected = submission.settings.checkpoints
+    for folder in [path for path in expected if path not in found] if expected or found else [DEFAULT_CHECKPOINT]:
+        if elsewhere := sorted(found - set(expected)):
+            message = f"The settings expect the checkpoint here, and it is in {listing(p or '.' for p in elsewhere)}."
+            fix = f"Move it here, or change checkpoint.paths in {SETTINGS_FILE}."
+            yield Finding("checkpoint-misplaced", folder, message, fix)
+        else:
+            yield _missing(submission, folder)
+    for checkpoint in submission.needed:
+        if checkpoint.chosen.missing:
+            finding = incomplete(checkpoint.folder, checkpoint.format, checkpoint.chosen)
+            ignored = _ignored_by(submission, [checkpoint.folder.where(name) for name in checkpoint.chosen.missing])
+            fix = finding.fix if checkpoint.chosen.rescuable and not ignored else REPACK
+            yield replace(finding, message=finding.message + ignored, fix=fix)
+
+
+def _missing(submission: Submission, folder: str) -> Finding:
+    repository = submission.snapshot.repository
+    names = ["ckpt.0", "tf_ckpt-0.index", "tf_ckpt-0.data-00000-of-00001"]
+    on_disk = (
+        not repository.bare and (repository.root / folder).is_dir() and recognise(DiskFolder(repository.root / folder))
+    )
+    if on_disk:
+        names = list(on_disk[1][-1].files)
+    message = "No checkpoint is committed." + _ignored_by(submission, [join(folder, name) for name in names])
+    run = repository.printed_path(folder) if on_disk else "RUN"
+    return Finding("checkpoint-missing", folder, message, repository.printed_rlsubmit("pack", run))
+
+
+def _ignored_by(submission: Submission, paths: list[str]) -> str:
+    snapshot = submission.snapshot
+    files = [path for path in snapshot.named(".gitignore") if snapshot.entries[path].size <= MAX_TEXT_BYTES]
+    with clean_room(dict(snapshot.contents(files))) as room:
+        rule = ignoring_rule(room, paths)
+    if not rule and not snapshot.repository.bare:
+        rule = ignoring_rule(snapshot.repository, paths)
+    return f" Git ignores it because of {rule[0]}, line {rule[1]}: {rule[2]}" if rule else ""
+
+
+def integrity(submission: Submission) -> Results:
+    for checkpoint in submission.needed:
+        if checkpoint.manifest_error:
+            yield damage(checkpoint.folder, checkpoint.manifest_error)
+        try:
+            yield from _verified(submission, checkpoint)
+        except Unavailable as error:
+            yield NotChecked(
+                f"the weights in {checkpoint.folder.where('')}", f"the content of {error.name} is not here"
+            )
+
+
+def _verified(submission: Submission, checkpoint: Committed) -> Iterator[Finding]:
+    folder, manifest, iteration = checkpoint.folder, checkpoint.manifest, checkpoint.chosen
+    if manifest:
+        pointers = submission.snapshot.pointers
+        digests = {name: pointers[folder.where(name)].oid for name in folder.sizes if folder.where(name) in pointers}
+        for finding in against_manifest(folder, manifest, digests):
+            if finding.path not in [folder.where(name) for name in iteration.missing]:
+                yield finding
+        if unlisted := [name for name in iteration.files if name not in manifest.files]:
+            message = f"The manifest does not list {listing(unlisted)}."
+            yield Finding("checkpoint-corrupt", folder.where(MANIFEST_FILE), message, REPACK)
+    if iteration.missing and not iteration.rescuable:
+        return
+    contents = verify(folder, checkpoint.format, iteration)
+    yield from contents.findings
+    yield from unchanged(folder, checkpoint.format, iteration, contents)
+    if replay := [tensor.name for tensor in contents.tensors if tensor.role == "replay"]:
+        message = f"Replay tables are inside the bundle: {listing(replay, 2)}."
+        yield Finding("replay-committed", folder.where(iteration.weights[0]), message, REPACK)
+
+
+def unneeded_files(submission: Submission) -> Results:
+    def untrack(rule: str, path: str, message: str, severity: Severity = "error") -> Finding:
+        fix = submission.snapshot.repository.printed("--literal-pathspecs", "rm", "--cached", "--", path)
+        return Finding(rule, path, message, fix, severity, mendable=True)
+
+    for path in submission.snapshot.entries:
+        if is_replay(path):
+            yield untrack("replay-committed", path, "This is replay, which evaluation never reads.")
+        elif is_leftover(path):
+            yield untrack("training-leftovers", path, "Evaluation does not need this file of training's.", "warning")
+    needed = listing(f"iteration {c.chosen.number} in {c.folder.where('')}" for c in submission.needed)
+    for path, number in submission.stale_files.items():
+        yield untrack("stale-checkpoint", path, f"This belongs to iteration {number}. Evaluation needs only {needed}.")
+
+
+def replay_override(submission: Submission) -> Results:
+    """Only the smoke test can prove that an override runs in time. Reading can show that none exists."""
+    snapshot = submission.snapshot
+    stripped = [
+        checkpoint
+        for checkpoint in submission.needed
+        if checkpoint.format.runtime == "dopamine"
+        and not any(p.startswith(checkpoint.folder.path) and is_replay(p) for p in snapshot.entries)
+    ]
+    if not stripped:
+        return
+    code = [p for p in snapshot.entries if p.endswith((".py", ".gin", ".sh")) and not p.endswith(RUNTIME_FILE)]
+    code = sorted((p for p in code if snapshot.entries[p].size <= MAX_TEXT_BYTES), key=lambda p: p.count("/"))
+    hints = (b"rlsubmit_eval", b".load", b"allow_partial_reload", b"saver.restore", b"_params")
+    for _, source in snapshot.contents(code):
+        lines = [line for line in source.splitlines() if len(line) < 1000 and any(hint in line for hint in hints)]
+        if any(map(_OVERRIDE.match, lines)):
+            return
+    if not set(code).isdisjoint(snapshot.unknown):
+        yield NotChecked("replay-not-overridden", "this partial clone lacks the code")
+        return
+    message = "The replay is stripped, and no committed code overrides its loading: Dopamine would play untrained."
+    fix = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
+    yield Finding("replay-not-overridden", stripped[0].folder.where(""), message, fix)

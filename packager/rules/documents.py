@@ -1,0 +1,111 @@
+"""Can the evaluator read `aicrowd.json` and the files that describe the image?"""
+
+from __future__ import annotations
+
+import json
+import re
+
+from packager.checkpoint.folder import Unavailable
+from packager.findings import Finding, NotChecked
+from packager.rules.submission import Results, Submission
+from packager.settings import Settings
+from packager.text import TextError, decode, encoding_of, listing
+
+AICROWD_JSON = "aicrowd.json"
+
+
+def _invalid(path: str, message: str, fix: str, line: int | None = None) -> Finding:
+    return Finding("manifest-invalid", path, message, fix, line=line)
+
+
+def _resave(submission: Submission, path: str, data: bytes, reader: str) -> Finding:
+    how = "with a byte order mark" if encoding_of(data) == "utf-8-sig" else "as UTF-16 or UTF-32"
+    fix = submission.snapshot.repository.printed_rlsubmit("fix")
+    return Finding("manifest-invalid", path, f"It is saved {how}, which {reader}.", fix, line=1, mendable=True)
+
+
+def aicrowd_json(submission: Submission) -> Results:
+    snapshot, path = submission.snapshot, AICROWD_JSON
+    if not submission.settings.needs_aicrowd_json:
+        return
+    try:
+        data = snapshot.read(path)
+        if data is None:
+            elsewhere = [other for other in snapshot.entries if other.lower().rpartition("/")[2] == path]
+            if elsewhere:
+                message = f"The evaluator reads {path} at the root only, and it is at {listing(elsewhere)}."
+                yield _invalid(elsewhere[0], message, snapshot.repository.printed("mv", "--", elsewhere[0], path))
+            else:
+                fix = "Copy it from the challenge's starter kit. For another host, use --profile."
+                yield _invalid(path, "AIcrowd needs this file at the root, and it is not committed.", fix)
+            return
+        text = decode(data)
+        if encoding_of(data) != "utf-8":
+            yield _resave(submission, path, data, "Python's json.load refuses")
+        document = json.loads(text)
+    except Unavailable:
+        yield NotChecked(path, "its content is not here")
+        return
+    except json.JSONDecodeError as error:
+        comma = re.search(r",\s*\Z", text[: error.pos + (text[error.pos : error.pos + 1] == ",")])
+        trailing = comma and text[comma.start() + 1 :].lstrip()[:1] in ("}", "]")
+        line = text.count("\n", 0, comma.start()) + 1 if comma and trailing else error.lineno
+        problem = "a comma follows the last item" if trailing else f"{error.msg} at column {error.colno}"
+        yield _invalid(path, f"It is not valid JSON: line {line}: {problem}.", "Correct that line.", line)
+        return
+    except (ValueError, RecursionError) as error:
+        yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8 JSON.", getattr(error, "line", None))
+        return
+
+    def line_of(key: str) -> int | None:
+        return text.count("\n", 0, text.index(f'"{key}"')) + 1 if f'"{key}"' in text else None
+
+    challenge = document.get("challenge_id") if isinstance(document, dict) else None
+    fix = "Copy the challenge_id from the challenge's starter kit."
+    if not isinstance(challenge, str) or not challenge.strip():
+        yield _invalid(path, "It has no challenge_id.", fix, line_of("challenge_id"))
+    elif challenge == Settings.challenge:
+        message = "Its challenge_id is still the placeholder, which no evaluator will accept."
+        yield Finding("manifest-invalid", path, message, fix, "warning", line_of("challenge_id"))
+    if isinstance(document, dict) and document.get("debug"):
+        message = f'"debug" is {json.dumps(document["debug"])[:20]}. A debug run does not count, or scores zero.'
+        yield Finding("debug-enabled", path, message, 'Set "debug": false.', line=line_of("debug"))
+
+
+def build_files(submission: Submission) -> Results:
+    """pip and YAML readers follow a byte order mark. Docker takes UTF-8's only, and repo2docker's readers none."""
+    snapshot = submission.snapshot
+    readable: dict[str, tuple[str, ...]] = {"Dockerfile": ("utf-8", "utf-8-sig")}
+    if not snapshot.is_file("Dockerfile"):
+        readable = {"apt.txt": ("utf-8",), "runtime.txt": ("utf-8",)}
+        readable |= dict.fromkeys(("requirements.txt", "environment.yml"), ("utf-8", "utf-8-sig"))
+    for path, encodings in readable.items():
+        try:
+            data = snapshot.read(path) or b""
+            text = decode(data)
+        except Unavailable:
+            yield NotChecked(path, "its content is not here")
+            continue
+        except TextError as error:
+            if path != "Dockerfile":  # Docker passes over stray bytes in comments.
+                yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8.", error.line)
+            continue
+        if encoding_of(data) not in encodings:
+            yield _resave(submission, path, data, "the evaluator's image builder misreads")
+        if path == "environment.yml" and snapshot.is_file(path):
+            yield from _conda_file(path, text)
+
+
+def _conda_file(path: str, text: str) -> Results:
+    import yaml
+
+    try:
+        document = yaml.safe_load(text)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line + 1 if mark else None
+        problem = f"line {line}: {getattr(error, 'problem', '')}" if line else type(error).__name__
+        yield _invalid(path, f"It is not valid YAML: {problem}.", "Correct that line.", line)
+        return
+    if not isinstance(document, dict) or not isinstance(document.get("dependencies"), list):
+        yield _invalid(path, "It has no list of dependencies.", "Write it with: conda env export --no-builds")

@@ -1,0 +1,53 @@
+"""Can the evaluator start the entry point?"""
+
+from __future__ import annotations
+
+from packager.checkpoint.folder import Unavailable
+from packager.findings import Finding, NotChecked
+from packager.repo.clean_room import checkout_eol
+from packager.repo.snapshot import EXECUTABLE, SYMLINK
+from packager.rules.layout import link_target
+from packager.rules.submission import Results, Submission
+from packager.settings import SETTINGS_FILE
+from packager.text import encoding_of, listing
+
+
+def entrypoint(submission: Submission) -> Results:
+    snapshot, path = submission.snapshot, submission.settings.entrypoint
+    repository = snapshot.repository
+    if path in snapshot.entries and snapshot.entries[path].mode == SYMLINK:
+        path = link_target(snapshot, path) or path
+    if not snapshot.is_file(path):
+        name = path.rpartition("/")[2].lower()
+        similar = [other for other in snapshot.entries if other.lower().endswith(f"/{name}") or other.lower() == name]
+        message = "The evaluator starts this file, and it is not committed."
+        message += f" There is {listing(similar)}." if similar and similar != [path] else ""
+        fix = f"Commit it, or set submission.entrypoint in {SETTINGS_FILE}."
+        yield Finding("entrypoint-missing", path, message, fix)
+        return
+    if snapshot.entries[path].mode != EXECUTABLE:
+        fix = repository.printed("update-index", "--chmod=+x", "--", path)
+        message = "It is committed without the executable bit, so starting it fails with exit code 126."
+        yield Finding("entrypoint-not-executable", path, message, fix, mendable=True)
+    try:
+        script = snapshot.read(path) or b""
+    except Unavailable:
+        yield NotChecked("entrypoint-crlf", f"the content of {path} is not here")
+        return
+    if script.startswith(b"\x7fELF"):
+        return
+    # Python reads CRLF, so there only the shebang's line end matters. A shell stumbles over every one.
+    shebang = script.partition(b"\n")[0]
+    problem = None
+    if encoding_of(script) != "utf-8":
+        problem = "It starts with a byte order mark or is UTF-16"
+    elif shebang.endswith(b"\r") or (b"\r\n" in script and b"python" not in shebang):
+        problem = "It has CRLF line ends"
+    elif checkout_eol(snapshot.attributes, path) == "crlf":
+        problem = ".gitattributes gives it CRLF line ends in every clone"
+    elif not script.startswith(b"#!"):
+        message = "It has no #! line, so Docker cannot start it."
+        yield Finding("entrypoint-not-executable", path, message, "Make its first line #!/bin/sh", line=1)
+    if problem:
+        message = f"{problem}, so Linux cannot start it."
+        yield Finding("entrypoint-crlf", path, message, repository.printed_rlsubmit("fix"), line=1, mendable=True)

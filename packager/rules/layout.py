@@ -1,0 +1,80 @@
+"""Does the tag start an evaluation, and does its tree survive a clone?"""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+
+from packager.findings import Finding, NotChecked
+from packager.paths import is_inside
+from packager.repo.snapshot import SUBMODULE, SYMLINK, Snapshot
+from packager.rules.submission import Results, Submission
+
+_MAX_LINK_BYTES = 4096
+
+
+def tag_name(submission: Submission) -> Results:
+    tag, settings = submission.tag, submission.settings
+    if tag and settings.needs_aicrowd_json and not tag.startswith(settings.tag_prefix):
+        message = f"Only a tag that starts with {settings.tag_prefix} is evaluated, and this one is {tag}."
+        name = settings.tag_prefix + tag.lower().removeprefix(settings.tag_prefix.rstrip("-")).lstrip("-_")
+        fix = submission.snapshot.repository.printed("tag", "-a", "-m", name, name, f"{tag}^{{}}")
+        yield Finding("tag-name", None, message, fix)
+
+
+def _targets(snapshot: Snapshot) -> dict[str, str]:
+    links = [p for p, entry in snapshot.entries.items() if entry.mode == SYMLINK and entry.size <= _MAX_LINK_BYTES]
+    return {path: os.fsdecode(target) for path, target in snapshot.contents(links)}
+
+
+def link_target(snapshot: Snapshot, path: str, targets: dict[str, str] | None = None) -> str | None:
+    """Where a path leads once every link in it is followed. None if it leaves the repository or loops."""
+    targets = _targets(snapshot) if targets is None else targets
+    pending, hops = path.split("/"), 0
+    reached: list[str] = []
+    while pending:
+        part = pending.pop(0)
+        if part == "..":
+            if not reached:
+                return None
+            reached.pop()
+        elif (target := targets.get("/".join([*reached, part]))) is not None:
+            hops += 1
+            if target.startswith("/") or target[1:2] == ":" or hops > 40:
+                return None
+            pending = target.split("/") + pending
+        elif part not in ("", "."):
+            reached.append(part)
+    return None if reached[:1] == [".git"] else "/".join(reached)
+
+
+def links(submission: Submission) -> Results:
+    snapshot = submission.snapshot
+    targets = _targets(snapshot)
+    for path, entry in snapshot.entries.items():
+        if entry.mode == SUBMODULE:
+            message = "This is a submodule, which is an empty folder unless the evaluator clones recursively."
+            yield Finding("submodule", path, message, "Commit its files in its place, or install it in the image.")
+        elif entry.mode == SYMLINK and path not in targets:
+            yield NotChecked("symlink-escapes", f"the target of {path} is not here")
+        elif entry.mode == SYMLINK and link_target(snapshot, path, targets) is None:
+            message = f"It points to {targets[path]}, which is not in the evaluator's clone."
+            yield Finding("symlink-escapes", path, message, "Commit the file itself in place of the link.")
+        elif (".." in path or ".git/" in path.lower()) and not is_inside(path.replace("\\", "_").replace(":", "_")):
+            message = "This path leads out of the work tree, so git refuses to check the commit out."
+            yield Finding("symlink-escapes", path, message, "Remove it from the commit.")
+
+
+def case_collisions(submission: Submission) -> Results:
+    entries = submission.snapshot.entries
+    folders = {path.rpartition("/")[0] for path in entries}
+    for folder in list(folders):
+        while (folder := folder.rpartition("/")[0]) not in folders:
+            folders.add(folder)
+    seen: dict[str, str] = {}
+    for path in (*sorted(folders), *entries):
+        folded = path.lower() if path.isascii() else unicodedata.normalize("NFC", path).casefold()
+        other = seen.setdefault(folded, path)
+        if other != path and other.rpartition("/")[0] == path.rpartition("/")[0]:
+            message = f"It differs from {other} only in case or accents. On Windows and macOS they are one path."
+            yield Finding("case-collision", path, message, "Rename or remove one of them.", "warning")

@@ -1,0 +1,1 @@
+"""`init`: the files that make a repository a submission."""

@@ -1,0 +1,31 @@
+"""Run by the training interpreter, which may be as old as Python 3.6: prints its version and its packages as JSON."""
+
+import json
+import sys
+from typing import Any, Dict, Iterator
+
+
+def installed() -> Iterator[Dict[str, Any]]:
+    try:
+        from importlib import metadata
+    except ImportError:
+        import pkg_resources
+
+        for old in pkg_resources.working_set:
+            modules = list(old.get_metadata_lines("top_level.txt")) if old.has_metadata("top_level.txt") else []
+            requires = [str(requirement) for requirement in old.requires()]
+            yield {"name": old.project_name, "version": old.version, "requires": requires, "modules": modules}
+        return
+    for found in metadata.distributions():
+        tops = {file.parts[0].partition(".")[0] for file in found.files or () if file.suffix == ".py"}
+        yield {
+            "name": found.metadata["Name"] or "",
+            "version": found.version,
+            "requires": found.requires or [],
+            "modules": sorted(tops),
+            "from_source": bool(found.read_text("direct_url.json")),
+        }
+
+
+if __name__ == "__main__":
+    print(json.dumps({"python": ".".join(map(str, sys.version_info[:3])), "packages": list(installed())}))

@@ -1,0 +1,92 @@
+"""Pins the versions that the training interpreter has."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+from collections.abc import Iterator, Set
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from packager.errors import UsageError
+from packager.package_names import library_name
+from packager.scaffold.stacks import STACKS, Stack, known_stack
+
+_RECORDED = (
+    "dopamine-rl tf-agents rl-coach tensorflow tf-keras jax jaxlib flax optax numpy gym gymnasium ale-py gin-config"
+)
+_SUPPLIED_BY_IMAGE = {"pip", "wheel"}
+
+
+def stack_of(python: str, library: str, imported: Set[str], *, continuous: bool) -> tuple[Stack, list[str]]:
+    """The library, what the entrant's code imports, and all that they need. Also gives notes for the user."""
+    found = _ask(python)
+    packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
+    if library not in packages:
+        raise UsageError(f"{python} does not have {library}.", "Give the interpreter that you trained with.")
+    # What the known stacks pin covers the packages that Dopamine imports without declaring them.
+    related = [known_stack(name, continuous=continuous) for name, (_, about) in STACKS.items() if about == library]
+    pending = [library_name(name) for stack in related for name in stack.resolved | stack.no_deps]
+    pending += [name for name, package in packages.items() if not imported.isdisjoint(package["modules"])]
+    chosen: dict[str, list[Requirement]] = {}
+    while pending:
+        name = pending.pop()
+        if name in packages and name not in chosen and name not in _SUPPLIED_BY_IMAGE:
+            chosen[name] = list(_requirements(packages[name], found["python"]))
+            pending += [library_name(requirement.name) for requirement in chosen[name]]
+
+    versions = {name: packages[name]["version"].partition("+")[0] for name in chosen}
+    names = {name: str(canonicalize_name(packages[name]["name"])) for name in chosen}
+    names.update({"opencv-python": "opencv-python-headless", "tensorflow": "tensorflow"})
+
+    def resolves(requirement: Requirement) -> bool:
+        name = library_name(requirement.name)
+        if name in _SUPPLIED_BY_IMAGE:
+            return True
+        fits = name in versions and requirement.specifier.contains(versions[name], prereleases=True)
+        return fits and name not in ("opencv-python", "tensorflow") and name not in no_deps
+
+    # Whatever requires a package that must go without its dependencies must do so too, or pip would resolve it.
+    no_deps: set[str] = set()
+    while more := {name for name, needs in chosen.items() if not all(map(resolves, needs))} - no_deps:
+        no_deps |= more
+    stack = Stack(
+        ".".join(found["python"].split(".")[:2]),
+        library,
+        {names[name]: version for name, version in versions.items() if name not in no_deps},
+        {names[name]: version for name, version in versions.items() if name in no_deps},
+        {"python": found["python"], **{name: versions[name] for name in _RECORDED.split() if name in versions}},
+    )
+    notes = [
+        f"{name} came from source, and the image takes the published {versions[name]}. Commit yours if it differs."
+        for name in sorted(chosen)
+        if packages[name].get("from_source")
+    ]
+    return stack, notes
+
+
+def _ask(python: str) -> Any:
+    script = Path(__file__).with_name("list_packages.py")
+    try:
+        command = [shutil.which(python) or python, "-"]
+        result = subprocess.run(command, input=script.read_bytes(), capture_output=True, timeout=120, check=True)
+        return json.loads(result.stdout.splitlines()[-1])
+    except (OSError, ValueError, IndexError, subprocess.SubprocessError):
+        fix = "Give the python program of the training environment, such as .venv/bin/python."
+        raise UsageError(f"{python} did not answer as Python 3.6 or newer does.", fix) from None
+
+
+def _requirements(package: Any, python: str) -> Iterator[Requirement]:
+    image = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": "x86_64"}
+    image |= {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python, "extra": ""}
+    for text in package["requires"]:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        if requirement.marker is None or requirement.marker.evaluate(image):
+            yield requirement

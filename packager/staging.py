@@ -1,0 +1,98 @@
+"""Decides what goes into `pack`'s candidate commit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packager.checkpoint.formats import FORMATS
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
+from packager.outcome import Outcome
+from packager.paths import RUNTIME_FILE, is_below, join
+from packager.placement import Placement
+from packager.repo.candidate import Candidate, read_if_present
+from packager.repo.lfs_store import store_of
+from packager.repo.patterns import checkpoint_attributes, ignore_pattern, is_plain_checkpoint_file, with_lines
+from packager.repo.pointer import Pointer
+from packager.repo.snapshot import take_snapshot
+from packager.repo.written import written_files
+from packager.rules.submission import Submission
+from packager.settings import SETTINGS_FILE, Settings, with_checkpoints
+from packager.templating import is_untouched_runtime, runtime_source
+from packager.text import count, listing
+
+
+@dataclass(frozen=True)
+class Stripped:
+    """A checkpoint that waits in a scratch folder, and where it will go."""
+
+    folder: Path
+    manifest: Manifest
+    placement: Placement
+    paths: tuple[str, ...]
+    """Every checkpoint folder that the entry will have."""
+
+
+def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: Settings, *, everything: bool) -> None:
+    repository, placement = candidate.repository, stripped.placement
+
+    def is_ours(path: str) -> bool:
+        return is_below(path, placement.folder)
+
+    # Out first, or `take_changes` would hash gigabytes of replay.
+    untracked = [path for path in candidate.tracked if placement.is_training(path) and not is_ours(path)]
+    candidate.remove([*untracked, *filter(is_ours, candidate.tracked)])
+    candidate.take_changes()
+    written = written_files(repository)
+    others = [p for p in candidate.untracked() if not (placement.is_training(p) or is_ours(p) or p in written)]
+    candidate.add(written + (others if everything else []))
+    if settings.entrypoint in written:
+        candidate.side.run("update-index", "--chmod=+x", "--", settings.entrypoint)  # Whatever core.fileMode says.
+
+    _put_checkpoint(candidate, stripped)
+    candidate.edit(".gitattributes", lambda content: with_lines(content, checkpoint_attributes(placement.folder)))
+    if stripped.paths != settings.checkpoints:
+        candidate.edit(SETTINGS_FILE, lambda content: with_checkpoints(content, stripped.paths))
+    elif SETTINGS_FILE not in candidate.tracked:
+        candidate.add([SETTINGS_FILE])  # The commit is judged by its own settings.
+    _renew_runtime(outcome, candidate, FORMATS[stripped.manifest.format].runtime)
+
+    index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
+    stale = index.stale_files
+    candidate.remove(stale)
+    loose = [path for path in (*untracked, *stale) if not any(is_below(path, own) for own in placement.training)]
+    if ignored := [*placement.ignore_lines(), *map(ignore_pattern, loose)]:
+        candidate.edit(".gitignore", lambda content: with_lines(content, ignored))
+
+    if gone := [*untracked, *stale]:
+        outcome.notes.append(
+            f"Left {count(len(gone), 'training file')} out of the commit and on disk: {listing(gone, 3)}."
+        )
+    left_out = [] if everything else [p for p in others if p not in candidate.edits and p not in index.snapshot.entries]
+    outcome.data["left_out"] = left_out
+    if left_out:
+        outcome.notes.append(
+            f"Untracked, and left out: {listing(left_out, 10)}. Use `git add` or --all to include them."
+        )
+
+
+def _put_checkpoint(candidate: Candidate, stripped: Stripped) -> None:
+    store = store_of(candidate.repository, candidate.repository.config())
+    for name in (*stripped.manifest.files, MANIFEST_FILE):
+        source, file = stripped.folder / name, stripped.manifest.files.get(name)
+        if file and file.size and not is_plain_checkpoint_file(name):
+            pointer = Pointer(file.sha256, file.size)
+            store.add(source, pointer)
+            candidate.put(join(stripped.placement.folder, name), pointer.serialize())
+        else:
+            candidate.put(join(stripped.placement.folder, name), source.read_bytes())
+
+
+def _renew_runtime(outcome: Outcome, candidate: Candidate, part: str) -> None:
+    def renewed(content: bytes | None) -> bytes:
+        return content if content and not is_untouched_runtime(content) else runtime_source(part).encode()
+
+    present = read_if_present(candidate.repository.root / RUNTIME_FILE)
+    if present and not is_untouched_runtime(present):
+        outcome.notes.append(f"{RUNTIME_FILE} was edited, so it is not renewed. Delete it to get the current one.")
+    candidate.edit(RUNTIME_FILE, renewed)

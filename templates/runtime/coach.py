@@ -1,0 +1,63 @@
+"""RL Coach."""
+
+import os
+from typing import Any, FrozenSet
+
+from .evidence import _announce, _failure
+from .hooks import _when_imported, _wrap
+from .playing import _tally, _use_environment
+from .proof import _compare, _proofs, _prove, _recorded, _required_manifest, _Specs, _weigh
+from .sessions import _declared, _on_run
+
+_consulted = [False]
+
+
+def install() -> None:
+    """Call this before the graph is created."""
+    _announce()
+    _when_imported(lambda name: name.endswith("rl_coach.graph_managers.graph_manager"), _patch_graph_manager)
+    _when_imported(lambda name: name.endswith("rl_coach.environments.environment"), _patch_environment)
+
+
+def _patch_graph_manager(module: Any) -> None:
+    def restore(original: Any, manager: Any) -> None:
+        path = manager.task_parameters.checkpoint_restore_path
+        if not path:
+            raise _failure("agent-not-restored", "The graph was created without a checkpoint_restore_path.")
+        manifest = _required_manifest(path if os.path.isdir(path) or ".ckpt" not in path else os.path.dirname(path))
+        # Coach reads a distributed run's global network into the online one, and never saves the target.
+        stored = {name.replace("global/", "online/"): weight for name, weight in _recorded(manifest).items()}
+        variables = {v.op.name: v for v in manager.sess.graph.get_collection("variables") if "/target" not in v.name}
+        needed = {name.replace("global/", "online/") for name in _recorded(manifest, "policy")}
+        policy = {name: variable for name, variable in variables.items() if name in needed} or variables
+        environment = manager.environments[0]
+        observation = getattr(environment.state_space, "sub_spaces", {}).get("observation")
+        actions = getattr(environment.action_space, "actions", None)
+        specs = _Specs(None, getattr(observation, "shape", None), actions and len(actions))
+        _compare(stored, needed, _declared(variables), specs, values=False)
+        original(manager)
+        _prove(stored, needed, lambda: _weigh(manager.sess.run(policy)), specs)
+
+        def ran(fetches: Any, behind: FrozenSet[str], result: Any) -> None:
+            _consulted[0] = _consulted[0] or not behind.isdisjoint(policy)
+
+        _on_run(manager.sess, ran)
+
+    _wrap(module.GraphManager, "restore_checkpoint", restore)
+    _wrap(module.GraphManager, "save_checkpoint", lambda *args: None)
+
+
+def _patch_environment(module: Any) -> None:
+    def step(original: Any, environment: Any, action: Any) -> Any:
+        response = original(environment, action)
+        if _proofs:  # Coach also steps an environment while it sets it up.
+            if not _tally.number and hasattr(environment, "env"):
+                _use_environment(environment.env, None)
+            _tally.acted(action, action if _consulted[0] else None)
+            _tally.rewarded(response.reward)
+            if response.game_over:
+                _tally.end()
+            _consulted[0] = False
+        return response
+
+    _wrap(module.Environment, "step", step)

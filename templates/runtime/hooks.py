@@ -1,0 +1,48 @@
+"""Reaching into the trainer's classes, whether they were imported already or will be later."""
+
+import functools
+import sys
+from typing import Any, Callable, Dict
+
+_patches: Dict[Callable[[Any], None], Callable[[str], bool]] = {}
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        patches = [patch for patch, wanted in _patches.items() if wanted(name)]
+        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None) if patches else None
+        loader: Any = spec and spec.loader
+        if not hasattr(loader, "exec_module") or isinstance(loader, type):
+            return None
+        execute = loader.exec_module
+
+        def execute_and_patch(module: Any) -> None:
+            execute(module)
+            for patch in patches if module.__name__ == name else ():
+                patch(module)
+
+        loader.exec_module = execute_and_patch
+        return spec
+
+
+def _when_imported(wanted: Callable[[str], bool], patch: Callable[[Any], None]) -> None:
+    if not _patches:
+        sys.meta_path.insert(0, _Finder())
+    if patch not in _patches:
+        _patches[patch] = wanted
+        for name, module in list(sys.modules.items()):
+            if module is not None and wanted(name):
+                patch(module)
+
+
+def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
+    """Send calls of `owner.name(...)` through `around(original, ...)`."""
+    original = getattr(owner, name, None)
+    if callable(original):
+
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            return around(original, *args, **kwargs)
+
+        setattr(owner, name, wrapper)
