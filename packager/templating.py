@@ -50,6 +50,7 @@ def runtime_source(part: str) -> str:
                 gather(needed)
         bodies[name] = _PART_IMPORT.sub("", source)
 
+    gather("playing")  # Every entry can report episodes of its own.
     gather(part)
     matches = [match for body in bodies.values() for match in _IMPORT.finditer(body)]
     imports = sorted({match[0] for match in matches if not match[1]})

@@ -43,6 +43,8 @@ def lfs_paths(attributes: Mapping[str, bytes], paths: list[str]) -> set[str]:
     """Those of the paths that the given `.gitattributes` files put in LFS."""
     if not any(b"lfs" in content for content in attributes.values()):
         return set()
+    # Git refuses to judge a path outside the work tree. The layout rules report it.
+    paths = [path for path in paths if ".." not in path or ".." not in path.split("/")]
     with clean_room(attributes) as room:
         # check-attr flushes after every path unless it is told not to.
         output = room.using(GIT_FLUSH="0").run("check-attr", "-z", "--stdin", "filter", stdin=nul_joined(paths))

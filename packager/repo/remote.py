@@ -64,7 +64,7 @@ def absent_from_remote(snapshot: Snapshot, remote: str, pointers: Collection[Poi
         absent = _ask_server(snapshot.repository, endpoint, url, wanted)
         if absent is not None:
             return absent
-    return _try_download(snapshot, url, wanted)
+    return absent_by_download(snapshot, url, wanted)
 
 
 def _ask_server(repository: Repository, endpoint: str, url: str, pointers: list[Pointer]) -> set[Pointer] | None:
@@ -100,7 +100,7 @@ def _credentials(repository: Repository, url: str) -> tuple[str, str] | None:
     return (fields.get("username", ""), fields["password"]) if "password" in fields else None
 
 
-def _try_download(snapshot: Snapshot, url: str, pointers: list[Pointer]) -> set[Pointer]:
+def absent_by_download(snapshot: Snapshot, url: str, pointers: list[Pointer]) -> set[Pointer]:
     """Let git-lfs fetch into an empty store. It is slower, and works with every transport, proxy and login."""
     require_lfs(snapshot.repository)
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:

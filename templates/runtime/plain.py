@@ -5,7 +5,6 @@ from typing import Any, Optional
 
 from .evidence import _announce, _failure
 from .hooks import _when_imported, _wrap
-from .playing import play, record_episode  # noqa: F401
 from .proof import _compare, _prove, _prove_variables, _recorded, _required_manifest, _Specs, _weigh, checkpoint_dir
 from .sessions import _declared, _tf1
 

@@ -1,0 +1,58 @@
+"""Files that a release wrote must open whole in every later one. The samples are never edited."""
+
+import json
+import shutil
+
+import pytest
+
+from packager.checkpoint.folder import DiskFolder
+from packager.checkpoint.manifest import MANIFEST_FILE, read_manifest
+from packager.settings import KEYS, Settings, load_settings
+from tests.support import ROOT
+from tests.support.commands import cli, fingerprint, passing, write
+
+SAMPLES = ROOT / "tests" / "samples" / "version-1"
+
+
+def test_settings_of_version_1(monkeypatch):
+    monkeypatch.delenv("RLSUBMIT_BUILD_NETWORK", raising=False)
+    settings = load_settings((SAMPLES / "rlsubmit.toml").read_bytes())
+    assert (settings.checkpoints, settings.memory) == (("checkpoints", "second/checkpoints"), 10_200_547_328)
+    assert (settings.variables, settings.rules) == ({"LEVEL": "3"}, {"over-4gib": "off"})
+    assert [name for name, _ in KEYS.values() if getattr(settings, name) == getattr(Settings(), name)] == ["max_image"]
+
+
+@pytest.mark.parametrize("name", ["dopamine-jax", "tf-agents"])
+def test_checkpoints_of_version_1(name, tmp_path):
+    assert not passing("strip", SAMPLES / name, "out").rules
+    assert read_manifest(DiskFolder(SAMPLES / name)).format == name
+    assert fingerprint(tmp_path / "out").keys() == fingerprint(SAMPLES / name).keys()
+    assert (tmp_path / "out" / MANIFEST_FILE).read_bytes() == (SAMPLES / name / MANIFEST_FILE).read_bytes()
+
+
+def with_manifest(tmp_path, **changes):
+    folder = shutil.copytree(SAMPLES / "dopamine-jax", tmp_path / "packed")
+    write(folder, {MANIFEST_FILE: json.dumps(json.loads((folder / MANIFEST_FILE).read_text()) | changes)})
+    return cli("strip", folder, "out")
+
+
+def test_a_newer_manifest_is_refused(tmp_path):
+    result = with_manifest(tmp_path, version=2)
+    assert result.code == 2 and result.json["error"]["fix"] == "Upgrade rlsubmit."
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *(
+            {"files": [{"path": path, "size": 1, "sha256": ""}]}
+            for path in ("../x", "/etc/x", "a\\..\\..\\x", "C:x", ".git/config")
+        ),
+        {"prefix": "../../x"},
+        {"iteration": "2"},
+        {"tensors": [None]},
+        {"dropped": ["x" * 2**24]},
+    ],
+)
+def test_a_bad_manifest_is_a_finding(tmp_path, changes):
+    assert with_manifest(tmp_path, **changes).errors == {"manifest-invalid"}
