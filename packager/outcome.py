@@ -44,8 +44,8 @@ class Outcome:
     """Rows for the text report, the header first."""
     data: dict[str, Any] = field(default_factory=dict)
     """The command's own JSON keys."""
-    clip: str | None = None
-    """An episode, as a GIF in base64."""
+    exhibits: dict[str, Any] = field(default_factory=dict)
+    """What only the HTML page shows: curves, and a clip."""
     headline: str = ""
     """The last line of a command that passed."""
     next_command: str = ""

@@ -106,17 +106,19 @@ def try_out(
     outcome.add(*regrade((r for r in results if isinstance(r, Finding)), settings.rules))
     outcome.add(*(result for result in results if isinstance(result, NotChecked)))
     outcome.data["smoke"] = figures = _figures(engine, trial)
-    outcome.data["largest_files"] = {
-        path: snapshot.size(path) for path in heapq.nlargest(6, snapshot.entries, snapshot.size)
+    scores = expected[0].scores if expected else {}
+    outcome.exhibits = {
+        "memory": recording.memory,
+        "training_curve": [(number, score.mean) for number, score in sorted(scores.items())],
+        "largest_files": {path: snapshot.size(path) for path in heapq.nlargest(6, snapshot.entries, snapshot.size)},
+        "clip": recording.clip,
     }
-    outcome.clip = recording.clip
     outcome.steps += _rows(figures)
 
 
 def _figures(engine: Engine, trial: verdict.Trial) -> dict[str, Any]:
     recording = trial.recording
-    scores = trial.expected[0].scores if trial.expected else {}
-    trained = scores.get(trial.expected[0].iteration) if trial.expected else None
+    trained = trial.trained
     return {
         "engine": engine.name,
         "restored": trial.restored,
@@ -129,8 +131,6 @@ def _figures(engine: Engine, trial: verdict.Trial) -> dict[str, Any]:
         "exit_code": recording.exit_code,
         "stopped": recording.stopped,
         "log": str(recording.log.path),
-        "memory": recording.memory,
-        "training_curve": [(number, score.mean) for number, score in sorted(scores.items())],
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
 from dataclasses import dataclass
@@ -64,7 +65,9 @@ def last_exception(output: str) -> str | None:
         return None
     places = re.findall(r'File "([^"]+)", line (\d+)', "\n".join(lines[:index]))
     place = "\nat {}, line {}".format(*places[-1]) if places else ""
-    return "\n".join(line[:500] for line in lines[index : index + 4] if line.strip()) + place
+    # TensorFlow and gin go on for several indented lines, the cause among them.
+    more = itertools.takewhile(lambda line: not line[:1].strip(), lines[index + 1 : index + 12])
+    return "\n".join(line[:500] for line in (lines[index], *more) if line.strip()) + place
 
 
 def diagnose(text: str, snapshot: Snapshot, tree: Path, home: str) -> Cause | None:

@@ -35,7 +35,7 @@ def clean(outcome: Outcome, *, everything: bool, confirm: Callable[[str], bool])
     items = list(_on_disk())
     try:
         with engine_errors():
-            items += _in_engine()
+            items += kept_in_engine()
     except MachineError as error:
         outcome.add(NotChecked("images", error.message))
     doomed = [item for item in items if item.old or everything]
@@ -77,7 +77,7 @@ def _on_disk() -> Iterator[Kept]:
         yield Kept("logs", str(logs_folder()), size, False, lambda: list(map(Path.unlink, logs)))
 
 
-def _in_engine() -> Iterator[Kept]:
+def kept_in_engine() -> Iterator[Kept]:
     client = connect()
     for container in containers.abandoned(client):
         yield Kept("container", str(container.name), 0, True, functools.partial(containers.remove, container))

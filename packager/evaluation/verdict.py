@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packager.checkpoint.model import Score
 from packager.evaluation.diagnosis import INSTALL, Cause, diagnose, last_exception, uncommitted_in_code
 from packager.evaluation.expectation import Expected
 from packager.evaluation.recording import Recording
@@ -40,6 +41,10 @@ class Trial:
     def restored(self) -> bool:
         return bool(self.expected) and not self.unproven and not self.recording.failures
 
+    @property
+    def trained(self) -> Score | None:
+        return self.expected[0].scores.get(self.expected[0].iteration) if self.expected else None
+
     def explained(self, finding: Finding, text: str, *, silent: bool = False) -> Finding:
         where = (self.snapshot, self.tree, self.recording.settings.home)
         cause: Cause | None = diagnose(text, *where) or (uncommitted_in_code(*where) if silent else None)
@@ -59,9 +64,7 @@ def judge(trial: Trial) -> Iterator[Finding | NotChecked]:
         return
     yield from _policy(recording)
     yield from _headroom(recording)
-    first = trial.expected[0]
-    trained = first.scores.get(first.iteration)
-    yield from judge_returns(recording.returns, trained, recording.random_returns, recording.settings.min_return)
+    yield from judge_returns(recording.returns, trial.trained, recording.random_returns, recording.settings.min_return)
 
 
 def _reported(trial: Trial) -> Iterator[Finding]:

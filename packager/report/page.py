@@ -60,13 +60,14 @@ def _chart(
 
 def render(outcome: Outcome) -> str:
     smoke, checkpoint = outcome.data.get("smoke", {}), outcome.data.get("checkpoint", {})
+    exhibits, clip = outcome.exhibits, outcome.exhibits.get("clip") or ""
     memory = returns = None
-    if smoke.get("memory"):
-        memory = _chart(smoke["memory"], [], {"cap": smoke["memory_cap_bytes"]}, format_size)
+    if exhibits.get("memory"):
+        memory = _chart(exhibits["memory"], [], {"cap": smoke["memory_cap_bytes"]}, format_size)
     if smoke.get("returns"):
         random = {} if smoke["random_return"] is None else {"random policy": smoke["random_return"]}
         dots = [(checkpoint.get("iteration", 0), value) for value in smoke["returns"]]
-        returns = _chart(smoke["training_curve"], dots, random, lambda value: f"{value:g}")
+        returns = _chart(exhibits["training_curve"], dots, random, lambda value: f"{value:g}")
 
     def bars(sizes: dict[str, int]) -> list[tuple[str, str, float]]:
         most = max(sizes.values(), default=0)
@@ -81,8 +82,8 @@ def render(outcome: Outcome) -> str:
         steps=[(step.name, printable(step.figure), step.seconds) for step in outcome.steps if step.name != "log"],
         notes=[printable(note) for note in outcome.notes] + [f"Not checked: {gap}" for gap in gaps(outcome)],
         run_bytes=bars({name.replace("_", " "): size for name, size in checkpoint.get("bytes", {}).items()}),
-        commit_bytes=bars(outcome.data.get("largest_files", {})),
+        commit_bytes=bars(exhibits.get("largest_files", {})),
         memory=memory,
         returns=returns,
-        clip=outcome.clip if outcome.clip and re.fullmatch(r"[A-Za-z0-9+/=]+", outcome.clip) else None,
+        clip=clip if re.fullmatch(r"[A-Za-z0-9+/=]+", clip) else None,
     )

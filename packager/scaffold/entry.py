@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.version import Version
+
 from packager.checkpoint.choose import Choice
 from packager.errors import UsageError
 from packager.evaluation.recipe import SOURCES
@@ -99,8 +101,10 @@ def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Setti
 
 def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[str, bytes]:
     base = settings.base_image or f"python:{stack.python}-slim"
+    # Even the headless builds of OpenCV used to link against GLib.
+    apt = ["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else []
     dockerfile = render(
-        "entry/Dockerfile", source="pins", base_image=base, apt=[], entrypoint=settings.entrypoint, post_build=False
+        "entry/Dockerfile", source="pins", base_image=base, apt=apt, entrypoint=settings.entrypoint, post_build=False
     )
     resolved = [f"{_PINS_MARK} Add your own packages here.", *requirement_lines(stack.resolved, gpu=gpu)]
     no_deps = ["# Installed with --no-deps: what these declare is wrong, or heavier than what requirements.txt has."]
@@ -172,7 +176,8 @@ def _script(
             )
         factory = options.create_agent.split(":") if options.create_agent else None
         values = {"gin_files": configuration.order, "continuous": continuous, "create_agent": factory}
-        return render("entry/run_dopamine.py", legacy_agent=legacy, **values)
+        graph_mode = kind.name == "dopamine-tf" and not str(stack.version("tensorflow")).startswith("1.")
+        return render("entry/run_dopamine.py", legacy_agent=legacy, graph_mode=graph_mode, **values)
     if kind.name == "saved-model" and options.environment:
         return render("entry/run_saved_model.py", environment=options.environment)
     if kind.name == "rl-coach" and options.preset:

@@ -71,8 +71,8 @@ def create_agent(sess, environment, summary_writer=None):
 
 
 if __name__ == "__main__":
-    import own
     from dopamine.discrete_domains import run_experiment
 
+    sys.modules["own"] = sys.modules[__name__]  # The gin file imports this module by that name.
     run_experiment.load_gin_configs(sys.argv[2:], [])
-    run_experiment.Runner(sys.argv[1], own.create_agent).run_experiment()
+    run_experiment.Runner(sys.argv[1], create_agent).run_experiment()

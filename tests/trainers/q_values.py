@@ -14,7 +14,7 @@ def from_checkpointer(folder, whole):
     import tf_agents_model
     from tf_agents.utils import common
 
-    agent, network = tf_agents_model.build(tf_agents_model.environment())
+    agent, network = tf_agents_model.build(tf_agents_model.environment(), v1_optimizer=folders[0].endswith("v1"))
     common.Checkpointer(folder, **({"agent": agent} if whole else {"policy": agent.policy})).initialize_or_restore()
     return network(observations.astype("f4"))[0].numpy()
 
@@ -22,7 +22,8 @@ def from_checkpointer(folder, whole):
 def from_saved_model(folder):
     from tf_agents.trajectories import time_step
 
-    return tf.saved_model.load(folder).action(time_step.restart(observations.astype("f4"), 50)).action.numpy()
+    policy = tf.saved_model.load(folder)
+    return policy.action(time_step.restart(observations.astype("f4"), 50)).action.numpy()
 
 
 def from_coach(folder):
