@@ -128,6 +128,7 @@ def _figures(engine: Engine, trial: verdict.Trial) -> dict[str, Any]:
         "episodes": len(recording.episodes),
         "training_return": trained.mean if trained else None,
         "random_return": statistics.fmean(recording.random_returns) if recording.random_returns else None,
+        "seconds": recording.memory[-1][0] if recording.memory else None,
         "exit_code": recording.exit_code,
         "stopped": recording.stopped,
         "log": str(recording.log.path),

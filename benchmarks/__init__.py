@@ -1,0 +1,1 @@
+"""Each figure of docs/performance.md, measured beside its baseline in one run."""

@@ -1,0 +1,21 @@
+"""`python -m benchmarks [NAME...]`. The `large` group runs only when it is named."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import check, evaluation, large, startup, strip
+from tests.support import CACHE
+
+GROUPS = {"startup": startup, "check": check, "strip": strip, "evaluation": evaluation, "large": large}
+
+for role in ("AUTHOR", "COMMITTER"):
+    os.environ.update({f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"})
+os.environ["RLSUBMIT_CACHE"] = str(CACHE / "rlsubmit")
+CACHE.mkdir(exist_ok=True)
+print("| Figure | Measured | Baseline | Target | Met |\n|---|---|---|---|---|")
+for name in sys.argv[1:] or [name for name in GROUPS if name != "large"]:
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        for *cells, met in GROUPS[name].measure(Path(scratch)):
+            print("| " + " | ".join([*cells, "yes" if met else "**no**"]) + " |", flush=True)
