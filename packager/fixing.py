@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checking import CheckOptions, open_submission
-from packager.checkpoint.digest import file_sha256
 from packager.findings import Finding, regrade
 from packager.interrupts import uninterrupted
 from packager.outcome import Outcome, Step
@@ -20,7 +19,6 @@ from packager.repo.candidate import Edit, index_entries, read_if_present, set_en
 from packager.repo.clean_room import checkout_eol
 from packager.repo.git import Repository, enable_lfs, exclusive, find_work_tree, require_lfs, resolve_commit
 from packager.repo.patterns import LFS, attribute_line, ignore_pattern, with_lines
-from packager.repo.pointer import Pointer
 from packager.repo.snapshot import EXECUTABLE, FILE, Snapshot, take_snapshot
 from packager.rules import judge, size
 from packager.rules.lfs import attributes_file
@@ -125,9 +123,7 @@ def _to_lfs(snapshot: Snapshot, paths: list[str]) -> None:
                 copy = Path(scratch) / "object"
                 with copy.open("wb") as target:
                     shutil.copyfileobj(source, target)
-                source.seek(0)
-                pointer = Pointer(file_sha256(source), snapshot.entries[path].size)
-                snapshot.store.add(copy, pointer)
+                pointer = snapshot.store.add(copy)
             entries[path] = f"{snapshot.entries[path].mode} {store_blob(repository, pointer.serialize())}"
     for file, lines in rules.items():
         _append(repository, file, lines)

@@ -84,7 +84,7 @@ def _pack(
         submission.tag, submission.offline = tag, True
         apply_rules(outcome, submission)
         step.figure = figure(submission)
-    # Reading the code can only guess at an override. The smoke test settles it.
+    # Reading the code can only guess that an override is absent, so the smoke test shows what that leads to.
     if not passes((f for f in outcome.findings if f.rule != "replay-not-overridden"), strict=outcome.strict):
         return None
     try_out(outcome, submission, engine, clip=options.clip, scratch=scratch)

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.formats import FORMATS
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
+from packager.checkpoint.names import is_desktop_litter
 from packager.outcome import Outcome
 from packager.paths import RUNTIME_FILE, is_below, join
 from packager.placement import Placement
 from packager.repo.candidate import Candidate, read_if_present
 from packager.repo.lfs_store import store_of
 from packager.repo.patterns import checkpoint_attributes, ignore_pattern, is_plain_checkpoint_file, with_lines
-from packager.repo.pointer import Pointer
 from packager.repo.snapshot import take_snapshot
 from packager.repo.written import written_files
 from packager.rules.submission import Submission
@@ -49,8 +50,14 @@ def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: 
     if settings.entrypoint in written:
         candidate.side.run("update-index", "--chmod=+x", "--", settings.entrypoint)  # Whatever core.fileMode says.
 
-    _put_checkpoint(candidate, stripped)
-    candidate.edit(".gitattributes", lambda content: with_lines(content, checkpoint_attributes(placement.folder)))
+    _put_checkpoint(candidate, stripped.folder, placement.folder)
+    for member in stripped.paths:
+        # An ensemble's other members come from `strip`, and join the first commit.
+        is_new = member != placement.folder and join(member, MANIFEST_FILE) not in candidate.tracked
+        if is_new and (repository.root / member / MANIFEST_FILE).is_file():
+            _put_checkpoint(candidate, repository.root / member, member)
+    attributes = [line for member in stripped.paths for line in checkpoint_attributes(member)]
+    candidate.edit(".gitattributes", lambda content: with_lines(content, attributes))
     if stripped.paths != settings.checkpoints:
         candidate.edit(SETTINGS_FILE, lambda content: with_checkpoints(content, stripped.paths))
     elif SETTINGS_FILE not in candidate.tracked:
@@ -76,16 +83,15 @@ def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: 
         )
 
 
-def _put_checkpoint(candidate: Candidate, stripped: Stripped) -> None:
+def _put_checkpoint(candidate: Candidate, source: Path, folder: str) -> None:
     store = store_of(candidate.repository, candidate.repository.config())
-    for name in (*stripped.manifest.files, MANIFEST_FILE):
-        source, file = stripped.folder / name, stripped.manifest.files.get(name)
-        if file and file.size and not is_plain_checkpoint_file(name):
-            pointer = Pointer(file.sha256, file.size)
-            store.add(source, pointer)
-            candidate.put(join(stripped.placement.folder, name), pointer.serialize())
-        else:
-            candidate.put(join(stripped.placement.folder, name), source.read_bytes())
+    for name, size in DiskFolder(source).sizes.items():
+        if is_desktop_litter(name):
+            continue
+        plain = not size or is_plain_checkpoint_file(name)
+        candidate.put(
+            join(folder, name), (source / name).read_bytes() if plain else store.add(source / name).serialize()
+        )
 
 
 def _renew_runtime(outcome: Outcome, candidate: Candidate, part: str) -> None:

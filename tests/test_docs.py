@@ -26,5 +26,7 @@ def test_every_setting():
 
 def test_every_command_and_flag():
     commands = typer.main.get_command(app).commands
-    flags = {flag for command in commands.values() for param in command.params for flag in param.opts if flag[:2] == "--"}
+    flags = {
+        flag for command in commands.values() for param in command.params for flag in param.opts if flag[:2] == "--"
+    }
     assert [name for name in (*commands, *flags) if not re.search(rf"`{name}\b", page("commands"))] == []

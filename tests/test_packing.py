@@ -99,19 +99,15 @@ def test_training_that_went_on_in_the_packed_folder(entry, run):
 
 def test_an_ensemble_needs_every_member_restored(entry, run):
     passing("strip", run, entry / "second", "--iteration", 0)
-    script = "rlsubmit_eval.install()\nagent, other = Agent(), Agent()\nrlsubmit_eval.restore(agent, 'checkpoints')\n"
-    commit(
-        entry,
-        {
-            "rlsubmit.toml": '[checkpoint]\npaths = ["checkpoints", "second"]\n',
-            "run.py": tiny.PRELUDE + script + tiny.PLAY,
-        },
-    )
+    script = tiny.PRELUDE + "rlsubmit_eval.install()\nagent = Agent()\nrlsubmit_eval.restore(agent, 'checkpoints')\n"
+    write(entry, {"rlsubmit.toml": '[checkpoint]\npaths = ["checkpoints", "second"]\n', "run.py": script + tiny.PLAY})
     assert cli("pack", run, "-C", entry, *LOCAL).code == 2
-    flags = ("pack", run, "-C", entry, *LOCAL, "--into", "second", "--iteration", 1)
-    assert "second" in cli(*flags).finding("agent-not-restored")["message"]
-    write(entry, {"run.py": tiny.PRELUDE + script + "rlsubmit_eval.restore(other, 'second')\n" + tiny.PLAY})
-    passing(*flags)
+    flags = ("pack", run, "-C", entry, *LOCAL, "--iteration", 1, "--into")
+    assert "second" in cli(*flags, "checkpoints").finding("agent-not-restored")["message"]
+    write(entry, {"run.py": script + "rlsubmit_eval.restore(Agent(), 'second')\n" + tiny.PLAY})
+    assert not passing(*flags, "checkpoints").json["left_out"]
+    passing(*flags, "second")
+    assert "second/ckpt.1" in git(entry, "ls-files") and not git(entry, "status", "--porcelain")
 
 
 def test_an_edited_runtime_is_kept_and_an_absent_one_is_written(entry, run):

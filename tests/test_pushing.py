@@ -107,14 +107,15 @@ def test_the_hook_checks_tags_and_keeps_the_other_hooks(tagged, remote):
     git(tagged, "push", "-q", "origin", "main", f":{TAG}")
 
 
+@pytest.fixture(scope="module")
+def server():
+    with gitea.gitea() as address:
+        yield address
+
+
 @pytest.mark.slow
 @pytest.mark.xdist_group("gitea")
 class TestWithAServer:
-    @pytest.fixture(scope="class")
-    def server(self):
-        with gitea.gitea() as address:
-            yield address
-
     @pytest.fixture
     def url(self, server, tagged, request):
         url = gitea.create_repository(server, request.node.name)

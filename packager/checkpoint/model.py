@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -74,6 +74,10 @@ def _no_preference(folder: Folder, iterations: list[Iteration]) -> Iteration | N
     return None
 
 
+def _no_obstacles(folder: Folder, iteration: Iteration) -> Iterable[Finding]:
+    return ()
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
@@ -94,3 +98,5 @@ class Format:
     scores: Callable[[Folder, list[Iteration]], Mapping[int, Score]] = _no_scores
     current: Callable[[Folder, list[Iteration]], Iteration | None] = _no_preference
     """The iteration that the trainer's own state file names, where that is not simply the newest."""
+    obstacles: Callable[[Folder, Iteration], Iterable[Finding]] = _no_obstacles
+    """What would lead the trainer astray in the folder as it is. `write` leaves none."""

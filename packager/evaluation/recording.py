@@ -46,6 +46,8 @@ class Recording:
     steps: int = 0
     memory: list[tuple[float, int]] = field(default_factory=list)
     clip: str | None = None
+    evaluations: int | None = None
+    """How often the policy was evaluated, where the runtime can tell."""
     uncaught: bool = False
     """Whether the agent's process ended on an exception, whatever the entry point's exit code."""
     listening: bool = False
@@ -168,6 +170,8 @@ class Recording:
         key, total = (int(event["pid"]), int(event["number"])), event["total"]
         total = float(total) if total is not None and math.isfinite(total) else None
         self.steps, self._acted_at = 0, self.seconds
+        if event.get("evaluations") is not None:
+            self.evaluations = max(self.evaluations or 0, int(event["evaluations"]))
         if earlier := self.episodes.get(key):  # The entry's own figure for an episode that the hooks counted.
             self.episodes[key] = Episode(total, earlier.steps, earlier.observed, earlier.consulted, earlier.followed)
         elif not self.has_enough:

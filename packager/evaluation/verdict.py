@@ -143,7 +143,10 @@ def _policy(recording: Recording) -> Iterator[Finding | NotChecked]:
     episodes = recording.episodes.values()
     observed, consulted = sum(e.observed for e in episodes), sum(e.consulted for e in episodes)
     followed = sum(episode.followed for episode in episodes)
-    if not observed:
+    if not observed and recording.evaluations == 0:
+        message = "The weights were restored, but the policy was never evaluated during the episodes."
+        yield Finding("policy-not-used", None, message, "Take each action from the agent.")
+    elif not observed:
         yield NotChecked("policy-not-used", "the runtime cannot see this entry's actions")
     elif consulted < 0.5 * observed or followed < 0.75 * consulted:
         message = f"The weights were restored, but only {followed} of {observed} actions were the policy's choice."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -28,7 +29,9 @@ INSTALL_LFS = "Install it: apt install git-lfs, brew install git-lfs, or see git
 class GitError(MachineError):
     def __init__(self, arguments: tuple[str, ...], result: subprocess.CompletedProcess[bytes]) -> None:
         self.detail = without_passwords((result.stderr or result.stdout).decode(errors="replace").strip())
-        full = re.search("No space left|Disk quota|Out of diskspace", self.detail, re.IGNORECASE)
+        # Git often says only that it could not write.
+        full: object = re.search("No space left|Disk quota|unable to write", self.detail)
+        full = full or shutil.disk_usage(result.args[2]).free < 2**20
         fix = "Free some disk space" if full else "Mend what git reports"
         super().__init__(f"git {arguments[0]} failed: {self.detail}", f"{fix}, then run the command again.")
 
@@ -201,8 +204,6 @@ def enable_lfs(repository: Repository) -> None:
 @contextmanager
 def exclusive(repository: Repository) -> Iterator[Path]:
     """Keep other rlsubmit commands from changing the repository. Gives a private, empty folder."""
-    import shutil
-
     from filelock import FileLock, Timeout
 
     home = repository.common_dir / "rlsubmit"

@@ -32,8 +32,10 @@ class Store:
             return "missing" if pointer.size else "present"
         return "present" if intact else "corrupt"
 
-    def add(self, source: Path, pointer: Pointer) -> None:
+    def add(self, source: Path) -> Pointer:
         """Unlike `git add`, this also replaces a corrupt object."""
+        with source.open("rb") as file:
+            pointer = Pointer(file_sha256(file), file.tell())
         if self.state(pointer) != "present":
             target = Path(self.path(pointer))
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -43,6 +45,7 @@ class Store:
                 scratch.replace(target)
             finally:
                 scratch.unlink(missing_ok=True)
+        return pointer
 
 
 def store_of(repository: Repository, config: Mapping[str, str]) -> Store:

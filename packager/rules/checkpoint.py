@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from packager.checkpoint.folder import DiskFolder, Unavailable
+from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.formats import recognise
 from packager.checkpoint.manifest import MANIFEST_FILE
 from packager.checkpoint.names import is_leftover, is_replay
@@ -76,7 +76,10 @@ def integrity(submission: Submission) -> Results:
         if checkpoint.manifest_error:
             yield damage(checkpoint.folder, checkpoint.manifest_error)
         try:
+            yield from checkpoint.format.obstacles(checkpoint.folder, checkpoint.chosen)
             yield from _verified(submission, checkpoint)
+        except Damaged as error:
+            yield damage(checkpoint.folder, error)
         except Unavailable as error:
             yield NotChecked(
                 f"the weights in {checkpoint.folder.where('')}", f"the content of {error.name} is not here"

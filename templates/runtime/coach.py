@@ -6,8 +6,8 @@ from typing import Any, FrozenSet
 from .evidence import _announce, _failure
 from .hooks import _when_imported, _wrap
 from .playing import _tally, _use_environment
-from .proof import _compare, _proofs, _prove, _recorded, _required_manifest, _Specs, _weigh
-from .sessions import _declared, _on_run
+from .proof import _compare, _proofs, _prove, _recorded, _required_manifest, _Specs
+from .sessions import _declared, _on_run, _reader
 
 _consulted = [False]
 
@@ -36,7 +36,7 @@ def _patch_graph_manager(module: Any) -> None:
         specs = _Specs(None, getattr(observation, "shape", None), actions and len(actions))
         _compare(stored, needed, _declared(variables), specs, values=False)
         original(manager)
-        _prove(stored, needed, lambda: _weigh(manager.sess.run(policy)), specs)
+        _prove(stored, needed, _reader(manager.sess, policy), specs)
 
         def ran(fetches: Any, behind: FrozenSet[str], result: Any) -> None:
             _consulted[0] = _consulted[0] or not behind.isdisjoint(policy)

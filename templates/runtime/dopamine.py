@@ -23,7 +23,7 @@ from .proof import (
     checkpoint_dir,
     iteration,
 )
-from .sessions import _bundle_weights, _declared, _on_run, _tf1
+from .sessions import _bundle_weights, _declared, _on_run, _reader, _tf1
 
 _POLICY_KEYS = ("online_params", "network_params")
 _TARGET_KEYS = ("target_network_params", "target_params")
@@ -185,7 +185,7 @@ class _Guard:
                 part.load = _skip
         if isinstance(bundle_dictionary, dict):
             bundle_dictionary.setdefault("logs", {})  # The Runner asserts it, even with its logger off.
-        folder = str(checkpoint_dir)
+        folder, self.proof = str(checkpoint_dir), None
         manifest = _manifest(folder)
         if manifest and manifest["iteration"] != int(iteration_number):
             message = "Iteration {} was asked for, and {} holds {}. Use rlsubmit_eval.iteration()."
@@ -243,10 +243,11 @@ class _Guard:
         self.untrained = {variable.op.name for variable in variables.values()} - self.policy
         # A step counter of the entrant's may move on in evaluation. The network may not.
         fixed = {name: v for name, v in wanted.items() if name in needed or (not needed and name not in idle)}
-        return stored, needed, lambda: _weigh(agent._sess.run(fixed))
+        return stored, needed, _reader(agent._sess, fixed)
 
     def accept(self, proof: Callable[[], None]) -> None:
         self.proof, self.checked = proof, False
+        _tally.evaluations = _tally.evaluations or 0
         self.agent.eval_mode = True
         if hasattr(self.agent, "log_alpha"):
             # SAC acts at random, even in evaluation mode, until its replay holds more than this. Zero is not enough.
@@ -271,7 +272,9 @@ class _Guard:
         if self.acting and names & self.untrained:
             message = "The agent acts with {}, which slimming dropped. Pack with --no-slim."
             raise _failure("weights-mismatch", message.format(min(names & self.untrained)))
-        self.consulted = self.consulted or (self.acting and bool(names & self.policy.union(_TARGET_KEYS)))
+        if self.proof and names & self.policy.union(_TARGET_KEYS):
+            _tally.evaluated()
+            self.consulted = self.acting
 
     def read(self, attribute: str) -> None:
         self.used(frozenset([attribute]))

@@ -5,8 +5,9 @@ from typing import Any, Optional
 
 from .evidence import _announce, _failure
 from .hooks import _when_imported, _wrap
-from .proof import _compare, _prove, _prove_variables, _recorded, _required_manifest, _Specs, _weigh, checkpoint_dir
-from .sessions import _declared, _tf1
+from .playing import _tally
+from .proof import _compare, _prove, _prove_variables, _recorded, _required_manifest, _Specs, checkpoint_dir
+from .sessions import _declared, _on_run, _reader, _tf1
 
 
 def install() -> None:
@@ -30,14 +31,9 @@ def _verify_session(session: Any, folder: str, load: Any, renamed: Any = None) -
     variables = dict(renamed) if isinstance(renamed, dict) else {v.op.name: v for v in trainable}
     _compare(stored, set(), _declared(variables), _Specs(), values=False)
     load()
-    last = [_weigh(session.run(variables))]
-
-    def read() -> Any:
-        if not getattr(session, "_closed", False):
-            last[0] = _weigh(session.run(variables))
-        return last[0]
-
-    _prove(stored, set(), read, _Specs())
+    _prove(stored, set(), _reader(session, variables), _Specs())
+    names, _tally.evaluations = {variable.op.name for variable in variables.values()}, 0
+    _on_run(session, lambda fetches, behind, result: _tally.evaluated() if behind & names else None)
 
 
 def _patch(module: Any) -> None:

@@ -29,6 +29,7 @@ class _Tally:
         self.play_at_random: Optional[Callable[[], Tuple[float, bool]]] = None
         self.frames: Optional[List[Any]] = [] if os.environ.get("RLSUBMIT_CLIP") else None
         self.reported = 0.0
+        self.evaluations: Optional[int] = None  # Of the policy, by any route. None where the hooks cannot see them.
         self.clear()
 
     def clear(self) -> None:
@@ -52,6 +53,9 @@ class _Tally:
             frame = _frame(self.environment)
             self.frames = None if frame is None else [*self.frames, frame]
 
+    def evaluated(self) -> None:
+        self.evaluations = (self.evaluations or 0) + 1
+
     def rewarded(self, reward: Any) -> None:
         with contextlib.suppress(TypeError, ValueError):
             self.total = (self.total or 0.0) + float(reward)
@@ -72,8 +76,10 @@ class _Tally:
     def finish(self, total: Any = None, steps: Any = None) -> None:
         self.number += 1
         if _EVIDENCE:
+            evaluations = self.evaluations
             for again in _proofs:
                 again()
+            self.evaluations = evaluations  # Reading the weights to verify them is not playing.
             if self.frames:
                 gif = io.BytesIO()
                 self.frames[0].save(gif, "GIF", save_all=True, append_images=self.frames[1:], duration=60, loop=0)
@@ -81,7 +87,14 @@ class _Tally:
             self.frames = None
             total = self.total if total is None else float(total)
             counts = {"observed": self.observed, "consulted": sum(self.pairs.values()), "followed": self.followed()}
-            _emit("episode", number=self.number, total=total, steps=int(steps or self.steps), **counts)
+            _emit(
+                "episode",
+                number=self.number,
+                total=total,
+                steps=int(steps or self.steps),
+                evaluations=evaluations,
+                **counts,
+            )
         self.clear()
         if self.number == episodes():
             self.survey()

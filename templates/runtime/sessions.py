@@ -29,6 +29,18 @@ def _declared(variables: Dict[str, Any]) -> _Weights:
     return {name: (tuple(variable.shape.as_list()), "") for name, variable in variables.items()}
 
 
+def _reader(session: Any, variables: Dict[str, Any]) -> Callable[[], _Weights]:
+    """The last episode may be reported at exit, when the session is closed and its weights can no longer change."""
+    last: _Weights = {}
+
+    def read() -> _Weights:
+        if not getattr(session, "_closed", False):
+            last.update(_weigh(session.run(variables)))
+        return dict(last)
+
+    return read
+
+
 def _on_run(session: Any, seen: Callable[[Any, FrozenSet[str], Any], None]) -> None:
     """After each `session.run`, call `seen(fetches, names of the variables that they depend on, result)`."""
     cache: Dict[Any, FrozenSet[str]] = {}

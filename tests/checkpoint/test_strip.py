@@ -85,8 +85,11 @@ def test_newest_complete_iteration_goes_by_number(tmp_path):
     assert [row["iteration"] for row in listed if row["complete"]] == [2, 9, 10, 100]
 
 
-def test_half_written_iteration(run):
-    write(run, {"checkpoints/ckpt.3": pickle.dumps(tiny.bundle(3))[:200]})
+@pytest.mark.parametrize(
+    "name", ["ckpt.3", "$store$_action_ckpt.3.gz", "3.orbax-checkpoint-tmp-0/replay/checkpoint.msgpack"]
+)
+def test_half_written_iteration(run, name):
+    write(run / "checkpoints", {name: pickle.dumps(tiny.bundle(3))[:200]})
     result = passing("strip", run, "out")
     assert iteration(result) == 2 and result.finding("checkpoint-incomplete")["severity"] == "warning"
     assert cli("strip", run, "out", "--iteration", 3).errors == {"checkpoint-incomplete"}

@@ -34,6 +34,7 @@ with socket.create_connection(("127.0.0.1", 5005)).makefile("rw", 1) as link:
             observation, reward, *over, _ = game.step(int(link.readline()))
             state = "end" if any(over) else "step"
 """
+pytestmark = pytest.mark.xdist_group("port 5005")  # The local engine shares this machine's ports.
 PROFILE = ("--profile", "obstacle-tower")
 
 

@@ -46,6 +46,7 @@ def agent_with(body):
         ),
         (agent_with("def unbundle(self, *arguments): return True"), "agent-not-restored", ["restored nothing"]),
         (RESTORE, "no-episodes", []),
+        (RESTORE + "for _ in range(3):\n    rlsubmit_eval.record_episode(30)\n", "policy-not-used", ["never"]),
         (RESTORE + "agent.online_params = Agent().online_params\n" + PLAY, "weights-mismatch", ["dense/kernel"]),
         (
             RESTORE + "agent.begin_episode(np.ones(4))\nagent.online_params['dense']['bias'] += 1\n" + PLAY,

@@ -100,7 +100,7 @@ def test_replay_inside_a_committed_bundle_is_found(tf_agents, entry):
     commit(
         entry, {f"checkpoints/{path.name}": path.read_bytes() for path in (tf_agents[1] / "uniform").glob("ckpt-20.*")}
     )
-    assert cli("check", "-C", entry).errors == {"replay-committed"}
+    assert "inside the bundle" in cli("check", "-C", entry).finding("replay-committed")["message"]
 
 
 def test_saved_model(tf_agents, tmp_path):

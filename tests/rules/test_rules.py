@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from packager.repo.pointer import Pointer
-from tests.support import tiny
+from tests.support import ROOT, tiny
 from tests.support.commands import cli, commit, git, passing, shell, write
 
 MB = 10**6
@@ -54,6 +54,7 @@ def aicrowd(**keys):
         ("replay-committed", {"2024-01-02T03:04:05+00:00/chunks.tfrecord": "x"}, {"data/chunks.tfrecord": "x"}),
         ("training-leftovers", {"logs/log_3": "x"}, {"logs/log_format.md": "x"}),
         ("stale-checkpoint", {"checkpoints/ckpt.1": "x"}, {"docs/ckpt.md": "x"}),
+        ("stale-checkpoint", {"checkpoints/sentinel_checkpoint_complete.2.bak": "x"}, {"checkpoints/notes.bak": "x"}),
         ("stale-checkpoint", {"old/ckpt.9": "x"}, {"encoder/saved_model.pb": "x"}),
         (
             "replay-not-overridden",
@@ -119,6 +120,34 @@ def test_misplaced_checkpoint_and_an_ensemble(entry, run):
     assert check(entry).errors == {"stale-checkpoint"}
     commit(entry, {"rlsubmit.toml": '[checkpoint]\npaths = ["checkpoints", "models"]\n'})
     assert not check(entry).rules
+
+
+@pytest.mark.parametrize(
+    ("prefix", "state", "wrong", "rule"),
+    [
+        (
+            "ckpt-20",
+            {"checkpoint": 'model_checkpoint_path: "ckpt-20"'},
+            'model_checkpoint_path: "/runs/ckpt-20"',
+            "checkpoint-incomplete",
+        ),
+        (
+            "1_Step-9.ckpt",
+            {".coach_checkpoint": "1_Step-9.ckpt"},
+            'model_checkpoint_path: "/runs/x"',
+            "stale-checkpoint",
+        ),
+    ],
+    ids=["tf-agents", "rl-coach"],
+)
+def test_a_state_file_that_names_the_training_folder(entry, prefix, state, wrong, rule):
+    shutil.rmtree(entry / "checkpoints")
+    bundle = (ROOT / "tests" / "samples" / "version-1" / "tf-agents").glob("ckpt-20.*")
+    write(entry / "checkpoints", {path.name.replace("ckpt-20", prefix): path.read_bytes() for path in bundle} | state)
+    commit(entry)
+    assert not check(entry).rules
+    commit(entry, {"checkpoints/checkpoint": wrong})
+    assert check(entry).errors == {rule}
 
 
 def test_old_checkpoints_in_history_are_fine(entry, run):

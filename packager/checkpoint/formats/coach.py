@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,10 +50,18 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
     return Contents(read_tensors(folder, iteration.prefix, _role), tuple(findings))
 
 
+def _obstacles(folder: Folder, iteration: Iteration) -> Iterator[Finding]:
+    if STATE_FILE not in folder.sizes or read_small(folder, STATE_FILE, 2**20).strip() != iteration.prefix.encode():
+        message = f"Coach needs this file, with the name {iteration.prefix} in it."
+        yield Finding("checkpoint-incomplete", folder.where(STATE_FILE), message, "rlsubmit pack RUN")
+    if "checkpoint" in folder.sizes:
+        message = "Coach prefers this file to its own, and it names the training folder's files."
+        yield Finding("stale-checkpoint", folder.where("checkpoint"), message, "rlsubmit fix", mendable=True)
+
+
 def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
-    # TensorFlow's `checkpoint` file is left out: Coach prefers it, and it names the training folder.
     copy_files(folder, iteration.files, out)
     (out / STATE_FILE).write_bytes(iteration.prefix.encode())
 
 
-FORMAT = Format("rl-coach", "RL Coach", "coach", _find, _read, _write, current=_current)
+FORMAT = Format("rl-coach", "RL Coach", "coach", _find, _read, _write, current=_current, obstacles=_obstacles)

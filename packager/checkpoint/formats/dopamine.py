@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from packager.checkpoint.pickle_arrays import as_array, as_number
 from packager.checkpoint.pickle_reader import Pickle, read_pickle
 from packager.checkpoint.pickle_safety import judge_globals
 from packager.checkpoint.pickle_writer import write_pickle
+from packager.findings import Finding
 
 CONSEQUENCE = "stock Dopamine would skip it without an error, and play untrained if there is no other"
 NUMBER = r"(0|[1-9][0-9]{0,17})"
 _SENTINEL = re.compile(rf"(sentinel_[^/]+_complete)\.{NUMBER}")
+_REPLAY = re.compile(rf"[^/]*_ckpt\.{NUMBER}\.gz|{NUMBER}(?:\.orbax-checkpoint-tmp[^/]*)?/replay.*")
 _NUMBERED = re.compile(rf"([\w-]+)\.{NUMBER}")
 
 
@@ -37,8 +39,11 @@ class Layout:
 def layout_of(names: Iterable[str]) -> Layout:
     sentinels: dict[str, set[int]] = {}
     bundles: dict[str, set[int]] = {}
+    begun = -1
     for name in names:
-        if match := _SENTINEL.fullmatch(name):
+        if match := _REPLAY.fullmatch(name):
+            begun = max(begun, int(match[1] or match[2]))
+        elif match := _SENTINEL.fullmatch(name):
             sentinels.setdefault(match[1], set()).add(int(match[2]))
         elif match := _NUMBERED.fullmatch(name):
             bundles.setdefault(match[1], set()).add(int(match[2]))
@@ -48,7 +53,17 @@ def layout_of(names: Iterable[str]) -> Layout:
     marked = sentinels.get(sentinel, set())
     others = sorted(prefix for prefix, numbers in bundles.items() if numbers & marked)
     prefix = others[0] if others and "ckpt" not in bundles else "ckpt"
-    return Layout(prefix, sentinel, frozenset(marked | bundles.get(prefix, set())))
+    numbers = marked | bundles.get(prefix, set())
+    # Replay is saved first and takes longest, so it is often all there is of the newest iteration.
+    return Layout(prefix, sentinel, frozenset(numbers | ({begun} if numbers and begun > max(numbers) else set())))
+
+
+def obstacles(folder: Folder, iteration: Iteration) -> Iterator[Finding]:
+    stem = f"{layout_of(folder.sizes).sentinel}."
+    for name in folder.sizes:
+        if name.startswith(stem) and not name.rpartition(".")[2].isdigit():
+            message = "Dopamine takes this for a sentinel, cannot read its number, and then finds no checkpoint at all."
+            yield Finding("stale-checkpoint", folder.where(name), message, "rlsubmit fix", mendable=True)
 
 
 def load_bundle(folder: Folder, name: str) -> Pickle:

@@ -68,4 +68,5 @@ FORMAT = Format(
     slim=frozenset({"training"}),
     consequence=dopamine.CONSEQUENCE,
     scores=dopamine.read_scores,
+    obstacles=dopamine.obstacles,
 )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from packager.checkpoint.bundle import find_bundles, read_tensors, write_bundle
-from packager.checkpoint.folder import Folder
+from packager.checkpoint.folder import Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
+from packager.findings import Finding, Severity
 
 STATE_FILE = "checkpoint"
 
@@ -38,12 +40,34 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
     return Contents(read_tensors(folder, iteration.prefix, _role))
 
 
+def _state(prefix: str) -> bytes:
+    raw = prefix.encode(errors="surrogateescape")
+    name = "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in raw)
+    return f'model_checkpoint_path: "{name}"\nall_model_checkpoint_paths: "{name}"\n'.encode()
+
+
+def obstacles(folder: Folder, iteration: Iteration, severity: Severity = "warning") -> Iterator[Finding]:
+    """By default a warning, since a script may name the checkpoint and never look at the state file."""
+    state = read_small(folder, STATE_FILE, 2**20) if STATE_FILE in folder.sizes else b""
+    if _state(iteration.prefix).splitlines()[0] not in state.splitlines():
+        message = f"This file is absent or does not name {iteration.prefix} by a relative path, so TensorFlow's "
+        message += "latest_checkpoint finds nothing in the evaluator."
+        yield Finding("checkpoint-incomplete", folder.where(STATE_FILE), message, "rlsubmit pack RUN", severity)
+
+
 def write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
     write_bundle(folder, iteration, iteration.prefix, dropped, out)
     # The original names absolute paths, so a copy of it would load the training folder's files.
-    raw = iteration.prefix.encode(errors="surrogateescape")
-    name = "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in raw)
-    (out / STATE_FILE).write_bytes(f'model_checkpoint_path: "{name}"\nall_model_checkpoint_paths: "{name}"\n'.encode())
+    (out / STATE_FILE).write_bytes(_state(iteration.prefix))
 
 
-FORMAT = Format("tensorflow", "tf.train.Saver or tf.train.Checkpoint", "plain", find, _read, write, can_drop=True)
+FORMAT = Format(
+    "tensorflow",
+    "tf.train.Saver or tf.train.Checkpoint",
+    "plain",
+    find,
+    _read,
+    write,
+    can_drop=True,
+    obstacles=obstacles,
+)

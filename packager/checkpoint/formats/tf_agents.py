@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from packager.checkpoint.bundle import read_index, read_tensors
@@ -51,5 +52,6 @@ FORMAT = Format(
     tensorflow.write,
     slim=frozenset({"training"}),
     can_drop=True,
+    obstacles=functools.partial(tensorflow.obstacles, severity="error"),
     consequence="`initialize_or_restore` would fail or keep random weights",
 )
