@@ -152,7 +152,9 @@ def test_a_full_disk(small_disk, entry, run):
         fill(small_disk, pages * 4096)
         result = cli("pack", run, "-C", entry, "--engine", "local", "--iteration", 1)
         codes.append(result.code)
-        assert result.code == 0 or (result.code == 3 and "Free some disk space" in result.json["error"]["fix"]), result.out
+        assert result.code == 0 or (result.code == 3 and "Free some disk space" in result.json["error"]["fix"]), (
+            result.out
+        )
         assert bool(git(entry, "tag")) == (0 in codes)
         assert_intact(entry, work)
     assert (codes[0], codes[-1]) == (3, 0) and fingerprint(run) == training

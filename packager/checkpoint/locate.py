@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checkpoint.folder import DiskFolder, is_searchable
-from packager.checkpoint.formats import FORMATS, may_mark_checkpoint, recognise
+from packager.checkpoint.formats import FORMATS, MARKS, recognise
 from packager.checkpoint.manifest import MANIFEST_FILE
 from packager.checkpoint.model import Format, Iteration
 from packager.errors import SubmissionError, UsageError
@@ -54,7 +54,7 @@ def locate(path: Path) -> Run:
 
 
 def _run_in(path: Path) -> Run | None:
-    if not path.is_dir() or not any(may_mark_checkpoint(name) or name == "variables" for name in os.listdir(path)):
+    if not path.is_dir() or not any(mark in name for name in os.listdir(path) for mark in (*MARKS, "variables")):
         return None
     folder = DiskFolder(path)
     found = recognise(folder)

@@ -19,24 +19,19 @@ _LEFTOVER = re.compile(
     )\Z""",
     re.VERBOSE,
 )
-# Cheap tests that spare most paths of a large repository the expressions above.
-_REPLAY_ENDS = (".gz", "DONE", ".tfrecord", "_METADATA", "commit_success.txt")
+HINTS = (".gz", "/replay", "DONE", ".tfrecord", "_METADATA", "commit_success", "log", "tfevents", ".meta", ".pkl")
+"""Every path that the expressions above match holds one of these, so that few of a large repository's need testing."""
 
 
 def is_replay(path: str) -> bool:
-    return (path.endswith(_REPLAY_ENDS) or "/replay" in path) and _is_replay(path)
-
-
-def _is_replay(path: str) -> bool:
     match = _REPLAY.search(path)
-    # A user's own `2019/replay_viewer/main.py` has the shape of an orbax folder, but not its files.
+    # A user's own `2019/replay/viewer.py` has the shape of an orbax folder, but not its files.
     orbax_files = ("checkpoint.msgpack", "commit_success.txt", "_METADATA")
     return match is not None and ("/replay" not in match[0][1:] or path.endswith(orbax_files))
 
 
 def is_leftover(path: str) -> bool:
-    hinted = "log" in path or "tfevents" in path or path.endswith((".meta", ".pkl"))
-    return hinted and _LEFTOVER.search(path) is not None
+    return _LEFTOVER.search(path) is not None
 
 
 def is_desktop_litter(path: str) -> bool:

@@ -1,5 +1,6 @@
 """The `rlsubmit` command. Each command imports its work only when it runs, so that `--help` starts fast."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -48,4 +49,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(
+        100_000
+    )  # A large repository is that many live tuples, which collecting would walk again and again.
     app(prog_name="rlsubmit")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.checkpoint.model import Score
+from packager.errors import MachineError
 from packager.evaluation.diagnosis import INSTALL, Cause, diagnose, last_exception, uncommitted_in_code
 from packager.evaluation.expectation import Expected
 from packager.evaluation.recording import Recording
@@ -58,6 +59,9 @@ class Trial:
 def judge(trial: Trial) -> Iterator[Finding | NotChecked]:
     recording = trial.recording
     fatal = [*_reported(trial), *_ending(trial)]
+    if fatal and "No space left on device" in recording.log.last_lines(20):
+        message = f"The disk filled up while the agent ran. Its log: {recording.log.path}"
+        raise MachineError(message, "Free some disk space, or make the agent write less, and run the command again.")
     yield from fatal or _evidence(trial)
     yield from _drift(trial)
     if fatal or not trial.restored or not recording.episodes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,11 @@ class Snapshot:
     @cached_property
     def unknown(self) -> list[str]:
         return [path for path, entry in self.entries.items() if entry.size == UNKNOWN]
+
+    @cached_property
+    def special(self) -> dict[str, Entry]:
+        """Symbolic links and submodules."""
+        return {path: entry for path, entry in self.entries.items() if entry.mode in (SYMLINK, SUBMODULE)}
 
     def size(self, path: str) -> int:
         """In a checkout: an LFS file's size is its pointer's."""
@@ -109,9 +115,23 @@ class Snapshot:
                     raise _unreadable(self.repository, path)
                 yield path, data[1:-1]
 
+    @cached_property
+    def _listing(self) -> str:
+        return "\0".join(("", *self.entries, ""))
+
+    def containing(self, *pieces: str) -> list[str]:
+        """The paths that hold any of the pieces. One search of all paths is far cheaper than a test of each."""
+        listing, found = self._listing, {}
+        for piece in pieces:
+            end = 0
+            while (at := listing.find(piece, end)) >= 0:
+                start, end = listing.rfind("\0", 0, at) + 1, listing.find("\0", at)
+                found[start] = listing[start:end]
+        return [found[start] for start in sorted(found)]
+
     def named(self, name: str) -> list[str]:
         """The files with this name, in any folder."""
-        return [p for p in self.entries if p.endswith(name) and p.rpartition("/")[2] == name and self.is_file(p)]
+        return [path for path in self.containing(name) if path.rpartition("/")[2] == name and self.is_file(path)]
 
 
 @dataclass(frozen=True)
@@ -138,17 +158,21 @@ def take_snapshot(repository: Repository, commit: str | None) -> Snapshot:
     snapshot = Snapshot(repository, commit, config, entries)
     small = [p for p in snapshot.named(".gitattributes") if entries[p].size <= MAX_TEXT_BYTES]
     snapshot.attributes = dict(snapshot.contents(small))
-    files = [path for path, entry in entries.items() if entry.mode[:2] == "10"]
-    with ThreadPoolExecutor(1) as pool:
-        ruled = pool.submit(lfs_paths, snapshot.attributes, files)
-        maybe = (path for path in files if _MIN_POINTER_BYTES <= entries[path].size <= MAX_POINTER_BYTES)
-        for path, data in snapshot.contents(maybe):
-            if b"sha256:" in data or b"/spec/v1" in data:
-                if pointer := parse_pointer(data):
-                    snapshot.pointers[path] = pointer
-                elif looks_like_pointer(data):
-                    snapshot.broken_pointers.append(path)
-        snapshot.lfs_ruled = ruled.result()
+    files = [path for path in entries if path not in snapshot.special] if snapshot.special else list(entries)
+    maybe = [path for path in files if _MIN_POINTER_BYTES <= entries[path].size <= MAX_POINTER_BYTES]
+
+    def suspects(paths: list[str]) -> list[tuple[str, bytes]]:
+        return [(path, data) for path, data in snapshot.contents(paths) if b"sha256:" in data or b"/spec/v1" in data]
+
+    # Unpacking the small blobs is most of a large repository's time, so two git processes share it.
+    with ThreadPoolExecutor(2) as pool:
+        halves = pool.map(suspects, (maybe[: len(maybe) // 2], maybe[len(maybe) // 2 :]))
+        snapshot.lfs_ruled = lfs_paths(snapshot.attributes, files)
+        for path, data in itertools.chain(*halves):
+            if pointer := parse_pointer(data):
+                snapshot.pointers[path] = pointer
+            elif looks_like_pointer(data):
+                snapshot.broken_pointers.append(path)
     return snapshot
 
 
@@ -157,13 +181,19 @@ def _unreadable(repository: Repository, path: str) -> MachineError:
 
 
 def _listed(repository: Repository, commit: str) -> dict[str, Entry]:
-    entries = {}
-    for record in repository.fields("ls-tree", "-r", "-l", "-z", "--full-tree", commit):
-        head, _, path = record.partition("\t")
-        mode, _, blob, size = head.split()
-        if size == "BAD":
-            raise _unreadable(repository, path)
-        entries[path] = Entry(mode, blob, 0 if size == "-" else int(size))
+    entries, pending = {}, b""
+    with repository.stream("ls-tree", "-r", "-l", "-z", "--full-tree", commit, stdin=b"") as process:
+        assert process.stdout
+        while chunk := process.stdout.read(2**16):  # Parsed as it comes, while git works on the rest.
+            whole, _, pending = (pending + chunk).rpartition(b"\0")
+            for record in os.fsdecode(whole).split("\0") if whole else ():
+                head, _, path = record.partition("\t")
+                mode, _, blob, size = head.split()
+                if size == "BAD":
+                    raise _unreadable(repository, path)
+                entries[path] = Entry._make((mode, blob, 0 if size == "-" else int(size)))
+        if process.wait():
+            raise _unreadable(repository, commit)
     return entries
 
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.formats import recognise
 from packager.checkpoint.manifest import MANIFEST_FILE
-from packager.checkpoint.names import is_leftover, is_replay
+from packager.checkpoint.names import HINTS, is_leftover, is_replay
 from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, unchanged, verify
 from packager.findings import Finding, NotChecked, Severity
 from packager.paths import RUNTIME_FILE, join
 from packager.repo.clean_room import clean_room, ignoring_rule
+from packager.repo.snapshot import Snapshot
 from packager.rules.submission import Committed, Results, Submission
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE
 from packager.text import MAX_TEXT_BYTES, listing
@@ -112,7 +113,7 @@ def unneeded_files(submission: Submission) -> Results:
         fix = submission.snapshot.repository.printed("--literal-pathspecs", "rm", "--cached", "--", path)
         return Finding(rule, path, message, fix, severity, mendable=True)
 
-    for path in submission.snapshot.entries:
+    for path in submission.snapshot.containing(*HINTS):
         if is_replay(path):
             yield untrack("replay-committed", path, "This is replay, which evaluation never reads.")
         elif is_leftover(path):
@@ -129,20 +130,30 @@ def replay_override(submission: Submission) -> Results:
         checkpoint
         for checkpoint in submission.needed
         if checkpoint.format.runtime == "dopamine"
-        and not any(p.startswith(checkpoint.folder.path) and is_replay(p) for p in snapshot.entries)
+        and not any(p.startswith(checkpoint.folder.path) and is_replay(p) for p in snapshot.containing(*HINTS))
     ]
     if not stripped:
         return
-    code = [p for p in snapshot.entries if p.endswith((".py", ".gin", ".sh")) and not p.endswith(RUNTIME_FILE)]
-    code = sorted((p for p in code if snapshot.entries[p].size <= MAX_TEXT_BYTES), key=lambda p: p.count("/"))
-    hints = (b"rlsubmit_eval", b".load", b"allow_partial_reload", b"saver.restore", b"_params")
-    for _, source in snapshot.contents(code):
-        lines = [line for line in source.splitlines() if len(line) < 1000 and any(hint in line for hint in hints)]
-        if any(map(_OVERRIDE.match, lines)):
-            return
+    # It is nearly always beside the entry point, and then a large repository's other code need not be read.
+    if _overrides(snapshot, _code(snapshot, (path for path in snapshot.entries if "/" not in path))):
+        return
+    code = _code(snapshot, snapshot.entries)
+    if _overrides(snapshot, code):
+        return
     if not set(code).isdisjoint(snapshot.unknown):
         yield NotChecked("replay-not-overridden", "this partial clone lacks the code")
         return
     message = "The replay is stripped, and no committed code overrides its loading: Dopamine would play untrained."
     fix = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
     yield Finding("replay-not-overridden", stripped[0].folder.where(""), message, fix)
+
+
+def _code(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
+    code = (path for path in paths if path.endswith((".py", ".gin", ".sh")) and not path.endswith(RUNTIME_FILE))
+    return [path for path in code if snapshot.is_file(path) and snapshot.entries[path].size <= MAX_TEXT_BYTES]
+
+
+def _overrides(snapshot: Snapshot, code: list[str]) -> bool:
+    hints = (b"rlsubmit_eval", b".load", b"allow_partial_reload", b"saver.restore", b"_params")
+    sources = (source for _, source in snapshot.contents(code) if any(hint in source for hint in hints))
+    return any(len(line) < 1000 and _OVERRIDE.match(line) for source in sources for line in source.splitlines())

@@ -23,7 +23,7 @@ def tag_name(submission: Submission) -> Results:
 
 
 def _targets(snapshot: Snapshot) -> dict[str, str]:
-    links = [p for p, entry in snapshot.entries.items() if entry.mode == SYMLINK and entry.size <= _MAX_LINK_BYTES]
+    links = [p for p, entry in snapshot.special.items() if entry.mode == SYMLINK and entry.size <= _MAX_LINK_BYTES]
     return {path: os.fsdecode(target) for path, target in snapshot.contents(links)}
 
 
@@ -51,16 +51,17 @@ def link_target(snapshot: Snapshot, path: str, targets: dict[str, str] | None = 
 def links(submission: Submission) -> Results:
     snapshot = submission.snapshot
     targets = _targets(snapshot)
-    for path, entry in snapshot.entries.items():
+    for path, entry in snapshot.special.items():
         if entry.mode == SUBMODULE:
             message = "This is a submodule, which is an empty folder unless the evaluator clones recursively."
             yield Finding("submodule", path, message, "Commit its files in its place, or install it in the image.")
-        elif entry.mode == SYMLINK and path not in targets:
+        elif path not in targets:
             yield NotChecked("symlink-escapes", f"the target of {path} is not here")
-        elif entry.mode == SYMLINK and link_target(snapshot, path, targets) is None:
+        elif link_target(snapshot, path, targets) is None:
             message = f"It points to {targets[path]}, which is not in the evaluator's clone."
             yield Finding("symlink-escapes", path, message, "Commit the file itself in place of the link.")
-        elif (".." in path or ".git/" in path.lower()) and not is_inside(path.replace("\\", "_").replace(":", "_")):
+    for path in snapshot.containing("..", ".git/"):
+        if not is_inside(path.replace("\\", "_").replace(":", "_")):
             message = "This path leads out of the work tree, so git refuses to check the commit out."
             yield Finding("symlink-escapes", path, message, "Remove it from the commit.")
 
@@ -71,6 +72,9 @@ def case_collisions(submission: Submission) -> Results:
     for folder in list(folders):
         while (folder := folder.rpartition("/")[0]) not in folders:
             folders.add(folder)
+    everything = "\0".join((*folders, *entries))
+    if everything.isascii() and len(set(everything.lower().split("\0"))) == len(folders) + len(entries):
+        return
     seen: dict[str, str] = {}
     for path in (*sorted(folders), *entries):
         folded = path.lower() if path.isascii() else unicodedata.normalize("NFC", path).casefold()

@@ -25,14 +25,14 @@ _SECRETS = {
     "an AIcrowd key": rb"AICROWD_API_KEY\W{1,8}[0-9a-f]{32}\b",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _SECRETS.items()}
-_LIKELY = re.compile(r"\.env|\.pem$|\.key$|id_(?:rsa|dsa|ecdsa|ed25519)|secret|credential|token|rc$", re.IGNORECASE)
+_LIKELY = (".env", ".pem", ".key", "id_rsa", "id_ed25519", "id_ecdsa", "secret", "credential", "token", "netrc")
 
 
 def secrets(submission: Submission) -> Results:
     snapshot = submission.snapshot
     small = [p for p, e in snapshot.entries.items() if 20 <= e.size <= _MAX_FILE_BYTES and p not in snapshot.pointers]
-    if len(small) > _MAX_FILES or sum(snapshot.entries[path].size for path in small) > _MAX_TOTAL_BYTES:
-        small.sort(key=lambda path: path.count("/") if _LIKELY.search(path, path.rfind("/") + 1) is None else -1)
+    likely = set(snapshot.containing(*_LIKELY))
+    small.sort(key=lambda path: -1 if path in likely else path.count("/"))
     chosen, total = [], 0
     for path in small[:_MAX_FILES]:
         total += snapshot.entries[path].size

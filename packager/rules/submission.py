@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from packager.checkpoint.folder import Damaged, Unavailable
-from packager.checkpoint.formats import FORMATS, may_mark_checkpoint, recognise
+from packager.checkpoint.formats import FORMATS, MARKS, recognise
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Format, Iteration
 from packager.checkpoint.names import is_replay
@@ -51,15 +51,13 @@ class Submission:
     @cached_property
     def checkpoints(self) -> list[Committed]:
         snapshot = self.snapshot
-        marks = (
-            p for p in snapshot.entries if (may_mark_checkpoint(p) or p.endswith(MANIFEST_FILE)) and not is_replay(p)
-        )
+        marks = (path for path in snapshot.containing(*MARKS, MANIFEST_FILE) if not is_replay(path))
         folders: dict[str, dict[str, int]] = {}
         for path in marks:
             folder, _, name = path.rpartition("/")
             inside_model = name.startswith("variables.") and folder.rpartition("/")[2] == "variables"
             folders[folder.rpartition("/")[0] if inside_model else folder] = {}
-        for path in snapshot.entries if folders else ():
+        for path in snapshot.entries if "" in folders or len(folders) > 50 else snapshot.containing(*folders):
             folder = path
             for _ in range(2):  # A checkpoint's files are at most one folder down.
                 folder = folder.rpartition("/")[0]

@@ -19,10 +19,8 @@ FORMATS = {
     )
 }
 
-
-def may_mark_checkpoint(path: str) -> bool:
-    """A cheap test on a path. Every format has a file that passes it, at the top of its folder."""
-    return "ckpt" in path or "sentinel_" in path or ".data-" in path or path.endswith((".index", "saved_model.pb"))
+MARKS = ("ckpt", "sentinel_", ".data-", ".index", "saved_model.pb")
+"""A checkpoint of any format has a file whose name holds one of these."""
 
 
 def recognise(folder: Folder) -> tuple[Format, list[Iteration]] | None:
