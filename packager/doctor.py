@@ -17,8 +17,10 @@ from packager.errors import MachineError, UsageError
 from packager.evaluation.connection import connect, engine_errors
 from packager.evaluation.docker_engine import limits_not_enforced
 from packager.outcome import Outcome
-from packager.repo.candidate import SET_IDENTITY, has_identity, read_if_present
-from packager.repo.git import INSTALL_LFS, Repository, at, find_repository
+from packager.paths import read_if_present
+from packager.repo.candidate import SET_IDENTITY, has_identity
+from packager.repo.git import Repository, at, find_repository
+from packager.repo.lfs_setup import INSTALL_LFS
 from packager.settings import SETTINGS_FILE, Settings, load_settings
 from packager.sizes import GB, format_size
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+
 from packager.findings import Finding
 
 
@@ -41,8 +43,6 @@ def explain(error: Exception) -> RlsubmitError:
     if isinstance(error, RlsubmitError):
         return error
     if isinstance(error, OSError):
-        import errno
-
         where = f": {error.filename}" if error.filename else ""
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         fix = "Free some disk space" if full else "Check that the path exists and that you may use it"

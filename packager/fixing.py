@@ -14,10 +14,13 @@ from packager.checking import CheckOptions, open_submission
 from packager.findings import Finding, regrade
 from packager.interrupts import uninterrupted
 from packager.outcome import Outcome, Step
-from packager.paths import write_atomically
-from packager.repo.candidate import Edit, index_entries, read_if_present, set_entries, store_blob
+from packager.paths import read_if_present, write_atomically
+from packager.repo.candidate import Edit
 from packager.repo.clean_room import checkout_eol
-from packager.repo.git import Repository, enable_lfs, exclusive, find_work_tree, require_lfs, resolve_commit
+from packager.repo.git import Repository, find_work_tree, resolve_commit
+from packager.repo.index import index_entries, set_entries, store_blob
+from packager.repo.lfs_setup import enable_lfs, require_lfs
+from packager.repo.lock import exclusive
 from packager.repo.patterns import LFS, attribute_line, ignore_pattern, with_lines
 from packager.repo.snapshot import EXECUTABLE, FILE, Snapshot, take_snapshot
 from packager.rules import judge, size

@@ -10,11 +10,11 @@ from packager.checkpoint.choose import choose
 from packager.checkpoint.locate import locate
 from packager.errors import SubmissionError, UsageError
 from packager.outcome import Outcome, Step
-from packager.paths import write_atomically
+from packager.paths import read_if_present, write_atomically
 from packager.placement import Placement, place
-from packager.repo.candidate import read_if_present
-from packager.repo.git import at, enable_lfs, find_work_tree, require_lfs
+from packager.repo.git import at, find_work_tree
 from packager.repo.hook import install_hook
+from packager.repo.lfs_setup import enable_lfs, require_lfs
 from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
 from packager.scaffold.entry import Entry, EntryOptions, plan_entry
@@ -78,6 +78,8 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
     outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
     outcome.notes += entry.notes if new else []
+    if kept:
+        outcome.notes.append("A file that exists is never overwritten. Delete it to have it written anew.")
     if run_path and not _uses_runtime(root):
         outcome.notes.append(
             "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"

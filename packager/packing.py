@@ -15,10 +15,13 @@ from packager.evaluation.engines import choose_engine
 from packager.findings import passes
 from packager.interrupts import uninterrupted
 from packager.outcome import Outcome, Step
+from packager.paths import read_if_present
 from packager.placement import place
 from packager.pushing import choose_remote, push_tag
-from packager.repo.candidate import Candidate, read_if_present, require_committable
-from packager.repo.git import Repository, enable_lfs, exclusive, find_work_tree, require_lfs
+from packager.repo.candidate import Candidate, require_committable
+from packager.repo.git import Repository, find_work_tree
+from packager.repo.lfs_setup import enable_lfs, require_lfs
+from packager.repo.lock import exclusive
 from packager.repo.tags import next_free_tag, submission_tags, tagged_commit
 from packager.repo.written import forget_written
 from packager.setting_values import path as repository_path

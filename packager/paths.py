@@ -43,3 +43,7 @@ def write_atomically(path: Path, data: bytes, *, executable: bool = False) -> No
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_if_present(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None

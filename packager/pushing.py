@@ -8,8 +8,9 @@ from packager.checking import CheckOptions, apply_rules, figure, open_submission
 from packager.errors import MachineError, UsageError
 from packager.findings import Finding
 from packager.outcome import Outcome
-from packager.repo.candidate import read_if_present
-from packager.repo.git import GitError, Repository, find_repository, require_lfs
+from packager.paths import read_if_present
+from packager.repo.git import GitError, Repository, find_repository
+from packager.repo.lfs_setup import require_lfs
 from packager.repo.remote import absent_from_remote, default_remote, remote_url
 from packager.repo.snapshot import Snapshot
 from packager.repo.tags import submission_tags, tagged_commit

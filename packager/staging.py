@@ -10,9 +10,9 @@ from packager.checkpoint.formats import FORMATS
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
 from packager.outcome import Outcome
-from packager.paths import RUNTIME_FILE, is_below, join
+from packager.paths import RUNTIME_FILE, is_below, join, read_if_present
 from packager.placement import Placement
-from packager.repo.candidate import Candidate, read_if_present
+from packager.repo.candidate import Candidate
 from packager.repo.lfs_store import store_of
 from packager.repo.patterns import checkpoint_attributes, ignore_pattern, is_plain_checkpoint_file, with_lines
 from packager.repo.snapshot import take_snapshot
@@ -65,7 +65,8 @@ def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: 
     _renew_runtime(outcome, candidate, FORMATS[stripped.manifest.format].runtime)
 
     index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
-    stale = index.stale_files
+    # An entrant who has lowered the rule keeps another model on purpose.
+    stale = index.stale_files if settings.rules.get("stale-checkpoint", "error") == "error" else {}
     candidate.remove(stale)
     loose = [path for path in (*untracked, *stale) if not any(is_below(path, own) for own in placement.training)]
     if ignored := [*placement.ignore_lines(), *map(ignore_pattern, loose)]:

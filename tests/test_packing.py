@@ -110,6 +110,15 @@ def test_an_ensemble_needs_every_member_restored(entry, run):
     assert "second/ckpt.1" in git(entry, "ls-files") and not git(entry, "status", "--porcelain")
 
 
+def test_another_checkpoint_is_untracked_unless_its_rule_is_lowered(entry, run):
+    commit(entry, {"teacher/ckpt.0": (run / "checkpoints" / "ckpt.0").read_bytes()})
+    settings = (entry / "rlsubmit.toml").read_text()
+    for rules, tracked in (('[rules]\nstale-checkpoint = "off"\n', True), ("", False)):
+        write(entry, {"rlsubmit.toml": settings + rules})
+        passing("pack", run, "-C", entry, *LOCAL)
+        assert bool(git(entry, "ls-files", "teacher")) == tracked and (entry / "teacher" / "ckpt.0").exists()
+
+
 def test_an_edited_runtime_is_kept_and_an_absent_one_is_written(entry, run):
     runtime = (entry / "rlsubmit_eval.py").read_text()
     write(entry, {"rlsubmit_eval.py": runtime + "MINE = 1\n"})

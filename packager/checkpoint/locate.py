@@ -29,7 +29,7 @@ class Run:
     def base(self) -> Path:
         """Dopamine's `base_dir`, or the folder itself for other trainers."""
         path = self.folder.path
-        return path.parent if path.resolve().name == "checkpoints" == path.name else path
+        return Path(os.path.normpath(path / "..")) if path.absolute().name == "checkpoints" else path
 
 
 def locate(path: Path) -> Run:

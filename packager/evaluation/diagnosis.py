@@ -8,7 +8,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.paths import is_below, is_inside
+from docker.utils.build import PatternMatcher
+
+from packager.evaluation.image import ignore_patterns
+from packager.paths import RUNTIME_FILE, is_below, is_inside
 from packager.repo.snapshot import Snapshot
 from packager.text import MAX_TEXT_BYTES
 
@@ -44,7 +47,7 @@ _CAUSES = (
     (
         r"unsupported pickle protocol",
         "This Python is older than the one that wrote the checkpoint.",
-        "Use the training environment's versions: rlsubmit init RUN --python PATH",
+        "Give the image the Python version that you trained with.",
     ),
 )
 
@@ -92,7 +95,7 @@ def uncommitted_in_code(snapshot: Snapshot, tree: Path, home: str) -> Cause | No
         for p, e in snapshot.entries.items()
         if "/" not in p and p.endswith((".py", ".sh")) and e.size < MAX_TEXT_BYTES
     ]
-    sources = (data.decode(errors="replace") for path, data in snapshot.contents(code) if path != "rlsubmit_eval.py")
+    sources = (data.decode(errors="replace") for path, data in snapshot.contents(code) if path != RUNTIME_FILE)
     return _absent_file(
         [w for text in sources for w in re.findall(r"""['"]([\w./-]+)['"]""", text)], snapshot, tree, home
     )
@@ -117,8 +120,4 @@ def _absent_file(words: list[str], snapshot: Snapshot, tree: Path, home: str) ->
 
 
 def _is_dockerignored(tree: Path, path: str) -> bool:
-    from docker.utils.build import PatternMatcher
-
-    from packager.evaluation.image import ignore_patterns
-
     return (tree / "Dockerfile").is_file() and bool(PatternMatcher(ignore_patterns(tree)).matches(path))  # type: ignore[arg-type]

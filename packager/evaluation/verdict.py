@@ -10,11 +10,11 @@ from pathlib import Path
 from packager.checkpoint.model import Score
 from packager.errors import MachineError
 from packager.evaluation.diagnosis import INSTALL, Cause, diagnose, last_exception, uncommitted_in_code
+from packager.evaluation.drift import judge_versions
 from packager.evaluation.expectation import Expected
 from packager.evaluation.recording import Recording
 from packager.evaluation.returns import judge_returns
 from packager.findings import Finding, NotChecked
-from packager.package_names import library_name
 from packager.repo.snapshot import Snapshot
 from packager.sizes import format_size
 from packager.text import count, listing
@@ -63,7 +63,7 @@ def judge(trial: Trial) -> Iterator[Finding | NotChecked]:
         message = f"The disk filled up while the agent ran. Its log: {recording.log.path}"
         raise MachineError(message, "Free some disk space, or make the agent write less, and run the command again.")
     yield from fatal or _evidence(trial)
-    yield from _drift(trial)
+    yield from judge_versions(recording, trial.expected)
     if fatal or not trial.restored or not recording.episodes:
         return
     yield from _policy(recording)
@@ -165,26 +165,3 @@ def _headroom(recording: Recording) -> Iterator[Finding | NotChecked]:
     elif peak > HEADROOM * cap:
         message = f"The peak of {format_size(peak)} is {peak / cap:.0%} of the cap. A longer run may exceed it."
         yield Finding("low-memory-headroom", None, message, "Make the agent use less memory.", "warning")
-
-
-def _drift(trial: Trial) -> Iterator[Finding]:
-    live = {library_name(name): version for name, version in (trial.recording.versions or {}).items()}
-    trained = {library_name(name): version for name, version in trial.recording.settings.training_versions.items()}
-    for contents in (one.contents for one in trial.expected):
-        # Without a record of the versions, the pickle itself still shows what cannot read it.
-        if contents.numpy_major == 2 and live.get("numpy", "").startswith("1."):
-            trained.setdefault("numpy", "2")
-        if (contents.pickle_protocol or 0) > 4 and live.get("python", "").startswith(("3.6", "3.7")):
-            trained.setdefault("python", "3.8 or newer")
-
-    def significant(name: str, version: str) -> list[str]:
-        return version.partition("+")[0].split(".")[: 2 if name == "python" else None]
-
-    drifted = [
-        f"{name} {version} in training and {live[name]} here"
-        for name, version in trained.items()
-        if name in live and significant(name, version) != significant(name, live[name])
-    ]
-    if drifted:
-        fix = "Pin the training versions in requirements.txt, and the Python version in the Dockerfile."
-        yield Finding("version-drift", None, f"The versions differ: {'; '.join(drifted)}.", fix, "warning")

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from packager.errors import MachineError, UsageError
-from packager.paths import SCRATCH_PREFIX, write_atomically
+from packager.paths import SCRATCH_PREFIX, read_if_present, write_atomically
 from packager.repo.git import Repository, nul_joined
+from packager.repo.index import index_entries, set_entries, store_blob
 from packager.repo.snapshot import FILE
 
 Edit = Callable[[bytes | None], bytes]
@@ -28,28 +29,6 @@ def require_committable(repository: Repository) -> None:
 
 def has_identity(repository: Repository) -> bool:
     return bool(repository.maybe("var", "GIT_AUTHOR_IDENT") and repository.maybe("var", "GIT_COMMITTER_IDENT"))
-
-
-def index_entries(repository: Repository) -> dict[str, str]:
-    """`mode blob`, by path."""
-    records = (record.partition("\t") for record in repository.fields("ls-files", "--stage", "-z"))
-    return {path: head.rpartition(" ")[0] for head, _, path in records}
-
-
-def set_entries(repository: Repository, entries: dict[str, str | None], *, shielded: bool = False) -> None:
-    """Put entries into the index, or with None take them out. No file is touched."""
-    if gone := [path for path, entry in entries.items() if entry is None]:
-        repository.run("update-index", "-z", "--force-remove", "--stdin", stdin=nul_joined(gone), shielded=shielded)
-    if lines := [f"{entry}\t{path}" for path, entry in entries.items() if entry]:
-        repository.run("update-index", "-z", "--index-info", stdin=nul_joined(lines), shielded=shielded)
-
-
-def store_blob(repository: Repository, content: bytes) -> str:
-    return repository.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-
-
-def read_if_present(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
 
 
 class Candidate:

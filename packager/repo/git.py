@@ -23,7 +23,6 @@ _REPOSITORY_VARIABLES = re.compile(
 # A clone sees no replacements, and reading must neither fetch nor start a program named in the configuration.
 _QUIET = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-INSTALL_LFS = "Install it: apt install git-lfs, brew install git-lfs, or see git-lfs.com."
 
 
 class GitError(MachineError):
@@ -186,38 +185,3 @@ def resolve_commit(repository: Repository, ref: str) -> str:
         fix = "Commit the entry, or let rlsubmit do it: " + repository.printed_rlsubmit("pack", "RUN")
         raise UsageError(f"{repository.root} has no commits.", fix)
     raise UsageError(f"{ref} names no commit.", f"List the tags: {repository.printed('tag', '--list')}")
-
-
-def require_lfs(repository: Repository) -> None:
-    if repository.maybe("lfs", "version") is None:
-        raise MachineError("git-lfs is not installed.", INSTALL_LFS)
-
-
-def enable_lfs(repository: Repository) -> None:
-    """Without the filter git commits raw files, and without the hook it pushes pointers alone."""
-    require_lfs(repository)
-    if repository.attempt("lfs", "install", "--local", shielded=True).returncode:
-        # The user's own pre-push hook is in the way. `rlsubmit push` uploads the objects regardless.
-        repository.run("lfs", "install", "--local", "--skip-repo", shielded=True)
-
-
-@contextmanager
-def exclusive(repository: Repository) -> Iterator[Path]:
-    """Keep other rlsubmit commands from changing the repository. Gives a private, empty folder."""
-    from filelock import FileLock, Timeout
-
-    home = repository.common_dir / "rlsubmit"
-    home.mkdir(exist_ok=True)
-    lock = FileLock(home / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        message = f"Another rlsubmit is changing {repository.root}."
-        raise UsageError(message, "Wait for it to finish, then run the command again.") from None
-    try:
-        shutil.rmtree(home / "scratch", ignore_errors=True)
-        (home / "scratch").mkdir()
-        yield home / "scratch"
-    finally:
-        shutil.rmtree(home / "scratch", ignore_errors=True)
-        lock.release()

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.version import Version
-
 from packager.checkpoint.choose import Choice
 from packager.errors import UsageError
 from packager.evaluation.recipe import SOURCES
@@ -16,13 +14,13 @@ from packager.paths import RUNTIME_FILE
 from packager.placement import Placement
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.scaffold import gin, modules
-from packager.scaffold.stacks import STACKS, Stack, infer_stack, known_stack, requirement_lines
+from packager.scaffold.image import PINS_MARK, image_files
+from packager.scaffold.stacks import STACKS, Stack, infer_stack, known_stack
 from packager.scaffold.training_python import stack_of
 from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings
 from packager.templating import render, runtime_source
 from packager.text import suggestion
 
-_PINS_MARK = "# Pinned by `rlsubmit init`."
 _LEGACY_AGENTS = (("implicit_quantile", "ImplicitQuantileAgent"), ("rainbow", "RainbowAgent"), ("dqn", "DQNAgent"))
 
 
@@ -77,7 +75,7 @@ def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Setti
     # A Dockerfile of ours would take the place of whatever the evaluator builds from now.
     theirs = [name for name in SOURCES if (root / name).is_file()]
     if not theirs or (
-        theirs[-1] == "requirements.txt" and (root / theirs[-1]).read_bytes().startswith(_PINS_MARK.encode())
+        theirs[-1] == "requirements.txt" and (root / theirs[-1]).read_bytes().startswith(PINS_MARK.encode())
     ):
         entry.files |= image_files(stack, settings, gpu=options.gpu)
         entry.add(
@@ -97,23 +95,6 @@ def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Setti
     entry.files[".gitattributes"] = with_lines(None, attributes)
     entry.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines()])
     return entry
-
-
-def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[str, bytes]:
-    base = settings.base_image or f"python:{stack.python}-slim"
-    # Even the headless builds of OpenCV used to link against GLib.
-    apt = ["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else []
-    dockerfile = render(
-        "entry/Dockerfile", source="pins", base_image=base, apt=apt, entrypoint=settings.entrypoint, post_build=False
-    )
-    resolved = [f"{_PINS_MARK} Add your own packages here.", *requirement_lines(stack.resolved, gpu=gpu)]
-    no_deps = ["# Installed with --no-deps: what these declare is wrong, or heavier than what requirements.txt has."]
-    no_deps += requirement_lines(stack.no_deps, gpu=gpu)
-    return {
-        "Dockerfile": dockerfile.encode(),
-        "requirements.txt": with_lines(None, resolved),
-        "requirements-no-deps.txt": with_lines(None, no_deps),
-    }
 
 
 def _own_code(entry: Entry, root: Path, configuration: gin.Configuration, options: EntryOptions) -> modules.Modules:

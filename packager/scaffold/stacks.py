@@ -65,18 +65,3 @@ def infer_stack(choice: Choice, gin: str) -> tuple[str, str]:
     )
     version, reason = next(((v, why) for v, why, holds in signs if holds), ("4.0.9", "Keras variables and NumPy 1"))
     return f"dopamine-{version}", reason
-
-
-def requirement_lines(pins: dict[str, str], *, gpu: bool) -> list[str]:
-    lines = []
-    for name, version in sorted(pins.items()):
-        modern = tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) >= (2, 1)
-        if library_name(name) == "tensorflow" and gpu:
-            lines.append(f"tensorflow[and-cuda]=={version}" if modern else f"tensorflow-gpu=={version}")
-        elif library_name(name) == "tensorflow" and modern:
-            # The CPU build exists for x86-64 only. Elsewhere the plain one is a CPU build.
-            lines.append(f'tensorflow-cpu=={version}; platform_machine == "x86_64"')
-            lines.append(f'tensorflow=={version}; platform_machine != "x86_64"')
-        else:
-            lines.append(f"{'jax[cuda12]' if gpu and name == 'jax' else name}=={version}")
-    return lines

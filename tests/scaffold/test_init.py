@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from packager.scaffold.stacks import requirement_lines
+from packager.scaffold.image import requirement_lines
 from packager.templating import runtime_source
 from tests.support import ROOT, tiny
 from tests.support.commands import cli, commit, fingerprint, git, passing, state, text, write

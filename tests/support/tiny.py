@@ -7,7 +7,7 @@ import pickle
 
 import numpy as np
 
-from packager.scaffold.entry import image_files
+from packager.scaffold.image import image_files
 from packager.scaffold.stacks import Stack
 from packager.settings import Settings
 from tests.support import TRAINERS

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from packager.scaffold.entry import image_files
+from packager.scaffold.image import image_files
 from packager.scaffold.stacks import known_stack
 from packager.settings import Settings
 from tests.support import CACHE, EXAMPLES, TRAINERS
