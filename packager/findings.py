@@ -19,7 +19,7 @@ RULES = {
     "training-leftovers": "Training logs or graphs are committed",
     "replay-not-overridden": "Nothing stops Dopamine from asking for the replay",
     "weights-not-finite": "The weights hold NaN or infinity",
-    "weights-unchanged": "The weights are those of the iteration before",
+    "weights-unchanged": "The weights show no learning",
     "unsafe-pickle": "Loading a pickle would run code that a checkpoint does not need",
     "not-in-lfs": "Weights or a large file are outside Git LFS",
     "pointer-without-rule": "A clone gets an LFS pointer in place of the file",

@@ -66,9 +66,10 @@ def test_without_a_pass_nothing_changes(entry, run, files, flags, code):
     assert result.code == code and not result.json.get("tag") and state(entry) == before
 
 
-def test_an_untracked_module_is_named(fresh, run):
-    git(fresh, "add", "run.py", "Dockerfile", "requirements.txt", "requirements-no-deps.txt")
-    assert cli("pack", run, "-C", fresh, *LOCAL).finding("agent-crashed")["path"] == "tiny_agent.py"
+@pytest.mark.parametrize("name", ["tiny_agent.py", "run.py"])
+def test_an_untracked_module_is_named(fresh, run, name):
+    git(own_files_added(fresh), "rm", "--cached", name)
+    assert cli("pack", run, "-C", fresh, *LOCAL).finding("agent-crashed")["path"] == name
 
 
 @pytest.mark.parametrize("tracked", [False, True])

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -49,20 +52,23 @@ def verify(folder: Folder, kind: Format, iteration: Iteration) -> Contents:
 
 
 def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
-    """Compare with the complete iteration before, where there is one."""
+    """Signs that the training step never ran, or has stopped running."""
     earlier = [other for other in kind.find(folder) if other.number < iteration.number and not other.missing]
-    try:
+    before = None
+    with contextlib.suppress(Damaged, Unavailable, FileNotFoundError):
         before = kind.read(folder, earlier[-1]).policy if earlier else None
-    except (Damaged, Unavailable, FileNotFoundError):
-        return
+    biases = [
+        tensor for tensor in contents.policy if re.search(r"/bias(es)?(/|$)", tensor.name) and tensor.size < 2**24
+    ]
     if before and [t.sha256 for t in before] == [t.sha256 for t in contents.policy]:
-        yield Finding(
-            "weights-unchanged",
-            folder.where(next(iter(iteration.weights), "")),
-            f"Iteration {iteration.number} has the weights of iteration {earlier[-1].number}: nothing was learned.",
-            "Check that the training step runs. In Dopamine it waits for min_replay_history steps.",
-            "warning",
-        )
+        message = f"Iteration {iteration.number} has the weights of iteration {earlier[-1].number}"
+    elif len(biases) > 1 and all(t.sha256 == hashlib.sha256(bytes(t.size)).hexdigest() for t in biases):
+        message = f"Every bias of iteration {iteration.number} is still zero"
+    else:
+        return
+    fix = "Check that the training step runs. In Dopamine it waits for min_replay_history steps."
+    where = folder.where(next(iter(iteration.weights), ""))
+    yield Finding("weights-unchanged", where, f"{message}: nothing was learned.", fix, "warning")
 
 
 def against_manifest(folder: Folder, manifest: Manifest, digests: dict[str, str]) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ def smoke(
     report: o.Report = None,
     output: o.Format = "text",
 ) -> None:
-    """Build the image, and prove under the cap that the trained agent plays."""
+    """Prove that the trained agent plays, in the image and the cap."""
     flags = dict(locals())
     from packager import smoking
 
@@ -68,7 +68,7 @@ def run(
     report: o.Report = None,
     output: o.Format = "text",
 ) -> None:
-    """Play episodes in the evaluation container, with live returns and memory."""
+    """Play episodes in the container, with live returns and memory."""
     flags = dict(locals())
     from packager import smoking
 

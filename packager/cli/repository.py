@@ -63,7 +63,7 @@ def push(
     profile: o.Profile = None,
     output: o.Format = "text",
 ) -> None:
-    """Check, upload and confirm the LFS objects, then push branch and tag."""
+    """Push a tag, once the remote confirms its LFS objects."""
     from packager import pushing
 
     execute(

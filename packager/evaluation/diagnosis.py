@@ -20,6 +20,11 @@ INSTALL = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.i
 # What the output holds, the cause, and the remedy. The first match wins.
 _CAUSES = (
     (
+        r"No module named 'numpy\._core",
+        "The checkpoint was pickled under NumPy 2, and the image has an older one.",
+        "Pin the NumPy version that you trained with.",
+    ),
+    (
         r"(lib[\w.+-]+\.so[\d.]*): cannot open shared object file",
         "The system library {0} is not in the image.",
         "Install its package in the Dockerfile or apt.txt. For libGL, use opencv-python-headless.",
@@ -78,7 +83,7 @@ def diagnose(text: str, snapshot: Snapshot, tree: Path, home: str) -> Cause | No
     module = re.findall(r"No module named '?([\w.]+)", text)[-1:]
     words = [name for found in module for name in (found.replace(".", "/") + ".py", found.replace(".", "/"))]
     exception = re.sub(r"\nat .*", "", last_exception(text) or text[-1000:])
-    words += re.findall(r"""['"]([^'"\n]+)['"]""", exception) + [w for w in exception.split() if "/" in w]
+    words += re.findall(r"""(?<!\w)['"]([^'"\n]+)['"]""", exception) + [w for w in exception.split() if "/" in w]
     if cause := _absent_file(words, snapshot, tree, home):
         return cause
     ending = text[max(0, text.rfind("Traceback (most recent call last):")) :][-8000:]

@@ -46,6 +46,11 @@ class Trial:
     def trained(self) -> Score | None:
         return self.expected[0].scores.get(self.expected[0].iteration) if self.expected else None
 
+    @property
+    def shell(self) -> str:
+        """By the commit's id, since no branch has a candidate that failed."""
+        return self.snapshot.repository.printed_rlsubmit("run", "--shell", str(self.snapshot.commit)[:12])
+
     def explained(self, finding: Finding, text: str, *, silent: bool = False) -> Finding:
         where = (self.snapshot, self.tree, self.recording.settings.home)
         cause: Cause | None = diagnose(text, *where) or (uncommitted_in_code(*where) if silent else None)
@@ -102,7 +107,7 @@ def _ending(trial: Trial) -> Iterator[Finding]:
     elif recording.failures:
         return
     elif recording.timed_out:
-        fix = "Raise --timeout, lower --episodes, or see where it waits: rlsubmit run --shell"
+        fix = f"Raise --timeout, lower --episodes, or see where it waits: {trial.shell}"
         message = f"It was still running after {settings.timeout:g} s. {progress}"
         yield Finding("timed-out", None, message, INSTALL if recording.versions is None else fix)
     elif recording.exit_code != 0 and not (recording.stopped and recording.exit_code is None):
@@ -110,7 +115,7 @@ def _ending(trial: Trial) -> Iterator[Finding]:
         killed = " (SIGKILL, and not for lack of memory)" if code == 137 else " (a segmentation fault)" * (code == 139)
         detail = last_exception(output) or recording.log.last_lines(8)
         message = f"It exited with code {code}{killed}. {progress}\n{detail}".rstrip()
-        yield trial.explained(Finding("agent-crashed", entrypoint, message, "Try it: rlsubmit run --shell"), output)
+        yield trial.explained(Finding("agent-crashed", entrypoint, message, f"Try it by hand: {trial.shell}"), output)
 
 
 def _progress(recording: Recording) -> str:
@@ -140,7 +145,7 @@ def _evidence(trial: Trial) -> Iterator[Finding]:
         yield Finding("no-episodes", entrypoint, "It restored the weights, and exited without playing an episode.", fix)
     elif (crash := last_exception(output := recording.log.tail())) and recording.uncaught:
         message = f"The agent crashed, and {entrypoint} hid that by exiting with code 0.\n{crash}"
-        yield trial.explained(Finding("agent-crashed", entrypoint, message, "Try it: rlsubmit run --shell"), output)
+        yield trial.explained(Finding("agent-crashed", entrypoint, message, f"Try it by hand: {trial.shell}"), output)
 
 
 def _policy(recording: Recording) -> Iterator[Finding | NotChecked]:

@@ -27,7 +27,8 @@ def checkpoint_dir() -> str:
     """The folder that `rlsubmit pack` wrote."""
     folders = _packed_folders()
     if len(folders) != 1:
-        raise _failure("agent-not-restored", "Expected one folder with {}, found {}.".format(_MANIFEST, folders))
+        several = "Name one of the packed checkpoints: {}.".format(", ".join(folders))
+        raise _failure("agent-not-restored", several if folders else "No packed checkpoint is here.")
     return folders[0]
 
 

@@ -192,6 +192,14 @@ def test_weights_that_did_not_change(run):
     assert passing("strip", run, "out").rules == {"weights-unchanged"}
 
 
+@pytest.mark.parametrize(("bias", "rules"), [(0, {"weights-unchanged"}), (1e-9, set())])
+def test_a_single_iteration_that_never_trained(tmp_path, bias, rules):
+    run = tiny.make_run(tmp_path / "run", [0])
+    layers = {"first": {"kernel": np.ones((4, 2)), "bias": np.zeros(2)}, "last": {"bias": np.full(2, float(bias))}}
+    write(run, {"checkpoints/ckpt.0": pickle.dumps(tiny.bundle(0, online_params=layers))})
+    assert passing("strip", run, "out").rules == rules
+
+
 def test_a_bundle_without_weights_is_no_checkpoint(run):
     write(run, {"checkpoints/ckpt.2": pickle.dumps({"state": np.zeros(3), "logs": {}})})
     assert cli("strip", run, "out").errors == {"checkpoint-corrupt"}

@@ -139,6 +139,13 @@ def test_a_crash_comes_with_the_drift(smoke):
     assert f"numpy 1.18.5 in training and {tiny.np.__version__} here" in result.finding("version-drift")["message"]
 
 
+@container
+def test_a_numpy_that_cannot_read_the_pickle(smoke):
+    result = smoke(files={"requirements.txt": "numpy==1.24.4\n"})
+    assert "pickled under NumPy 2" in result.finding("agent-crashed")["message"]
+    assert "numpy 2 in training and 1.24.4 here" in result.finding("version-drift")["message"]
+
+
 def test_a_file_that_was_not_committed(smoke, entry, engine_name):
     write(entry, {"save/ckpt.2": pickle.dumps(1)})
     result = smoke("open('./save/ckpt.2')\n", files={".gitignore": "save/\n"})
