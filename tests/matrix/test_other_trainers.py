@@ -116,7 +116,7 @@ def test_saved_model(tf_agents, tmp_path):
 
     damaged = shutil.copytree(folder / "policy", tmp_path / "damaged")
     data = damaged / "variables" / "variables.data-00000-of-00001"
-    data.write_bytes(b"\xff" + data.read_bytes()[1:])
+    data.write_bytes(bytes([data.read_bytes()[0] ^ 1]) + data.read_bytes()[1:])
     assert cli("strip", damaged, tmp_path / "out").errors == {"checkpoint-corrupt"}
     data.unlink()
     assert cli("strip", damaged, tmp_path / "out").errors == {"checkpoint-incomplete"}
