@@ -17,8 +17,16 @@ def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[
     base = settings.base_image or f"python:{stack.python}-slim"
     # Even the headless builds of OpenCV used to link against GLib.
     apt = ["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else []
+    # It needs apt, which another base may lack, and older builds are small enough as they are.
+    strip_symbols = not settings.base_image and Version(stack.version("tensorflow") or "0") >= Version("2.16")
     dockerfile = render(
-        "entry/Dockerfile", source="pins", base_image=base, apt=apt, entrypoint=settings.entrypoint, post_build=False
+        "entry/Dockerfile",
+        source="pins",
+        base_image=base,
+        apt=apt,
+        strip_symbols=strip_symbols,
+        entrypoint=settings.entrypoint,
+        post_build=False,
     )
     resolved = [f"{PINS_MARK} Add your own packages here.", *requirement_lines(stack.resolved, gpu=gpu)]
     no_deps = ["# Installed with --no-deps: what these declare is wrong, or heavier than what requirements.txt has."]
