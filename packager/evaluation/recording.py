@@ -48,8 +48,10 @@ class Recording:
     clip: str | None = None
     evaluations: int | None = None
     """How often the policy was evaluated, where the runtime can tell."""
+    left: bool = False
+    """Whether the agent's Python got as far as shutting down."""
     uncaught: bool = False
-    """Whether the agent's process ended on an exception, whatever the entry point's exit code."""
+    """Whether it did so on an exception."""
     listening: bool = False
     not_started: dict[str, Any] | None = None
     exit_code: int | None = None
@@ -147,8 +149,8 @@ class Recording:
                 self.random_returns.append(float(event["total"]))
             case "clip":
                 self.clip = str(event["gif"])
-            case "uncaught":
-                self.uncaught = True
+            case "left":
+                self.left, self.uncaught = True, self.uncaught or bool(event["crashed"])
             case "listening":
                 self.listening = True
             case "not-started":

@@ -111,11 +111,16 @@ def _ending(trial: Trial) -> Iterator[Finding]:
         message = f"It was still running after {settings.timeout:g} s. {progress}"
         yield Finding("timed-out", None, message, INSTALL if recording.versions is None else fix)
     elif recording.exit_code != 0 and not (recording.stopped and recording.exit_code is None):
-        code, output = recording.exit_code, recording.log.tail()
+        code = recording.exit_code
         killed = " (SIGKILL, and not for lack of memory)" if code == 137 else " (a segmentation fault)" * (code == 139)
-        detail = last_exception(output) or recording.log.last_lines(8)
-        message = f"It exited with code {code}{killed}. {progress}\n{detail}".rstrip()
-        yield trial.explained(Finding("agent-crashed", entrypoint, message, f"Try it by hand: {trial.shell}"), output)
+        yield _crash(trial, f"It exited with code {code}{killed}.")
+
+
+def _crash(trial: Trial, how: str) -> Finding:
+    recording, output = trial.recording, trial.recording.log.tail()
+    message = f"{how} {_progress(recording)}\n{last_exception(output) or recording.log.last_lines(8)}".rstrip()
+    finding = Finding("agent-crashed", recording.settings.entrypoint, message, f"Try it by hand: {trial.shell}")
+    return trial.explained(finding, output)
 
 
 def _progress(recording: Recording) -> str:
@@ -140,12 +145,11 @@ def _evidence(trial: Trial) -> Iterator[Finding]:
         crash = last_exception(output := recording.log.tail())
         finding = Finding("agent-not-restored", entrypoint, f"{message}\n{crash}" if crash else message, fix)
         yield trial.explained(finding, output if crash else "", silent=True)
+    elif recording.uncaught or not (recording.left or recording.has_enough):
+        yield _crash(trial, f"The agent died, and {entrypoint} hid that by exiting with code 0.")
     elif not recording.episodes:
         fix = "Play at least one. In a loop of your own, call rlsubmit_eval.record_episode(total_return) after each."
         yield Finding("no-episodes", entrypoint, "It restored the weights, and exited without playing an episode.", fix)
-    elif (crash := last_exception(output := recording.log.tail())) and recording.uncaught:
-        message = f"The agent crashed, and {entrypoint} hid that by exiting with code 0.\n{crash}"
-        yield trial.explained(Finding("agent-crashed", entrypoint, message, f"Try it by hand: {trial.shell}"), output)
 
 
 def _policy(recording: Recording) -> Iterator[Finding | NotChecked]:

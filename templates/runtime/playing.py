@@ -119,9 +119,10 @@ _tally = _Tally()
 
 @atexit.register
 def _close() -> None:
-    if hasattr(sys, "last_value"):
-        _emit("uncaught")  # A run.sh without `exec` or `set -e` may still exit with code 0.
-    elif _EVIDENCE and _proofs:
+    # A run.sh without `exec` or `set -e` exits with code 0 however this process ends.
+    crashed = hasattr(sys, "last_value")
+    _emit("left", crashed=crashed)
+    if _EVIDENCE and _proofs and not crashed:
         # A loop that never marks the end of an episode has played one. Otherwise this one was cut short.
         if not _tally.number or _tally.steps > 1:
             _tally.end()

@@ -130,6 +130,21 @@ def test_a_crash_is_seen_behind_exit_code_0(smoke):
 
 
 @container
+@pytest.mark.parametrize(
+    "script", [PLAY + "1 / 0\n", "episode(agent)\nos.kill(os.getpid(), 11)\n"], ids=["exception", "signal"]
+)
+def test_a_crash_is_seen_though_its_output_is_hidden_too(smoke, script):
+    result = smoke(RESTORE + script, files={"run.sh": "#!/bin/sh\npython run.py >/dev/null 2>&1\nexit 0\n"})
+    assert result.errors == {"agent-crashed"}
+
+
+@container
+def test_an_entry_may_play_fewer_episodes(smoke):
+    result = smoke(RESTORE + "episode(agent)\n")
+    assert result.code == 0 and result.json["smoke"]["returns"] == [30]
+
+
+@container
 def test_a_crash_comes_with_the_drift(smoke):
     result = smoke(
         "rlsubmit_eval.install()\nraise TypeError('apply')\n",
