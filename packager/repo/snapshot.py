@@ -119,12 +119,14 @@ class Snapshot:
     def _listing(self) -> str:
         return "\0".join(("", *self.entries, ""))
 
-    def containing(self, *pieces: str) -> list[str]:
+    def containing(self, *pieces: str, any_case: bool = False) -> list[str]:
         """The paths that hold any of the pieces. One search of all paths is far cheaper than a test of each."""
         listing, found = self._listing, {}
+        # The dotted capital I is the one letter that grows when lowered, which would shift the positions.
+        searched = listing.replace("\u0130", "I").lower() if any_case else listing
         for piece in pieces:
             end = 0
-            while (at := listing.find(piece, end)) >= 0:
+            while (at := searched.find(piece, end)) >= 0:
                 start, end = listing.rfind("\0", 0, at) + 1, listing.find("\0", at)
                 found[start] = listing[start:end]
         return [found[start] for start in sorted(found)]

@@ -60,7 +60,7 @@ def links(submission: Submission) -> Results:
         elif link_target(snapshot, path, targets) is None:
             message = f"It points to {targets[path]}, which is not in the evaluator's clone."
             yield Finding("symlink-escapes", path, message, "Commit the file itself in place of the link.")
-    for path in snapshot.containing("..", ".git/"):
+    for path in snapshot.containing("..", ".git/", any_case=True):
         if not is_inside(path.replace("\\", "_").replace(":", "_")):
             message = "This path leads out of the work tree, so git refuses to check the commit out."
             yield Finding("symlink-escapes", path, message, "Remove it from the commit.")

@@ -25,13 +25,25 @@ _SECRETS = {
     "an AIcrowd key": rb"AICROWD_API_KEY\W{1,8}[0-9a-f]{32}\b",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _SECRETS.items()}
-_LIKELY = (".env", ".pem", ".key", "id_rsa", "id_ed25519", "id_ecdsa", "secret", "credential", "token", "netrc")
+_LIKELY = (
+    ".env",
+    ".pem",
+    ".key",
+    "id_rsa",
+    "id_dsa",
+    "id_ed25519",
+    "id_ecdsa",
+    "secret",
+    "credential",
+    "token",
+    "rc\0",
+)
 
 
 def secrets(submission: Submission) -> Results:
     snapshot = submission.snapshot
     small = [p for p, e in snapshot.entries.items() if 20 <= e.size <= _MAX_FILE_BYTES and p not in snapshot.pointers]
-    likely = set(snapshot.containing(*_LIKELY))
+    likely = set(snapshot.containing(*_LIKELY, any_case=True))
     small.sort(key=lambda path: -1 if path in likely else path.count("/"))
     chosen, total = [], 0
     for path in small[:_MAX_FILES]:

@@ -342,6 +342,13 @@ def test_links(entry, target, escapes):
     assert check(entry).rules == ({"symlink-escapes"} if escapes else set())
 
 
+def test_likely_secrets_are_searched_first_in_a_large_repository(entry):
+    likely = ["İ/deep/.npmrc", "İ/deep/Credentials.json"]
+    commit(entry, {f"{number}.txt": "x" * 20 for number in range(2000)} | dict.fromkeys(likely, TOKEN))
+    result = check(entry)
+    assert [finding["path"] for finding in result.json["findings"]] == likely and "secret-committed" in result.unchecked
+
+
 def test_submodule(entry):
     commit(entry, {".gitmodules": ""})
     assert not check(entry).rules
@@ -350,10 +357,11 @@ def test_submodule(entry):
     assert check(entry).errors == {"submodule"}
 
 
-def test_a_tree_that_leads_outside(entry, tmp_path):
+@pytest.mark.parametrize("folder", ["..", ".git", ".GIT"])
+def test_a_tree_that_leads_outside(entry, folder):
     blob = git(entry, "rev-parse", "HEAD:.gitattributes")
     inner = git(entry, "mktree", input=f"100644 blob {blob}\t.gitattributes\n")
-    tree = git(entry, "mktree", input=git(entry, "ls-tree", "HEAD") + f"\n040000 tree {inner}\t..\n")
+    tree = git(entry, "mktree", input=git(entry, "ls-tree", "HEAD") + f"\n040000 tree {inner}\t{folder}\n")
     hostile = git(entry, "commit-tree", tree, "-m", "Outside")
     assert check(entry, hostile).errors == {"symlink-escapes"}
     assert cli("smoke", hostile, "-C", entry, "--engine", "local").errors == {"symlink-escapes"}
