@@ -67,6 +67,12 @@ def quote(word: str | os.PathLike[str]) -> str:
     return "$'" + "".join(escaped) + "'"
 
 
+def c_quoted(name: str) -> str:
+    """In double quotes with octal escapes, as git's patterns and TensorFlow's state file take a name."""
+    escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(name))
+    return '"' + "".join(escaped) + '"'
+
+
 def command(*words: str | os.PathLike[str]) -> str:
     return " ".join(map(quote, words))
 

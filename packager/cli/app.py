@@ -49,7 +49,6 @@ def _root(
 
 
 def main() -> None:
-    gc.set_threshold(
-        100_000
-    )  # A large repository is that many live tuples, which collecting would walk again and again.
+    # A large repository is that many live tuples, which collecting would walk again and again.
+    gc.set_threshold(100_000)
     app(prog_name="rlsubmit")

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from packager.text import decode, encoding_of
+from packager.text import c_quoted, decode, encoding_of
 
 LFS = "filter=lfs diff=lfs merge=lfs -text"
 _PLAIN_FILES = ("rlsubmit-manifest.json", "sentinel_*", "checkpoint", ".coach_checkpoint")
@@ -22,8 +22,7 @@ def ignore_pattern(path: str) -> str:
 def attribute_line(path: str, attributes: str, suffix: str = "") -> str:
     pattern = ignore_pattern(path) + suffix
     if not re.fullmatch(r"[!#-~]+", pattern):
-        raw = os.fsencode(pattern)
-        pattern = '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in raw) + '"'
+        pattern = c_quoted(pattern)
     return f"{pattern} {attributes}"
 
 

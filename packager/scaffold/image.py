@@ -41,10 +41,10 @@ def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[
 def requirement_lines(pins: dict[str, str], *, gpu: bool) -> list[str]:
     lines = []
     for name, version in sorted(pins.items()):
-        modern = tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) >= (2, 1)
+        modern = library_name(name) == "tensorflow" and Version(version).release >= (2, 1)
         if library_name(name) == "tensorflow" and gpu:
             lines.append(f"tensorflow[and-cuda]=={version}" if modern else f"tensorflow-gpu=={version}")
-        elif library_name(name) == "tensorflow" and modern:
+        elif modern:
             # The CPU build exists for x86-64 only. Elsewhere the plain one is a CPU build.
             lines.append(f'tensorflow-cpu=={version}; platform_machine == "x86_64"')
             lines.append(f'tensorflow=={version}; platform_machine != "x86_64"')

@@ -10,6 +10,7 @@ from packager.checkpoint.bundle import find_bundles, read_tensors, write_bundle
 from packager.checkpoint.folder import Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.findings import Finding, Severity
+from packager.text import c_quoted
 
 STATE_FILE = "checkpoint"
 
@@ -41,9 +42,8 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
 
 
 def _state(prefix: str) -> bytes:
-    raw = prefix.encode(errors="surrogateescape")
-    name = "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in raw)
-    return f'model_checkpoint_path: "{name}"\nall_model_checkpoint_paths: "{name}"\n'.encode()
+    name = c_quoted(prefix)
+    return f"model_checkpoint_path: {name}\nall_model_checkpoint_paths: {name}\n".encode()
 
 
 def obstacles(folder: Folder, iteration: Iteration, severity: Severity = "warning") -> Iterator[Finding]:
