@@ -19,7 +19,9 @@ def test_settings_of_version_1(monkeypatch):
     settings = load_settings((SAMPLES / "rlsubmit.toml").read_bytes())
     assert (settings.checkpoints, settings.memory) == (("checkpoints", "second/checkpoints"), 10_200_547_328)
     assert (settings.variables, settings.rules) == ({"LEVEL": "3"}, {"over-4gib": "off"})
-    assert [name for name, _ in KEYS.values() if getattr(settings, name) == getattr(Settings(), name)] == ["max_image"]
+    # The sample sets every key of its release. `limits.image = "none"` is also the default.
+    fields = [KEYS[key][0] for key in json.loads((SAMPLES / "interface.json").read_text())["settings"]]
+    assert [name for name in fields if getattr(settings, name) == getattr(Settings(), name)] == ["max_image"]
 
 
 @pytest.mark.parametrize("name", ["dopamine-jax", "tf-agents"])
