@@ -2,8 +2,8 @@ import json
 import time
 
 from benchmarks.process import RLSUBMIT, ratio
-from packager.evaluation.connection import connect
-from packager.sizes import format_size
+from packager.evaluation.engines.connection import connect
+from packager.text.sizes import format_size
 from tests.support import tiny
 from tests.support.commands import cli, commit, passing, run
 from tests.support.training import build, learned_cartpole

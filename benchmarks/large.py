@@ -5,7 +5,7 @@ import shutil
 
 from benchmarks.evaluation import HOLD, smoke, tiny_entry
 from benchmarks.process import RLSUBMIT, compare, ratio
-from packager.sizes import format_size
+from packager.text.sizes import format_size
 from tests.support.commands import commit, passing
 from tests.support.training import learned_cartpole
 

@@ -6,7 +6,7 @@ import statistics
 import sys
 from dataclasses import dataclass
 
-from packager.sizes import format_size
+from packager.text.sizes import format_size
 from tests.support.commands import run
 from tests.support.training import VARIABLES
 

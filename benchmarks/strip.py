@@ -3,7 +3,7 @@ import shutil
 import sys
 
 from benchmarks.process import RLSUBMIT, compare, ratio
-from packager.sizes import format_size
+from packager.text.sizes import format_size
 from tests.support import TRAINERS
 from tests.support.commands import passing, write
 from tests.support.gin_files import gin_file

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from packager.errors import MachineError
-from packager.evaluation.connection import connect
+from packager.evaluation.engines.connection import connect
+from packager.results.errors import MachineError
 from tests.support import CACHE, tiny, training
 from tests.support.commands import commit, git, passing, skip_or_fail
 

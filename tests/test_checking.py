@@ -139,6 +139,4 @@ def test_the_cli_imports_no_framework(entry, run):
         command = [RLSUBMIT[0], "-X", "importtime", *RLSUBMIT[1:], *arguments]
         lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
         imported = {line.rpartition("|")[2].strip() for line in lines}
-        assert "packager.checkpoint.formats" in imported and imported.isdisjoint(
-            {"numpy", "tensorflow", "jax", "dopamine"}
-        )
+        assert "packager.trainers" in imported and imported.isdisjoint({"numpy", "tensorflow", "jax", "dopamine"})

@@ -5,7 +5,7 @@ import re
 import typer
 
 from packager.cli.app import app
-from packager.findings import FIXED_RULES, RULES
+from packager.results.findings import FIXED_RULES, RULES
 from packager.settings import KEYS
 from tests.support import ROOT
 

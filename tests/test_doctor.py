@@ -1,6 +1,6 @@
 import pytest
 
-from packager.doctor import judge_git
+from packager.commands.doctor import judge_git
 from tests.support.commands import passing
 
 

@@ -9,10 +9,10 @@ import pytest
 import typer
 
 from packager.cli.app import app
-from packager.findings import RULES
 from packager.repo.git import Repository
+from packager.results.findings import RULES
+from packager.scaffold.runtime import runtime_source
 from packager.settings import KEYS
-from packager.templating import runtime_source
 from tests.support import ROOT
 from tests.support.commands import cli, git, passing, write
 from tests.support.tour import keys, tour

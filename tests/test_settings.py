@@ -1,8 +1,8 @@
 import pytest
 
-from packager.errors import UsageError
+from packager.results.errors import UsageError
 from packager.settings import load_settings, with_checkpoints
-from packager.sizes import format_size, parse_size
+from packager.text.sizes import format_size, parse_size
 
 CLEAN = '# Entrée\nversion = 1\n[evaluation]\nmemory = "8GB"\n'
 

@@ -11,9 +11,10 @@ from packager.checkpoint.locate import Run
 from packager.checkpoint.manifest import Manifest, read_manifest
 from packager.checkpoint.model import Contents, Iteration, Score
 from packager.checkpoint.verify import against_manifest, damage, incomplete, unchanged, verify
-from packager.errors import SubmissionError, UsageError
-from packager.findings import Finding
-from packager.text import command, listing
+from packager.results.errors import SubmissionError, UsageError
+from packager.results.findings import Finding
+from packager.text.phrases import listing
+from packager.text.quoting import command
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from packager.paths import SCRATCH_PREFIX
+from packager.system.paths import SCRATCH_PREFIX
 
 CHUNK = 4 * 2**20
 _LFS_HEADS = (b"version https://git-lfs", b"version https://hawser", b"version http://git-media")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checkpoint.folder import DiskFolder, is_searchable
-from packager.checkpoint.formats import FORMATS, MARKS, recognise
 from packager.checkpoint.manifest import MANIFEST_FILE
 from packager.checkpoint.model import Format, Iteration
-from packager.errors import SubmissionError, UsageError
-from packager.findings import Finding
-from packager.text import listing, quote
+from packager.results.errors import SubmissionError, UsageError
+from packager.results.findings import Finding
+from packager.text.phrases import listing
+from packager.text.quoting import quote
+from packager.trainers import FORMATS, MARKS, recognise
 
 _SEARCH_DEPTH = 5
 

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from packager.checkpoint.folder import Damaged, Folder, read_small
 from packager.checkpoint.model import Score, Tensor
-from packager.errors import UsageError
-from packager.paths import is_inside
-from packager.text import decode
+from packager.results.errors import UsageError
+from packager.system.paths import is_inside
+from packager.text.decoding import decode
 
 MANIFEST_FILE = "rlsubmit-manifest.json"
 MANIFEST_VERSION = 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from packager.checkpoint.folder import Folder
-from packager.findings import Finding
+from packager.results.findings import Finding
 
 Role = Literal["policy", "training", "replay", "unknown"]
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, read_manifest
 from packager.checkpoint.names import is_desktop_litter
-from packager.errors import UsageError
-from packager.interrupts import uninterrupted
-from packager.paths import SCRATCH_PREFIX
-from packager.text import listing
+from packager.results.errors import UsageError
+from packager.system.interrupts import uninterrupted
+from packager.system.paths import SCRATCH_PREFIX
+from packager.text.phrases import listing
 
 
 def foreign_files(out: Path) -> list[str]:

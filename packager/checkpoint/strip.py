@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from packager.checkpoint.bundle import copy_files
 from packager.checkpoint.choose import Choice, moved_meanwhile
+from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.digest import file_sha256
 from packager.checkpoint.folder import Damaged, DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
 from packager.checkpoint.model import Tensor
 from packager.checkpoint.names import is_replay
 from packager.checkpoint.verify import damage
-from packager.errors import SubmissionError, UsageError
-from packager.text import listing
+from packager.results.errors import SubmissionError, UsageError
+from packager.text.phrases import listing
 
 
 def tensors_to_drop(choice: Choice, *, slim: bool = True, patterns: Sequence[str] = ()) -> frozenset[str]:

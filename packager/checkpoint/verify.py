@@ -12,8 +12,8 @@ from packager.checkpoint.digest import file_sha256
 from packager.checkpoint.folder import Damaged, Folder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.model import Contents, Format, Iteration
-from packager.findings import Finding
-from packager.text import listing
+from packager.results.findings import Finding
+from packager.text.phrases import listing
 
 REPACK = "Pack again from the training run: rlsubmit pack RUN"
 

@@ -11,9 +11,9 @@ from packager.cli.terminal import execute
 
 def inspect(run: o.Run, output: o.Format = "text") -> None:
     """Show a run's format, iterations, returns and sizes."""
-    from packager import stripping
+    from packager.commands import inspect as command
 
-    execute("inspect", run, output, lambda outcome: stripping.inspect(outcome, run))
+    execute("inspect", run, output, lambda outcome: command.inspect(outcome, run))
 
 
 def strip(
@@ -25,7 +25,8 @@ def strip(
     output: o.Format = "text",
 ) -> None:
     """Write the evaluation checkpoint and its manifest into OUT."""
-    from packager import stripping
+    from packager.commands import strip as command
+    from packager.submission.stripping import StripOptions
 
-    options = stripping.StripOptions(iteration, not no_slim, drop or ())
-    execute("strip", run, output, lambda outcome: stripping.strip(outcome, run, out, options))
+    options = StripOptions(iteration, not no_slim, drop or ())
+    execute("strip", run, output, lambda outcome: command.strip(outcome, run, out, options))

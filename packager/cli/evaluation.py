@@ -7,7 +7,7 @@ from typer import Option
 
 from packager.cli import options as o
 from packager.cli.terminal import execute
-from packager.outcome import Outcome
+from packager.results.outcome import Outcome
 
 
 def build(
@@ -19,9 +19,9 @@ def build(
 ) -> None:
     """Build the evaluation image."""
     flags = dict(locals())
-    from packager import smoking
+    from packager.commands import build as command
 
-    execute("build", directory, output, lambda outcome: smoking.build(outcome, directory, ref, flags))
+    execute("build", directory, output, lambda outcome: command.build(outcome, directory, ref, flags))
 
 
 def smoke(
@@ -43,10 +43,10 @@ def smoke(
 ) -> None:
     """Prove that the trained agent plays, in the image and the cap."""
     flags = dict(locals())
-    from packager import smoking
+    from packager.commands import smoke as command
 
     def work(outcome: Outcome) -> None:
-        smoking.smoke(outcome, directory, ref, flags, clip=bool(report))
+        command.smoke(outcome, directory, ref, flags, clip=bool(report))
 
     execute("smoke", directory, output, work, strict=strict, page=report)
 
@@ -70,12 +70,13 @@ def run(
 ) -> None:
     """Play episodes in the container, with live returns and memory."""
     flags = dict(locals())
-    from packager import smoking
+    from packager.commands import run as opening
+    from packager.commands import smoke as command
 
     def work(outcome: Outcome) -> None:
         if shell:
-            smoking.shell(outcome, directory, ref, flags)
+            opening.shell(outcome, directory, ref, flags)
         else:
-            smoking.smoke(outcome, directory, ref, flags, live=True, clip=bool(report))
+            command.smoke(outcome, directory, ref, flags, live=True, clip=bool(report))
 
     execute("run", directory, output, work, page=report)

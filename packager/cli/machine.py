@@ -7,12 +7,12 @@ from typer import Option
 
 from packager.cli import options as o
 from packager.cli.terminal import confirmation, execute
-from packager.outcome import Outcome
+from packager.results.outcome import Outcome
 
 
 def doctor(directory: o.Directory = Path(), output: o.Format = "text") -> None:
     """Say what this machine has and lacks, and how to get it."""
-    from packager.doctor import doctor as examine
+    from packager.commands.doctor import doctor as examine
 
     execute("doctor", directory, output, lambda outcome: examine(outcome, directory))
 
@@ -23,9 +23,9 @@ def clean(
     output: o.Format = "text",
 ) -> None:
     """List rlsubmit's own images and caches, and remove the old ones."""
-    from packager.evaluation import housekeeping
+    from packager.commands import clean as command
 
     def work(outcome: Outcome) -> None:
-        housekeeping.clean(outcome, everything=everything, confirm=confirmation(outcome, yes=yes))
+        command.clean(outcome, everything=everything, confirm=confirmation(outcome, yes=yes))
 
     execute("clean", "", output, work)

@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from packager.cli import options as o
 from packager.cli.terminal import confirmation, execute
-from packager.errors import UsageError
-from packager.outcome import Outcome
 from packager.report import FORMATS
+from packager.results.errors import UsageError
+from packager.results.outcome import Outcome
 
 
 def check(
@@ -26,7 +26,8 @@ def check(
     output: Annotated[str, Option("--format", metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
 ) -> None:
     """Judge a commit as a fresh clone will see it. Read-only."""
-    from packager import checking
+    from packager.commands import check as command
+    from packager.submission.opening import CheckOptions
 
     given = names or []
     paths = [*(directories or []), *map(Path, given if repos else [])]
@@ -36,12 +37,10 @@ def check(
             raise UsageError(
                 "check takes one ref, or with --repos some repositories.", "rlsubmit check --repos DIR DIR"
             )
-        options = checking.CheckOptions(
-            ref if repos or not given else given[0], staged, remote, settings, {"profile": profile}
-        )
+        options = CheckOptions(ref if repos or not given else given[0], staged, remote, settings, {"profile": profile})
         if repos or len(paths) > 1:
-            return checking.check_each(outcome, paths, options)
-        checking.check(outcome, paths[0] if paths else Path(), options)
+            return command.check_each(outcome, paths, options)
+        command.check(outcome, paths[0] if paths else Path(), options)
         return None
 
     execute("check", paths[0] if paths else ".", output, work, strict=strict, formats=FORMATS)
@@ -49,9 +48,9 @@ def check(
 
 def fix(directory: o.Directory = Path(), yes: o.Yes = False, output: o.Format = "text") -> None:
     """Mend what check found, where that loses nothing."""
-    from packager import fixing
+    from packager.commands import fix as command
 
-    execute("fix", directory, output, lambda outcome: fixing.fix(outcome, directory, confirmation(outcome, yes=yes)))
+    execute("fix", directory, output, lambda outcome: command.fix(outcome, directory, confirmation(outcome, yes=yes)))
 
 
 def push(
@@ -64,8 +63,8 @@ def push(
     output: o.Format = "text",
 ) -> None:
     """Push a tag, once the remote confirms its LFS objects."""
-    from packager import pushing
+    from packager.commands import push as command
 
     execute(
-        "push", directory, output, lambda outcome: pushing.push(outcome, directory, tag, remote, {"profile": profile})
+        "push", directory, output, lambda outcome: command.push(outcome, directory, tag, remote, {"profile": profile})
     )

@@ -29,14 +29,14 @@ def init(
     output: o.Format = "text",
 ) -> None:
     """Make a submission repository, or adopt one."""
-    from packager import initialising
+    from packager.commands import init as command
     from packager.scaffold.entry import EntryOptions
 
     files = EntryOptions(
         gin or (), gin_binding or (), python, dopamine, create_agent, entry, preset, environment, challenge, gpu
     )
-    options = initialising.InitOptions(files, {"profile": profile}, ci, ci_source, hook)
-    execute("init", directory, output, lambda outcome: initialising.init(outcome, run, directory, options))
+    options = command.InitOptions(files, {"profile": profile}, ci, ci_source, hook)
+    execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))
 
 
 def pack(
@@ -67,16 +67,16 @@ def pack(
 ) -> None:
     """Strip, commit, check, build and smoke-test; tag only on a pass."""
     flags = dict(locals())
-    from packager import packing
-    from packager.stripping import StripOptions
+    from packager.commands import pack as command
+    from packager.submission.stripping import StripOptions
 
     strip = StripOptions(iteration, not no_slim, drop or ())
-    options = packing.PackOptions(strip, flags, tag, into, everything, dry_run, push, remote, clip=bool(report))
+    options = command.PackOptions(strip, flags, tag, into, everything, dry_run, push, remote, clip=bool(report))
     execute(
         "pack",
         directory,
         output,
-        lambda outcome: packing.pack(outcome, run, directory, options),
+        lambda outcome: command.pack(outcome, run, directory, options),
         strict=strict,
         page=report,
     )

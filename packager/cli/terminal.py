@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from packager import report
-from packager.errors import RlsubmitError, UsageError
-from packager.outcome import Outcome
-from packager.text import printable, suggestion
+from packager.results.errors import RlsubmitError, UsageError
+from packager.results.outcome import Outcome
+from packager.text.phrases import suggestion
+from packager.text.quoting import printable
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -104,8 +105,8 @@ def execute(
 
 
 def _write_page(outcome: Outcome, path: Path) -> None:
-    from packager.paths import write_atomically
     from packager.report import page
+    from packager.system.paths import write_atomically
 
     try:
         write_atomically(path, page.render(outcome).encode(errors="replace"))

@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-from packager.paths import cache_folder
+from packager.system.paths import cache_folder
 
 _HEAD_BYTES = 2 * 2**20
 _TAIL_BYTES = 256 * 2**10

@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from packager.errors import MachineError, UsageError
-from packager.paths import SCRATCH_PREFIX, read_if_present, write_atomically
 from packager.repo.git import Repository, nul_joined
 from packager.repo.index import index_entries, set_entries, store_blob
 from packager.repo.snapshot import FILE
+from packager.results.errors import MachineError, UsageError
+from packager.system.paths import SCRATCH_PREFIX, read_if_present, write_atomically
 
 Edit = Callable[[bytes | None], bytes]
 """From a file's content, or None where it is absent, to its new content."""

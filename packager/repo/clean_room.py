@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from packager.paths import is_inside
 from packager.repo.git import OFFLINE, GitError, Repository, nul_joined
+from packager.system.paths import is_inside
 
 _UNCONFIGURED = {
     "GIT_CONFIG_NOSYSTEM": "1",

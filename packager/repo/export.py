@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from packager.errors import SubmissionError
-from packager.findings import Finding
 from packager.repo.clean_room import clean_room
 from packager.repo.git import GitError
 from packager.repo.snapshot import Snapshot
+from packager.results.errors import SubmissionError
+from packager.results.findings import Finding
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packager.errors import MachineError, UsageError
-from packager.text import command
+from packager.results.errors import MachineError, UsageError
+from packager.text.quoting import command
 
 # Inside a hook these point at the hook's repository, which need not be the one that was asked for.
 _REPOSITORY_VARIABLES = re.compile(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from packager.errors import UsageError
-from packager.paths import write_atomically
 from packager.repo.git import Repository
-from packager.templating import render
-from packager.text import command
+from packager.results.errors import UsageError
+from packager.system.paths import write_atomically
+from packager.text.quoting import command
+from packager.text.templating import render
 
 _MARK = "# Written by `rlsubmit init --hook`: checks submission tags before they are pushed."
 _SUFFIX = ".before-rlsubmit"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from packager.errors import MachineError
 from packager.repo.git import Repository
+from packager.results.errors import MachineError
 
 INSTALL_LFS = "Install it: apt install git-lfs, brew install git-lfs, or see git-lfs.com."
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from packager.checkpoint.digest import file_sha256
-from packager.paths import SCRATCH_PREFIX
 from packager.repo.git import Repository
 from packager.repo.pointer import Pointer
+from packager.system.paths import SCRATCH_PREFIX
 
 State = Literal["present", "missing", "corrupt"]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from packager.errors import UsageError
 from packager.repo.git import Repository
+from packager.results.errors import UsageError
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from packager.text import c_quoted, decode, encoding_of
+from packager.text.decoding import decode, encoding_of
+from packager.text.quoting import c_quoted
 
 LFS = "filter=lfs diff=lfs merge=lfs -text"
 _PLAIN_FILES = ("rlsubmit-manifest.json", "sentinel_*", "checkpoint", ".coach_checkpoint")

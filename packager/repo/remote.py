@@ -8,14 +8,14 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from packager.errors import MachineError, UsageError
 from packager.repo.git import GitError, Repository, at, find_repository, without_passwords
 from packager.repo.history import remote_names
 from packager.repo.lfs_setup import require_lfs
 from packager.repo.lfs_store import Store, store_of
 from packager.repo.pointer import Pointer
 from packager.repo.snapshot import Snapshot
-from packager.text import suggestion
+from packager.results.errors import MachineError, UsageError
+from packager.text.phrases import suggestion
 
 _BATCH = 100
 _LFS_JSON = "application/vnd.git-lfs+json"

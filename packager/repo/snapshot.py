@@ -12,13 +12,13 @@ from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
 from packager.checkpoint.folder import Unavailable
-from packager.errors import MachineError, UsageError
-from packager.paths import join
 from packager.repo.clean_room import lfs_paths
 from packager.repo.git import OFFLINE, Repository
 from packager.repo.lfs_store import State, Store, store_of
 from packager.repo.pointer import MAX_POINTER_BYTES, Pointer, looks_like_pointer, parse_pointer
-from packager.text import MAX_TEXT_BYTES
+from packager.results.errors import MachineError, UsageError
+from packager.system.paths import join
+from packager.text.decoding import MAX_TEXT_BYTES
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 UNKNOWN = -1

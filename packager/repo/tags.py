@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from packager.errors import UsageError
 from packager.repo.git import Repository
+from packager.results.errors import UsageError
 
 
 def submission_tags(repository: Repository, prefix: str, *filters: str) -> list[str]:

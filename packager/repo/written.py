@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from packager.paths import is_inside, write_atomically
 from packager.repo.git import Repository, nul_joined
+from packager.system.paths import is_inside, write_atomically
 
 
 def _record(repository: Repository) -> Path:

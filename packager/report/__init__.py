@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Sequence
 
-from packager.outcome import Outcome
+from packager.results.outcome import Outcome
 
 # The format, and its module. Each has `render(outcomes) -> str`, and is imported only when it is used.
 FORMATS = {

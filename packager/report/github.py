@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from packager.outcome import Outcome
 from packager.report import markdown
 from packager.report.items import gaps, located
+from packager.results.outcome import Outcome
 
 
 def _escaped(text: str, also: str = "") -> str:

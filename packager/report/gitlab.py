@@ -6,8 +6,8 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from packager.outcome import Outcome
 from packager.report.items import gaps, located
+from packager.results.outcome import Outcome
 
 
 def _issue(rule: str, severity: str, path: str | None, line: int | None, text: str) -> dict[str, object]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packager.findings import Finding
-from packager.outcome import Outcome
-from packager.text import printable
+from packager.results.findings import Finding
+from packager.results.outcome import Outcome
+from packager.text.quoting import printable
 
 
 def problems(outcome: Outcome) -> list[Finding]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from packager.outcome import Outcome
+from packager.results.outcome import Outcome
 
 SCHEMA = 1
 

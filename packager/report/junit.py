@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from packager.outcome import Outcome
 from packager.report.items import gaps, problems
-from packager.text import printable
+from packager.results.outcome import Outcome
+from packager.text.quoting import printable
 
 
 def _suite(outcome: Outcome) -> Element:

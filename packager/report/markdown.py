@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from packager.outcome import Outcome
 from packager.report.items import gaps, located, overview
+from packager.results.outcome import Outcome
 
 _MAX_ROWS = 200
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from packager import __version__
-from packager.outcome import Outcome
 from packager.report.items import gaps, problems
-from packager.sizes import format_size
-from packager.templating import render as render_template
-from packager.text import printable
+from packager.results.outcome import Outcome
+from packager.text.quoting import printable
+from packager.text.sizes import format_size
+from packager.text.templating import render as render_template
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 500, 14, 196
 

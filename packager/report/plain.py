@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from packager.findings import Finding
-from packager.outcome import Outcome
 from packager.report.items import gaps, overview, problems
-from packager.text import count, printable
+from packager.results.findings import Finding
+from packager.results.outcome import Outcome
+from packager.text.phrases import count
+from packager.text.quoting import printable
 
 _SHOWN_PER_RULE = 3
 

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from packager import __version__
-from packager.findings import RULES, Finding
-from packager.outcome import Outcome
 from packager.report.items import gaps, located
+from packager.results.findings import RULES, Finding
+from packager.results.outcome import Outcome
 
 
 def _message(text: str) -> dict[str, str]:

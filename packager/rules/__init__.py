@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from packager.findings import Finding, NotChecked, regrade
+from packager.results.findings import Finding, NotChecked, regrade
 from packager.rules import checkpoint, documents, entrypoint, layout, lfs, secrets, size
 from packager.rules.submission import Submission
 

@@ -7,17 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
-from packager.checkpoint.formats import recognise
 from packager.checkpoint.manifest import MANIFEST_FILE
 from packager.checkpoint.names import HINTS, is_leftover, is_replay
 from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, unchanged, verify
-from packager.findings import Finding, NotChecked, Severity
-from packager.paths import RUNTIME_FILE, join
 from packager.repo.clean_room import clean_room, ignoring_rule
 from packager.repo.snapshot import Snapshot
+from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Committed, Results, Submission
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE
-from packager.text import MAX_TEXT_BYTES, listing
+from packager.system.paths import RUNTIME_FILE, join
+from packager.text.decoding import MAX_TEXT_BYTES
+from packager.text.phrases import listing
+from packager.trainers import recognise
 
 _OVERRIDE = re.compile(
     rb"""^(?![ \t]*\#)[^\n\#]*?(?:

@@ -6,10 +6,11 @@ import json
 import re
 
 from packager.checkpoint.folder import Unavailable
-from packager.findings import Finding, NotChecked
+from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
 from packager.settings import Settings
-from packager.text import TextError, decode, encoding_of, listing
+from packager.text.decoding import TextError, decode, encoding_of
+from packager.text.phrases import listing
 
 AICROWD_JSON = "aicrowd.json"
 

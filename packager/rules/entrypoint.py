@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from packager.checkpoint.folder import Unavailable
-from packager.findings import Finding, NotChecked
 from packager.repo.clean_room import checkout_eol
 from packager.repo.snapshot import EXECUTABLE, SYMLINK
+from packager.results.findings import Finding, NotChecked
 from packager.rules.layout import link_target
 from packager.rules.submission import Results, Submission
 from packager.settings import SETTINGS_FILE
-from packager.text import encoding_of, listing
+from packager.text.decoding import encoding_of
+from packager.text.phrases import listing
 
 
 def entrypoint(submission: Submission) -> Results:

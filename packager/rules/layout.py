@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import unicodedata
 
-from packager.findings import Finding, NotChecked
-from packager.paths import is_inside
 from packager.repo.snapshot import SUBMODULE, SYMLINK, Snapshot
+from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
+from packager.system.paths import is_inside
 
 _MAX_LINK_BYTES = 4096
 

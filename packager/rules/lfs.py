@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from packager.errors import MachineError
-from packager.findings import Finding, NotChecked, Severity
 from packager.repo.git import without_passwords
 from packager.repo.history import only_fetched, remote_names, unpushed_blobs
 from packager.repo.patterns import LFS, attribute_line
 from packager.repo.remote import absent_from_remote, default_remote, lfsconfig, local_path, remote_url
 from packager.repo.snapshot import Snapshot
+from packager.results.errors import MachineError
+from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Results, Submission
-from packager.sizes import format_size
-from packager.text import command, count, quote
+from packager.text.phrases import count
+from packager.text.quoting import command, quote
+from packager.text.sizes import format_size
 
 
 def attributes_file(snapshot: Snapshot, path: str) -> tuple[str, str]:

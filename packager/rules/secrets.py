@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from packager.findings import Finding, NotChecked
+from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
-from packager.sizes import KIB, MIB
-from packager.text import count
+from packager.text.phrases import count
+from packager.text.sizes import KIB, MIB
 
 _MAX_FILE_BYTES = 256 * KIB
 _MAX_TOTAL_BYTES = 16 * MIB

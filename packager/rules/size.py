@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from packager.findings import Finding, NotChecked
 from packager.repo.git import Repository
 from packager.repo.history import large_blobs
 from packager.repo.snapshot import Snapshot
+from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
-from packager.sizes import GIB, format_size
+from packager.text.sizes import GIB, format_size
 
 
 def files(submission: Submission) -> Results:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from packager.checkpoint.folder import Damaged, Unavailable
-from packager.checkpoint.formats import FORMATS, MARKS, recognise
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Format, Iteration
 from packager.checkpoint.names import is_replay
-from packager.findings import Finding, NotChecked
 from packager.repo.snapshot import CommitFolder, Snapshot
+from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
+from packager.trainers import FORMATS, MARKS, recognise
 
 Results = Iterator[Finding | NotChecked]
 

@@ -8,18 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.checkpoint.choose import Choice
-from packager.errors import UsageError
-from packager.evaluation.recipe import SOURCES
-from packager.paths import RUNTIME_FILE
-from packager.placement import Placement
+from packager.evaluation.image.recipe import SOURCES
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
+from packager.results.errors import UsageError
 from packager.scaffold import gin, modules
 from packager.scaffold.image import PINS_MARK, image_files
+from packager.scaffold.runtime import runtime_source
 from packager.scaffold.stacks import STACKS, Stack, infer_stack, known_stack
 from packager.scaffold.training_python import stack_of
 from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings
-from packager.templating import render, runtime_source
-from packager.text import suggestion
+from packager.submission.placement import Placement
+from packager.system.paths import RUNTIME_FILE
+from packager.text.phrases import suggestion
+from packager.text.templating import render
 
 _LEGACY_AGENTS = (("implicit_quantile", "ImplicitQuantileAgent"), ("rainbow", "RainbowAgent"), ("dqn", "DQNAgent"))
 

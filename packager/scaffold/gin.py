@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.errors import UsageError
-from packager.text import TextError, read_text
+from packager.results.errors import UsageError
+from packager.text.decoding import TextError, read_text
 
 _INCLUDE = re.compile(r"""^([ \t]*include[ \t]+)('[^'\n]*'|"[^"\n]*")""", re.MULTILINE)
 _IMPORT = re.compile(r"^[ \t]*(?:import[ \t]+([\w.]+)|from[ \t]+([\w.]+)[ \t]+import[ \t]+(\w+))", re.MULTILINE)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from packaging.version import Version
 
-from packager.package_names import library_name
 from packager.repo.patterns import with_lines
 from packager.scaffold.stacks import Stack
 from packager.settings import Settings
-from packager.templating import render
+from packager.text.package_names import library_name
+from packager.text.templating import render
 
 PINS_MARK = "# Pinned by `rlsubmit init`."
 

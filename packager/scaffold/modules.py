@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.paths import RUNTIME_FILE
+from packager.system.paths import RUNTIME_FILE
 
 _NOT_OURS = sys.stdlib_module_names | {Path(RUNTIME_FILE).stem}
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from packager.checkpoint.choose import Choice
 from packager.checkpoint.names import is_replay
-from packager.package_names import library_name
-from packager.templating import TEMPLATES
+from packager.text.package_names import library_name
+from packager.text.templating import TEMPLATES
 
 # The file in templates/pins: its Python, and the library that it is about.
 STACKS = {

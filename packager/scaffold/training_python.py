@@ -12,9 +12,9 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from packager.errors import UsageError
-from packager.package_names import library_name
+from packager.results.errors import UsageError
 from packager.scaffold.stacks import STACKS, Stack, known_stack
+from packager.text.package_names import library_name
 
 _RECORDED = (
     "dopamine-rl tf-agents rl-coach tensorflow tf-keras jax jaxlib flax optax numpy gym gymnasium ale-py gin-config"

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packager.checkpoint.formats import FORMATS
-from packager.checkpoint.table import read_table, write_table
+from packager.checkpoint.codecs.table import read_table, write_table
 from packager.checkpoint.verify import verify
+from packager.trainers import FORMATS
 from tests.support import ROOT
 from tests.support.commands import cli, fingerprint, passing, write
 from tests.support.damage import MemoryFolder, damaged

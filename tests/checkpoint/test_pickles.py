@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from packager.checkpoint.codecs.pickle_arrays import as_array
+from packager.checkpoint.codecs.pickle_reader import Global, read_pickle
+from packager.checkpoint.codecs.pickle_safety import judge_globals
+from packager.checkpoint.codecs.pickle_writer import write_pickle
 from packager.checkpoint.digest import digest
 from packager.checkpoint.folder import Damaged
-from packager.checkpoint.formats import FORMATS
-from packager.checkpoint.pickle_arrays import as_array
-from packager.checkpoint.pickle_reader import Global, read_pickle
-from packager.checkpoint.pickle_safety import judge_globals
-from packager.checkpoint.pickle_writer import write_pickle
 from packager.checkpoint.verify import verify
+from packager.trainers import FORMATS
 from tests.support import tiny
 from tests.support.commands import cli, passing, write
 from tests.support.damage import MemoryFolder, damaged

@@ -159,8 +159,8 @@ def test_no_engine(entry, run, tmp_path, monkeypatch):
 def test_a_socket_that_is_not_permitted(tmp_path, monkeypatch):
     import socket
 
-    from packager.errors import MachineError
-    from packager.evaluation.connection import connect
+    from packager.evaluation.engines.connection import connect
+    from packager.results.errors import MachineError
 
     monkeypatch.setenv("DOCKER_HOST", "unix://" + str(tmp_path / "s"))
     with socket.socket(socket.AF_UNIX) as server:
@@ -194,7 +194,7 @@ def test_shell(entry):
 @container
 def test_clean_touches_only_old_images_of_ours(entry, engine, tmp_path, monkeypatch):
     """It lists the engine's real images, so this test removes its own through the same objects, and no others."""
-    from packager.evaluation import housekeeping
+    from packager.commands import clean
 
     monkeypatch.setenv("RLSUBMIT_CACHE", str(tmp_path / "cache"))
     entry = entry.rename(tmp_path / f"clean{time.time_ns()}")
@@ -206,8 +206,8 @@ def test_clean_touches_only_old_images_of_ours(entry, engine, tmp_path, monkeypa
     listed = {item["name"] for item in passing("clean").json["items"]}
     assert listed >= set(names) and not [name for name in listed if name.startswith(("mine/", "python:"))]
 
-    everything = housekeeping.kept_in_engine
-    monkeypatch.setattr(housekeeping, "kept_in_engine", lambda: (item for item in everything() if item.name in names))
+    everything = clean.kept_in_engine
+    monkeypatch.setattr(clean, "kept_in_engine", lambda: (item for item in everything() if item.name in names))
     assert [item["name"] for item in passing("clean", "--yes").json["items"] if item["removed"]] == names[:1]
     passing("clean", "--yes", "--all")
     assert not engine.images.list(names[1]) and not list((tmp_path / "cache" / "logs").iterdir())

@@ -2,8 +2,8 @@ import random
 import statistics
 
 from packager.checkpoint.model import Score
-from packager.evaluation.returns import judge_returns
-from packager.findings import Finding
+from packager.evaluation.judges.returns import judge_returns
+from packager.results.findings import Finding
 
 
 def warns(returns, trained, chance):

@@ -2,7 +2,7 @@ import pytest
 
 from packager.repo.clean_room import clean_room, ignoring_rule, lfs_paths
 from packager.repo.patterns import LFS, attribute_line, ignore_pattern, with_lines
-from packager.text import quote
+from packager.text.quoting import quote
 from tests.support.commands import shell
 
 NAMES = ["a b/$store$_x.gz", "#c", "!d", "e*", "f[1]", 'g"h', "i\\j", "é ", "k\nl filter=x", "m\x1b[31m", "n'o"]

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from packager.scaffold.image import requirement_lines
-from packager.templating import runtime_source
+from packager.scaffold.runtime import runtime_source
 from tests.support import ROOT, tiny
 from tests.support.commands import cli, commit, fingerprint, git, passing, state, text, write
 

@@ -1,0 +1,1 @@
+"""The byte formats, read and written without their frameworks."""

@@ -1,0 +1,229 @@
+"""TensorFlow's tensor bundle: `PREFIX.index` and `PREFIX.data-*-of-*`. Read and rewritten a chunk at a time."""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import google_crc32c
+
+from packager.checkpoint.codecs import wire
+from packager.checkpoint.codecs.table import masked, read_table, write_table
+from packager.checkpoint.digest import digest
+from packager.checkpoint.folder import CHUNK, Damaged, Folder, read_range, read_small
+from packager.checkpoint.model import Iteration, Role, Tensor
+
+MAX_INDEX_BYTES = 32 * 2**20
+MAX_STRING_BYTES = 64 * 2**20
+OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
+_FILE = re.compile(r"(?P<prefix>.+)\.(?:index|data-\d{5}-of-(?P<shards>\d{5}))")
+_DTYPES = {
+    1: ("float32", 4),
+    2: ("float64", 8),
+    3: ("int32", 4),
+    4: ("uint8", 1),
+    5: ("int16", 2),
+    6: ("int8", 1),
+    7: ("string", 0),
+    8: ("complex64", 8),
+    9: ("int64", 8),
+    10: ("bool", 1),
+    14: ("bfloat16", 2),
+    17: ("uint16", 2),
+    18: ("complex128", 16),
+    19: ("float16", 2),
+    21: ("variant", 0),
+    22: ("uint32", 4),
+    23: ("uint64", 8),
+}
+# BundleEntryProto's fields.
+_DTYPE, _SHAPE, _SHARD, _OFFSET, _SIZE, _CRC, _SLICES = range(1, 8)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    file: str
+    offset: int
+    size: int
+    crc: int
+    sliced: bool
+    """Part of a partitioned variable, whose pieces are stored under keys of their own."""
+    fields: list[wire.Field]
+
+
+def find_bundles(names: Iterable[str], numbered: str) -> list[Iteration]:
+    """The bundles whose prefix matches `numbered`, a pattern whose group, if it matched, is the step."""
+    found: dict[str, list[re.Match[str]]] = {}
+    for name in names:
+        match = _FILE.fullmatch(name)
+        if match and not name.startswith("._") and re.fullmatch(numbered, match["prefix"]):
+            found.setdefault(match["prefix"], []).append(match)
+    iterations = []
+    for prefix, matches in found.items():
+        present = {match[0] for match in matches}
+        shards = min((int(match["shards"]) for match in matches if match["shards"]), default=1) or 1
+        data = [_shard(prefix, index, shards) for index in range(shards)]
+        needed = [f"{prefix}.index", *data]
+        step = re.fullmatch(numbered, prefix)
+        iterations.append(
+            Iteration(
+                int(step[1] or 0) if step and step.groups() else 0,
+                prefix,
+                files=tuple(name for name in needed if name in present),
+                weights=tuple(name for name in data if name in present),
+                missing=tuple(name for name in needed if name not in present),
+            )
+        )
+    return sorted(iterations, key=lambda iteration: (iteration.number, iteration.prefix))
+
+
+def _shard(prefix: str, index: int, shards: int) -> str:
+    return f"{prefix}.data-{index:05d}-of-{shards:05d}"
+
+
+def read_index(folder: Folder, prefix: str) -> list[Entry]:
+    name = f"{prefix}.index"
+    try:
+        rows = read_table(read_small(folder, name, MAX_INDEX_BYTES))
+        header = wire.parse(rows.pop(b"", b""))
+        if not wire.integer(header, 1) or wire.integer(header, 2):
+            raise ValueError("it has no header for little-endian shards")
+        return [_entry(key, wire.parse(value), prefix, wire.integer(header, 1)) for key, value in rows.items()]
+    except ValueError as error:
+        raise Damaged(name, f"is not a readable TensorFlow index: {error}") from None
+
+
+def _entry(key: bytes, fields: list[wire.Field], prefix: str, shards: int) -> Entry:
+    name = key.decode(errors="surrogateescape")
+    dtype, width = _DTYPES.get(wire.integer(fields, _DTYPE), ("other", 0))
+    dimensions = [d for shape in wire.messages(fields, _SHAPE) for d in wire.messages(wire.parse(shape), 2)]
+    shape = tuple(wire.integer(wire.parse(dimension), 1) for dimension in dimensions[:255])
+    size, whole = wire.integer(fields, _SIZE), not wire.messages(fields, _SLICES)
+    if width and whole and math.prod(shape) * width != size:
+        raise ValueError(f"the size of {name} does not fit its shape")
+    file = _shard(prefix, wire.integer(fields, _SHARD), shards)
+    offset, crc = wire.integer(fields, _OFFSET), wire.integer(fields, _CRC)
+    return Entry(name, dtype, shape, file, offset, size, crc, not whole or key.startswith(b"\0"), fields)
+
+
+def read_tensors(folder: Folder, prefix: str, role_of: Callable[[str], Role]) -> tuple[Tensor, ...]:
+    """Verify the shards' lengths and each tensor's checksum. Replay tables are never read."""
+    entries = read_index(folder, prefix)
+    for file in {entry.file for entry in entries if entry.size}:
+        if file not in folder.sizes:
+            raise Damaged(f"{prefix}.index", f"refers to {file}, which is not there")
+        folder.open(file).close()  # An LFS pointer is not a truncated shard.
+        held = [entry for entry in entries if entry.file == file]
+        expected = max(entry.offset + entry.size for entry in held)
+        if folder.sizes[file] != expected or sum(entry.size for entry in held) > expected:
+            state = "truncated" if folder.sizes[file] < expected else "of the wrong length"
+            raise Damaged(file, f"is {state}: it has {folder.sizes[file]:,} bytes and its index says {expected:,}")
+    tensors = []
+    for entry in entries:
+        tensor = Tensor(entry.name, entry.dtype, entry.shape, entry.size, role_of(entry.name))
+        if entry.sliced:
+            tensor = replace(tensor, role="unknown")
+        if tensor.role != "replay" and (entry.size or not entry.sliced):
+            sha256, finite = digest(_verified_chunks(folder, entry), entry.dtype)
+            tensor = replace(tensor, sha256=sha256, finite=finite)
+        if entry.name != OBJECT_GRAPH:
+            tensors.append(tensor)
+    return tuple(tensors)
+
+
+def _verified_chunks(folder: Folder, entry: Entry) -> Iterator[bytes]:
+    if not entry.size:
+        return
+    crc = 0
+    with folder.open(entry.file) as file:
+        chunks = read_range(file, entry.file, entry.offset, entry.size)
+        if entry.dtype == "string":
+            if entry.size > MAX_STRING_BYTES:
+                raise Damaged(entry.file, f"holds {entry.name}, which is over the limit of 64 MiB for strings")
+            data = b"".join(chunks)
+            crc = _string_crc(data, math.prod(entry.shape))
+            yield data
+        else:
+            for chunk in chunks:
+                crc = google_crc32c.extend(crc, chunk)
+                yield chunk
+    # A variant's checksum covers its own serialisation, which only TensorFlow can walk.
+    if entry.dtype != "variant" and masked(crc) != entry.crc:
+        raise Damaged(entry.file, f"is damaged: tensor {entry.name} fails its checksum")
+
+
+def _string_crc(data: bytes, strings: int) -> int:
+    """Strings are stored as varint lengths, a checksum and the bytes. The checksums take each length as 32 bits."""
+    at, lengths = 0, bytearray()
+    try:
+        for _ in range(strings):
+            length, at = wire.read_varint(data, at)
+            lengths += length.to_bytes(4, "little")
+    except (ValueError, OverflowError):
+        return 0
+    return int(google_crc32c.value(bytes(lengths) + data[at:]))
+
+
+def write_bundle(folder: Folder, iteration: Iteration, prefix: str, dropped: frozenset[str], out: Path) -> None:
+    """Write the bundle as one shard without the dropped tensors, or copy it if there are none."""
+    if not dropped:
+        copy_files(folder, [name for name in iteration.files if name.startswith(f"{prefix}.")], out)
+        return
+    version = wire.serialize([(1, wire.VARINT, 1)])
+    rows = {b"": wire.serialize([(1, wire.VARINT, 1), (3, wire.BYTES, version)])}
+    with (out / _shard(prefix, 0, 1)).open("wb") as data:
+        for entry in read_index(folder, prefix):
+            if entry.name in dropped:
+                continue
+            offset, crc = data.tell(), entry.crc
+            if entry.name == OBJECT_GRAPH:
+                graph, crc = _pruned_graph(b"".join(_verified_chunks(folder, entry)), dropped, entry.file)
+                data.write(graph)
+            else:
+                data.writelines(_verified_chunks(folder, entry))
+            fields = [field for field in entry.fields if field[0] not in (_SHARD, _OFFSET, _SIZE, _CRC)]
+            fields += [(_OFFSET, wire.VARINT, offset), (_SIZE, wire.VARINT, data.tell() - offset)]
+            fields.append((_CRC, wire.FIXED32, crc))
+            rows[entry.name.encode(errors="surrogateescape")] = wire.serialize(fields)
+    (out / f"{prefix}.index").write_bytes(write_table(rows))
+
+
+def _pruned_graph(tensor: bytes, dropped: frozenset[str], file: str) -> tuple[bytes, int]:
+    """The object graph without the dropped tensors' attributes, as a string tensor with its checksum.
+
+    A graph that still names them makes the restore raise. Without any graph it silently loads the wrong weights.
+    """
+    keys = {name.encode(errors="surrogateescape") for name in dropped}
+
+    def is_dropped(field: wire.Field) -> bool:
+        number, _, value = field
+        return number == 2 and isinstance(value, bytes) and not keys.isdisjoint(wire.messages(wire.parse(value), 3))
+
+    def pruned(field: wire.Field) -> wire.Field:
+        number, kind, node = field
+        if number != 1 or not isinstance(node, bytes):
+            return field
+        return number, kind, wire.serialize(inner for inner in wire.parse(node) if not is_dropped(inner))
+
+    try:
+        graph = wire.serialize(map(pruned, wire.parse(tensor[wire.read_varint(tensor, 0)[1] + 4 :])))
+    except ValueError as error:
+        raise Damaged(file, f"has an unreadable object graph: {error}") from None
+    length_crc = masked(google_crc32c.value(len(graph).to_bytes(4, "little"))).to_bytes(4, "little")
+    data = wire.varint(len(graph)) + length_crc + graph
+    return data, masked(_string_crc(data, 1))
+
+
+def copy_files(folder: Folder, names: Iterable[str], out: Path) -> None:
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        with folder.open(name) as source, (out / name).open("wb") as target:
+            shutil.copyfileobj(source, target, CHUNK)

@@ -1,0 +1,127 @@
+"""`init`: makes a submission repository, or adopts one. A user's file is never overwritten."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packager.checkpoint.choose import choose
+from packager.checkpoint.locate import locate
+from packager.repo.git import at, find_work_tree
+from packager.repo.hook import install_hook
+from packager.repo.lfs_setup import enable_lfs, require_lfs
+from packager.repo.patterns import with_lines
+from packager.repo.written import remember_written
+from packager.results.errors import SubmissionError, UsageError
+from packager.results.outcome import Outcome, Step
+from packager.scaffold.entry import Entry, EntryOptions, plan_entry
+from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
+from packager.submission.placement import Placement, place
+from packager.system.paths import read_if_present, write_atomically
+from packager.text.phrases import listing, suggestion
+from packager.text.templating import render
+
+CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.yml"}
+
+
+@dataclass(frozen=True)
+class InitOptions:
+    entry: EntryOptions = field(default_factory=EntryOptions)
+    flags: Flags = field(default_factory=dict)
+    ci: str | None = None
+    ci_source: str | None = None
+    hook: bool = False
+
+
+def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptions) -> None:
+    root = _root(path)
+    settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
+    require_lfs(at(Path.cwd()))
+    entry, placement = Entry(), None
+    if run_path:
+        entry, placement = _plan(outcome, run_path, root, settings, options.entry)
+    elif not (options.ci or options.hook):
+        raise UsageError("init needs the training run.", "rlsubmit init RUN --gin FILE")
+    else:
+        find_work_tree(path)
+    if options.ci:
+        if options.ci not in CI_FILES:
+            raise UsageError(f"--ci {options.ci} is not known.", suggestion(options.ci, CI_FILES))
+        entry.add(CI_FILES[options.ci], render(f"ci/{options.ci}.yml", source=options.ci_source))
+    if blocked := [name for name in entry.files if _is_blocked(root, name)]:
+        raise UsageError(f"A file or link stands where {blocked[0]} needs a folder.", "Move it away.")
+
+    # Nothing has been changed up to here.
+    root.mkdir(parents=True, exist_ok=True)
+    if not (root / ".git").exists():
+        at(root).run("init", "--quiet")
+    repository = find_work_tree(root)
+    enable_lfs(repository)
+    new = [name for name in entry.files if not os.path.lexists(root / name)]
+    kept = [
+        name for name, content in entry.files.items() if name not in new and read_if_present(root / name) != content
+    ]
+    for name in new:
+        write_atomically(root / name, entry.files[name], executable=name == settings.entrypoint)
+    if placement and ".gitignore" in kept:
+        # Otherwise one `git add .` would commit gigabytes of replay.
+        before = (root / ".gitignore").read_bytes()
+        if (after := with_lines(before, placement.ignore_lines())) != before:
+            write_atomically(root / ".gitignore", after)
+            outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
+    tracked = set(repository.fields("ls-files", "-z"))
+    remember_written(repository, (name for name in entry.files if name not in kept and name not in tracked))
+    hook = install_hook(repository, settings.tag_prefix) if options.hook else None
+
+    outcome.data.update(written=new, kept=kept)
+    rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
+    outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
+    outcome.notes += entry.notes if new else []
+    if kept:
+        outcome.notes.append("A file that exists is never overwritten. Delete it to have it written anew.")
+    if run_path and not _uses_runtime(root):
+        outcome.notes.append(
+            "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"
+        )
+    if "aicrowd.json" in new and not options.entry.challenge and settings.challenge == Settings.challenge:
+        outcome.notes.append("Put your challenge's id into aicrowd.json.")
+    outcome.headline = f"{path} is ready." if new or hook else "Nothing changed."
+    outcome.next_command = repository.printed_rlsubmit("pack", str(run_path)) if run_path else ""
+
+
+def _root(path: Path) -> Path:
+    """The entry around the folder, if there is one. A folder in any other repository becomes one of its own."""
+    if path.exists() and not path.is_dir():
+        raise UsageError(f"{path} is not a folder.", "Give the submission repository with -C.")
+    if path.is_dir() and not (path / ".git").exists() and at(path).maybe("rev-parse", "--git-dir"):
+        outer = find_work_tree(path).root
+        if (outer / SETTINGS_FILE).exists() or (outer / "aicrowd.json").exists():
+            return outer
+    return path.resolve()
+
+
+def _plan(
+    outcome: Outcome, run_path: Path, root: Path, settings: Settings, options: EntryOptions
+) -> tuple[Entry, Placement]:
+    run = locate(run_path)
+    try:
+        choice = choose(run)
+    except SubmissionError:
+        if any(not iteration.missing for iteration in run.iterations):
+            raise
+        choice = choose(run, str(run.iterations[-1].number))  # `pack --iteration` may still rescue it.
+    placement = place(root, run, next(iter(settings.checkpoints), DEFAULT_CHECKPOINT))
+    outcome.data["checkpoint"] = {"format": run.format.name, "iteration": choice.iteration.number}
+    outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
+    return plan_entry(root, choice, placement, settings, options), placement
+
+
+def _is_blocked(root: Path, name: str) -> bool:
+    parents = [root / parent for parent in Path(name).parents][:-1]
+    return any(parent.is_symlink() or (parent.exists() and not parent.is_dir()) for parent in parents)
+
+
+def _uses_runtime(root: Path) -> bool:
+    scripts = (path for pattern in ("*.py", "*/*.py") for path in root.glob(pattern) if path.stem != "rlsubmit_eval")
+    return any(path.is_file() and b"rlsubmit_eval" in path.read_bytes() for path in scripts)

@@ -1,0 +1,26 @@
+"""`push`: checks a submission tag, and pushes it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from packager.repo.git import find_repository
+from packager.repo.tags import submission_tags, tagged_commit
+from packager.results.errors import UsageError
+from packager.results.outcome import Outcome
+from packager.settings import SETTINGS_FILE, Flags, load_settings
+from packager.system.paths import read_if_present
+from packager.targets.git_push import choose_remote, push_tag
+from packager.text.phrases import listing
+
+
+def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flags: Flags) -> None:
+    repository = find_repository(path)
+    settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), flags)
+    tags = submission_tags(repository, settings.tag_prefix)
+    tag = tag or next(reversed(tags), None)
+    if tag is None or tagged_commit(repository, tag) is None:
+        fix = f"Give one of {listing(reversed(tags))}." if tags else repository.printed_rlsubmit("pack", "RUN")
+        raise UsageError(f"There is no tag {tag}." if tag else "There is no submission tag.", fix)
+    outcome.data["tag"] = tag
+    push_tag(outcome, repository, tag, choose_remote(repository, settings, remote), flags)

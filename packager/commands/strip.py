@@ -1,0 +1,26 @@
+"""`strip`: writes a run's evaluation checkpoint into a folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from packager.checkpoint.locate import locate
+from packager.checkpoint.output import replacing, require_replaceable
+from packager.results.errors import UsageError
+from packager.results.outcome import Outcome
+from packager.submission.stripping import StripOptions, verified_choice, write_into
+
+
+def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions) -> None:
+    run = locate(path)
+    target, source = out.resolve(), run.folder.path.resolve()
+    given = path.resolve() if path.resolve() == source.parent else source
+    if target.is_relative_to(given) or source.is_relative_to(target):
+        message = f"{out} overlaps the training run, which rlsubmit never writes to."
+        raise UsageError(message, "Give an OUT outside the run.")
+    require_replaceable(target)
+    with outcome.step("strip") as step:
+        choice = verified_choice(outcome, run, options, {})
+        with replacing(target) as scratch:
+            write_into(outcome, step, choice, options, scratch)
+    outcome.headline = f"Wrote {out}."

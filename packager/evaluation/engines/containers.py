@@ -1,0 +1,96 @@
+"""Creates unprivileged containers, and removes them on every route."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import socket
+import tarfile
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import docker
+import psutil
+from docker.models.containers import Container
+from docker.types import LogConfig
+
+from packager.evaluation.engines.connection import ENGINE_ERRORS
+from packager.system.interrupts import uninterrupted
+
+OWNER_LABEL = "rlsubmit.owner"
+
+
+def _owner(pid: int | None = None) -> str:
+    process = psutil.Process(pid)
+    # Since boot, because a step of the wall clock shifts the absolute time.
+    return f"{socket.gethostname()}/{process.pid}/{process.create_time() - psutil.boot_time():.0f}"
+
+
+def abandoned(client: docker.DockerClient) -> list[Container]:
+    """Containers of an rlsubmit on this machine that was killed before it could remove them."""
+    found = []
+    for container in client.containers.list(all=True, filters={"label": OWNER_LABEL}, ignore_removed=True):
+        host, pid, _ = [*container.labels[OWNER_LABEL].split("/"), "", ""][:3]
+        alive = False
+        with contextlib.suppress(psutil.Error, ValueError):
+            started = int(_owner(int(pid)).rpartition("/")[2]) - int(container.labels[OWNER_LABEL].rpartition("/")[2])
+            alive = abs(started) <= 2 and psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        if host == socket.gethostname() and not alive:
+            found.append(container)
+    return found
+
+
+def remove(container: Container) -> None:
+    with contextlib.suppress(*ENGINE_ERRORS):  # With the engine gone, the next run removes it.
+        container.remove(force=True, v=True)
+
+
+@contextlib.contextmanager
+def created(client: docker.DockerClient, image: str, **options: Any) -> Iterator[Container]:
+    container = None
+    try:
+        with uninterrupted():
+            container = client.containers.create(
+                image,
+                labels={OWNER_LABEL: _owner()},
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                # We read the output as it comes. The engine's own log would grow without bound.
+                log_config=LogConfig(type="none"),
+                **options,
+            )
+        yield container
+    finally:
+        if container is not None:
+            with uninterrupted():
+                remove(container)
+
+
+def start(container: Container, out: Callable[[bytes], None], err: Callable[[bytes], None]) -> threading.Thread:
+    """Start a container. The thread that is returned passes its output on, and ends when the container does."""
+    frames: Any = container.attach(stream=True, demux=True)
+
+    def pump() -> None:
+        with contextlib.suppress(*ENGINE_ERRORS, OSError, ValueError):
+            for standard, error in frames:
+                out(standard) if standard else err(error or b"")
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    container.start()
+    return thread
+
+
+def put_folder(container: Container, folder: str, files: dict[str, bytes]) -> None:
+    """Copy files in through the API, which also reaches a remote engine. Any user may write to the folder."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        entry = tarfile.TarInfo(folder.lstrip("/"))
+        entry.type, entry.mode = tarfile.DIRTYPE, 0o777
+        tar.addfile(entry)
+        for name, content in files.items():
+            entry = tarfile.TarInfo(f"{folder.lstrip('/')}/{name}")
+            entry.size, entry.mode = len(content), 0o755
+            tar.addfile(entry, io.BytesIO(content))
+    container.put_archive("/", archive.getvalue())

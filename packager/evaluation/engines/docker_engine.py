@@ -1,0 +1,202 @@
+"""Builds the image and runs the entry point in it, under the cap and without a network."""
+
+from __future__ import annotations
+
+import contextlib
+import posixpath
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import docker
+from docker.models.containers import Container
+from docker.types import DeviceRequest
+
+from packager.evaluation.engines import containers, watch
+from packager.evaluation.engines.connection import connect, engine_errors
+from packager.evaluation.image.build import IMAGE_PREFIX, build_image
+from packager.evaluation.image.recipe import recipe_for
+from packager.evaluation.log import Log
+from packager.evaluation.recording import Recording
+from packager.repo.snapshot import Snapshot
+from packager.results.errors import MachineError
+from packager.results.findings import Finding, NotChecked, regrade
+from packager.results.outcome import Outcome
+from packager.settings import Settings
+from packager.text.sizes import format_size
+
+_FOLDER = "/.rlsubmit"
+_LAUNCH = f"""
+for python in python3 python /opt/conda/bin/python /srv/conda/bin/python /usr/bin/python3; do
+  if "$python" -I -S -c 'import sys; assert sys.version_info >= (3, 6)' 2>/dev/null; then
+    exec "$python" -I -S {_FOLDER}/watch.py "$1"
+  fi
+done
+echo 'The image has no Python 3.6 or newer on its PATH.' >&2
+exit 127
+"""
+
+
+class DockerEngine:
+    name = "docker"
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.client = connect()
+        self.image = ""
+
+    def prepare(self, outcome: Outcome, snapshot: Snapshot, tree: Path) -> None:
+        recipe, limit = recipe_for(tree, self.settings), self.settings.max_image
+        entry = "-".join(re.findall("[a-z0-9]+", snapshot.repository.root.name.lower()[:60])) or "entry"
+        self.image = f"{IMAGE_PREFIX}{entry}:{str(snapshot.commit)[:12]}"
+        with outcome.step("build") as step, engine_errors():
+            for container in containers.abandoned(self.client):
+                containers.remove(container)
+            build_image(self.client, tree, recipe, self.image, self.settings, outcome.progress)
+            size = int(self.client.images.get(self.image).attrs["Size"])
+            step.figure = f"{self.image}, {format_size(size)}"
+        outcome.data["image"] = {"name": self.image, "bytes": size, "source": recipe.source}
+        if recipe.source != "Dockerfile":
+            why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
+            outcome.add(NotChecked("the evaluator's own image", why))
+        if limit is not None and size > limit:
+            message = f"The image has {format_size(size)}, and the limit is {format_size(limit)}."
+            finding = Finding("image-too-large", recipe.source, message, "Use CPU packages and a slim base image.")
+            outcome.add(*regrade([finding], self.settings.rules))
+
+    def play(self, outcome: Outcome, recording: Recording, tick: Callable[[], None]) -> None:
+        settings = self.settings
+        with engine_errors(), contextlib.ExitStack() as stack:
+            outcome.add(*limits_not_enforced(self.client.info(), settings))
+            start_up = self.client.images.get(self.image).attrs["Config"].get("Entrypoint") or []
+            job = recording.job([*start_up, posixpath.join(settings.home, settings.entrypoint)])
+            options = self._options() | {"environment": recording.variables(f"{_FOLDER}/evidence")}
+            launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
+            agent = stack.enter_context(
+                containers.created(self.client, self.image, entrypoint=launch, command=[job], **options)
+            )
+            containers.put_folder(agent, _FOLDER, {"watch.py": Path(watch.__file__).read_bytes()})
+            running = containers.start(agent, recording.feed, recording.log.write)
+            recording.start()
+            environment = None
+            while running.is_alive() and not recording.should_stop():
+                if environment is None and recording.environment_may_start():
+                    environment = self._start_environment(stack, agent, recording)
+                elif environment:
+                    environment()
+                tick()
+                running.join(0.05)
+            if environment:
+                environment()
+            self._finish(agent, running, recording)
+
+    def _finish(self, agent: Container, running: threading.Thread, recording: Recording) -> None:
+        ended_by_itself = not running.is_alive()
+        if not ended_by_itself:
+            with contextlib.suppress(docker.errors.APIError):  # It may just have ended.
+                agent.kill()
+        code = agent.wait(timeout=30)["StatusCode"]
+        running.join(5)
+        agent.reload()
+        recording.out_of_memory |= bool(agent.attrs["State"]["OOMKilled"])
+        if ended_by_itself and recording.exit_code is None:
+            if code in (137, 143, 255) and not recording.out_of_memory:
+                fix = "Check that the engine is running, and run the command again."
+                raise MachineError("The container was stopped from outside.", fix)
+            recording.exit_code = code or 1
+
+    def _options(self) -> dict[str, Any]:
+        settings = self.settings
+        gpus = settings.gpus and DeviceRequest(
+            count=-1 if settings.gpus == "all" else int(settings.gpus), capabilities=[["gpu"]]
+        )
+        return {
+            "network_mode": "none",
+            "mem_limit": settings.memory,
+            # Without this the container gets as much again in swap.
+            "memswap_limit": settings.memory,
+            "pids_limit": settings.processes,
+            "nano_cpus": int((settings.cpus or 0) * 1e9),
+            "device_requests": [gpus] if gpus else None,
+            "user": self._user(),
+        }
+
+    def _user(self) -> str:
+        """AIcrowd runs the entry point as `aicrowd`, whatever the image's last USER line says."""
+        configured = self.client.images.get(self.image).attrs["Config"].get("User") or ""
+        if configured == "aicrowd" or not self.settings.needs_aicrowd_json:
+            return configured
+        with containers.created(self.client, self.image, command=["true"], network_mode="none") as probe:
+            try:
+                passwords = b"".join(probe.get_archive("/etc/passwd")[0])
+            except docker.errors.NotFound:
+                return configured
+        return "aicrowd" if b"\naicrowd:" in passwords else configured
+
+    def _start_environment(
+        self, stack: contextlib.ExitStack, agent: Container, recording: Recording
+    ) -> Callable[[], None]:
+        """Start the environment on the agent's network. Returns a function that looks whether it has failed."""
+        settings, log = self.settings, stack.enter_context(Log("environment"))
+        image = settings.environment_image or self.image
+        if not self.client.images.list(image):
+            self.client.images.pull(image)
+        container = stack.enter_context(
+            containers.created(
+                self.client,
+                image,
+                command=list(settings.environment_command) or None,
+                environment=dict(settings.environment_variables),
+                network_mode=f"container:{agent.id}",
+                pids_limit=settings.processes,
+            )
+        )
+        try:
+            running = containers.start(container, log.write, log.write)
+        except docker.errors.APIError as error:
+            agent.reload()
+            if agent.status == "running":
+                recording.environment_failure = f"It did not start: {error.explanation}"
+            return lambda: None
+        seen: list[int] = []
+
+        def look() -> None:
+            if not running.is_alive() and not seen:
+                seen.append(container.wait()["StatusCode"])
+                recording.environment_ended(seen[0], log)
+
+        return look
+
+    def shell(self) -> int:
+        program = shutil.which("docker")
+        if program is None:
+            raise MachineError("--shell needs the docker program.", "Install the Docker command-line client.")
+        command = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
+        with engine_errors():
+            options = self._options() | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
+            variables = dict(self.settings.variables)
+            with containers.created(
+                self.client, self.image, command=command, environment=variables, **options
+            ) as shell:
+                return subprocess.run(
+                    [program, "start", "--attach", "--interactive", str(shell.id)], check=False
+                ).returncode
+
+
+def limits_not_enforced(info: dict[str, Any], settings: Settings) -> list[NotChecked]:
+    cap, gaps = format_size(settings.memory), []
+    if not info.get("MemoryLimit"):
+        gaps.append(
+            NotChecked(f"the {cap} cap", "this engine cannot limit memory; only the measured peak was compared")
+        )
+    elif not info.get("SwapLimit"):
+        gaps.append(NotChecked("the limit on swap", "this engine cannot limit it, so the agent could exceed the cap"))
+    if info.get("MemTotal", 0) < settings.memory:
+        why = f"this engine has only {format_size(info.get('MemTotal', 0))}, so an agent may fail here that would fit"
+        gaps.append(NotChecked(f"the whole {cap} cap", why))
+    return gaps

@@ -1,0 +1,1 @@
+"""The evaluation image: what describes it, and its build."""

@@ -1,0 +1,33 @@
+"""Does the image have the library versions that training had?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from packager.evaluation.expectation import Expected
+from packager.evaluation.recording import Recording
+from packager.results.findings import Finding
+from packager.text.package_names import library_name
+
+
+def judge_versions(recording: Recording, expected: list[Expected]) -> Iterator[Finding]:
+    live = {library_name(name): version for name, version in (recording.versions or {}).items()}
+    trained = {library_name(name): version for name, version in recording.settings.training_versions.items()}
+    for contents in (one.contents for one in expected):
+        # Without a record of the versions, the pickle itself still shows what cannot read it.
+        if contents.numpy_major == 2 and live.get("numpy", "").startswith("1."):
+            trained.setdefault("numpy", "2")
+        if (contents.pickle_protocol or 0) > 4 and live.get("python", "").startswith(("3.6", "3.7")):
+            trained.setdefault("python", "3.8 or newer")
+
+    def significant(name: str, version: str) -> list[str]:
+        return version.partition("+")[0].split(".")[: 2 if name == "python" else None]
+
+    drifted = [
+        f"{name} {version} in training and {live[name]} here"
+        for name, version in trained.items()
+        if name in live and significant(name, version) != significant(name, live[name])
+    ]
+    if drifted:
+        fix = "Pin the training versions in requirements.txt, and the Python version in the Dockerfile."
+        yield Finding("version-drift", None, f"The versions differ: {'; '.join(drifted)}.", fix, "warning")

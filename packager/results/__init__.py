@@ -1,0 +1,1 @@
+"""What a command found: findings, errors and the outcome that holds them."""

@@ -1,0 +1,84 @@
+"""What a command did and found. Commands fill one in, and `report` turns it into text, JSON and the rest."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from packager.results.errors import RlsubmitError, SubmissionError, explain
+from packager.results.findings import Finding, NotChecked, passes
+
+
+@dataclass
+class Step:
+    """One line of the summary: the step, its figure, its time."""
+
+    name: str
+    figure: str = ""
+    seconds: float | None = None
+
+
+def _ignore(text: str) -> None:
+    pass
+
+
+@dataclass
+class Outcome:
+    command: str
+    subject: str = ""
+    """The repository or run, as the user named it."""
+    strict: bool = False
+    one_of_many: bool = False
+    progress: Callable[[str], None] = _ignore
+    """Told what is under way, as often as that changes."""
+    say: Callable[[str], None] = _ignore
+    """Given lines that the user should see at once."""
+    steps: list[Step] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    not_checked: list[NotChecked] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    table: list[tuple[str, ...]] = field(default_factory=list)
+    """Rows for the text report, the header first."""
+    data: dict[str, Any] = field(default_factory=dict)
+    """The command's own JSON keys."""
+    exhibits: dict[str, Any] = field(default_factory=dict)
+    """What only the HTML page shows: curves, and a clip."""
+    headline: str = ""
+    """The last line of a command that passed."""
+    next_command: str = ""
+    error: RlsubmitError | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and passes(self.findings, strict=self.strict)
+
+    @property
+    def exit_code(self) -> int:
+        return self.error.exit_code if self.error else int(not self.ok)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[Step]:
+        self.progress(name)
+        step, started = Step(name), time.monotonic()
+        yield step
+        step.seconds = time.monotonic() - started
+        self.steps.append(step)
+
+    def add(self, *found: Finding | NotChecked) -> None:
+        known = {*self.findings, *self.not_checked}
+        for item in dict.fromkeys(found):
+            if item in known:
+                continue
+            if isinstance(item, Finding):
+                self.findings.append(item)
+            else:
+                self.not_checked.append(item)
+
+    def fail(self, error: Exception) -> None:
+        if isinstance(error, SubmissionError):
+            self.add(*error.findings)
+        else:
+            self.error = explain(error)

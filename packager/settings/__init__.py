@@ -1,0 +1,201 @@
+"""`rlsubmit.toml`. A flag beats the environment, which beats the file, which beats the profile."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from packager.results.errors import UsageError
+from packager.results.findings import FIXED_RULES, RULES
+from packager.settings import values as read
+from packager.settings.profiles import PROFILES
+from packager.text.decoding import TextError, decode
+from packager.text.phrases import suggestion
+from packager.text.sizes import GB
+
+SETTINGS_FILE = "rlsubmit.toml"
+SETTINGS_VERSION = 1
+DEFAULT_CHECKPOINT = "checkpoints"
+
+Flags = Mapping[str, object]
+"""Command-line values by field name. None means that the flag was not given."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    profile: str = "aicrowd"
+    checkpoints: tuple[str, ...] = ()
+    """Where the needed checkpoints are. Empty when the repository does not say."""
+    entrypoint: str = "run.sh"
+    home: str = "."
+    remote: str | None = None
+    tag_prefix: str = "submission-"
+    max_raw_file: int | None = None
+    max_lfs_file: int | None = None
+    max_submission: int | None = None
+    max_image: int | None = None
+    lfs_threshold: int | None = None
+    engine: str = "auto"
+    memory: int = 10 * GB
+    timeout: float = 600
+    episodes: int = 3
+    min_return: float | None = None
+    cpus: float | None = None
+    gpus: str | None = None
+    processes: int = 4096
+    variables: Mapping[str, str] = field(default_factory=dict)
+    base_image: str | None = None
+    platform: str = "linux/amd64"
+    build_network: str | None = None
+    environment_command: tuple[str, ...] = ()
+    environment_image: str | None = None
+    environment_variables: Mapping[str, str] = field(default_factory=dict)
+    environment_port: int | None = None
+    training_versions: Mapping[str, str] = field(default_factory=dict)
+    rules: Mapping[str, str] = field(default_factory=dict)
+    # Only a profile sets these.
+    needs_aicrowd_json: bool = False
+    challenge: str = "your-challenge-id"
+    default_python: str = "3.7"
+
+    @property
+    def has_environment(self) -> bool:
+        return bool(self.environment_command or self.environment_image)
+
+
+# The file's key: the field that it sets, and its reader.
+KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
+    "profile": ("profile", read.one_of(*PROFILES)),
+    "checkpoint.paths": ("checkpoints", read.paths),
+    "submission.entrypoint": ("entrypoint", read.path),
+    "submission.home": ("home", read.line),
+    "submission.remote": ("remote", read.name),
+    "submission.tag_prefix": ("tag_prefix", read.name),
+    "limits.raw_file": ("max_raw_file", read.limit),
+    "limits.lfs_file": ("max_lfs_file", read.limit),
+    "limits.submission": ("max_submission", read.limit),
+    "limits.image": ("max_image", read.limit),
+    "limits.lfs_threshold": ("lfs_threshold", read.limit),
+    "evaluation.engine": ("engine", read.one_of("auto", "docker", "local")),
+    "evaluation.memory": ("memory", read.memory),
+    "evaluation.timeout": ("timeout", read.positive),
+    "evaluation.episodes": ("episodes", read.whole),
+    "evaluation.min_return": ("min_return", read.number),
+    "evaluation.cpus": ("cpus", read.positive),
+    "evaluation.gpus": ("gpus", read.gpus),
+    "evaluation.processes": ("processes", read.whole),
+    "evaluation.variables": ("variables", read.table),
+    "image.base": ("base_image", read.name),
+    "image.platform": ("platform", read.name),
+    "image.build_network": ("build_network", read.name),
+    "environment.command": ("environment_command", read.words),
+    "environment.image": ("environment_image", read.name),
+    "environment.variables": ("environment_variables", read.table),
+    "environment.agent_port": ("environment_port", read.whole),
+    "training.versions": ("training_versions", read.table),
+}
+_SECTIONS = {key.split(".")[0] for key in KEYS if "." in key} | {"rules"}
+_READERS = dict(KEYS.values())
+# Each of these is also a flag, and a variable named RLSUBMIT_ and the field in capitals.
+_FLAGS = (
+    "profile",
+    "engine",
+    "memory",
+    "timeout",
+    "episodes",
+    "min_return",
+    "cpus",
+    "gpus",
+    "platform",
+    "build_network",
+)
+
+
+def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
+    """Combine a settings file's bytes, if there is one, with the environment and the flags."""
+    values = {} if data is None else _parse(data)
+    for name in _FLAGS:
+        variable = f"RLSUBMIT_{name.upper()}"
+        origin, value = f"--{name.replace('_', '-')}", (flags or {}).get(name)
+        if value is None:
+            origin, value = variable, os.environ.get(variable) or None
+        if value is not None:
+            values[name] = _read(_READERS[name], value, origin)
+    profile = PROFILES[values.get("profile", Settings.profile)]
+    for name in ("variables", "environment_variables"):
+        values[name] = {**profile.get(name, {}), **values.get(name, {})}
+    return Settings(**{**profile, **values})
+
+
+def with_checkpoints(data: bytes | None, paths: tuple[str, ...]) -> bytes:
+    """A settings file that names other checkpoint folders, with its comments kept."""
+    import tomlkit
+
+    document = tomlkit.parse(f"version = {SETTINGS_VERSION}\n" if data is None else decode(data))
+    document.setdefault("checkpoint", {})["paths"] = list(paths)
+    return tomlkit.dumps(document).encode()
+
+
+def _read(reader: Callable[[object], object], value: object, origin: str) -> object:
+    try:
+        return reader(value)
+    except ValueError as error:
+        raise UsageError(f"{origin}: {error}", "Correct that value.") from None
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    try:
+        text = decode(data)
+        document = tomlkit.parse(text).unwrap()
+    except (TextError, TOMLKitError, RecursionError) as error:
+        fix = 'Correct it and save it as UTF-8. Text and sizes go in straight quotes: memory = "10GB"'
+        raise UsageError(f"{SETTINGS_FILE} cannot be read: {error}", fix) from None
+
+    version = document.pop("version", SETTINGS_VERSION)
+    if _read(read.whole, version, _place(text, "version")) != SETTINGS_VERSION:
+        raise UsageError(
+            f"{SETTINGS_FILE} has format version {version}, and this rlsubmit reads up to {SETTINGS_VERSION}.",
+            "Upgrade rlsubmit.",
+        )
+    values: dict[str, Any] = {"rules": {}}
+    for key, value in _flatten(document):
+        place = _place(text, key)
+        if key.startswith("rules."):
+            rule = key.removeprefix("rules.")
+            if rule not in RULES:
+                raise UsageError(f"{place}: there is no such rule.", suggestion(rule, RULES))
+            if rule in FIXED_RULES:
+                raise UsageError(f"{place}: this rule is always an error.", "Remove the line.")
+            values["rules"][rule] = _read(read.one_of("off", "warning", "error"), value, place)
+        elif key in KEYS:
+            name, reader = KEYS[key]
+            values[name] = _read(reader, value, place)
+        else:
+            elsewhere = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
+            hint = suggestion(elsewhere[0] if elsewhere else key, [*KEYS, *_SECTIONS, "version"])
+            raise UsageError(f"{place}: there is no such setting.", hint)
+    return values
+
+
+def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    for key, value in document.items():
+        if key in _SECTIONS and isinstance(value, dict):
+            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
+        else:
+            yield key, value
+
+
+def _place(text: str, key: str) -> str:
+    """`rlsubmit.toml, line 4: evaluation.memory`. The TOML library keeps no positions."""
+    section, _, name = key.rpartition(".")
+    header = re.search(rf"^[ \t]*\[[ \t]*{re.escape(section)}[ \t]*[].]", text, re.MULTILINE)
+    pattern = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(name)}[\"']?[ \t]*[=\].]", re.MULTILINE)
+    match = pattern.search(text, header.start() if header else 0)
+    line = f", line {text.count(chr(10), 0, match.start()) + 1}" if match else ""
+    return f"{SETTINGS_FILE}{line}: {key}"

@@ -1,0 +1,40 @@
+"""What each competition and host expects, as settings. Hosts change their limits, so each names its source."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from packager.text.sizes import GB, GIB, MB, MIB
+
+# minerllabs/competition_submission_template, issues 10 and 26. The starter kits put files over 5 MiB in LFS.
+_AICROWD: dict[str, Any] = {
+    "max_raw_file": 10 * MB,
+    "lfs_threshold": 5 * MIB,
+    "needs_aicrowd_json": True,
+    "home": "/home/aicrowd",
+}
+
+PROFILES: dict[str, dict[str, Any]] = {
+    "aicrowd": _AICROWD,
+    # Unity-Technologies/obstacle-tower-challenge: README.md and env.sh.
+    "obstacle-tower": {
+        **_AICROWD,
+        "challenge": "unity-obstacle-tower-challenge-2019",
+        "default_python": "3.6",
+        "variables": {"OTC_EVALUATION_ENABLED": "true"},
+        "environment_command": ("./env.sh",),
+        "environment_variables": {"OTC_EVALUATION_ENABLED": "true", "OTC_DEMO_EVALUATION": "true"},
+        "environment_port": 5005,
+    },
+    # GitHub Docs on large files, and git-lfs issue 4101. The LFS limit is that of the Free and Pro plans.
+    "github": {"max_raw_file": 100 * MIB, "lfs_threshold": 50 * MIB, "max_lfs_file": 2 * GIB},
+    # GitLab.com's settings page, and gitlab issue 428188. A push holds at most 5 GiB, so no file can be larger.
+    "gitlab": {
+        "max_raw_file": 100 * MIB,
+        "lfs_threshold": 50 * MIB,
+        "max_lfs_file": 5 * GIB,
+        "max_submission": 10 * GB,
+    },
+    # huggingface_hub issue 2666, and the Hub's page on storage limits.
+    "huggingface": {"max_raw_file": 10 * MIB, "lfs_threshold": 10 * MIB, "max_lfs_file": 500 * GB},
+}

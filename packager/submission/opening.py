@@ -1,0 +1,69 @@
+"""Opens a commit as a submission, and applies the rules to it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packager.checkpoint.folder import Unavailable
+from packager.repo.git import OFFLINE, Repository, resolve_commit
+from packager.repo.snapshot import take_snapshot
+from packager.results.errors import UsageError
+from packager.results.findings import NotChecked
+from packager.results.outcome import Outcome
+from packager.rules import judge
+from packager.rules.submission import Submission
+from packager.settings import SETTINGS_FILE, Flags, load_settings
+from packager.text.decoding import MAX_TEXT_BYTES
+from packager.text.phrases import count
+from packager.text.sizes import format_size
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    ref: str = "HEAD"
+    staged: bool = False
+    remote: str | None = None
+    settings: Path | None = None
+    """A settings file to use in place of the commit's own."""
+    flags: Flags = field(default_factory=dict)
+
+
+def open_submission(outcome: Outcome, repository: Repository, options: CheckOptions) -> Submission:
+    """The ref's snapshot, with the settings that are committed in it."""
+    commit = None if options.staged else resolve_commit(repository, options.ref)
+    if options.staged and (index := os.environ.get("GIT_INDEX_FILE")):
+        repository = repository.using(GIT_INDEX_FILE=os.path.abspath(index))  # `git commit -a` uses one of its own.
+    snapshot = take_snapshot(repository, commit)
+    data = None
+    if options.settings:
+        if not options.settings.is_file():
+            raise UsageError(f"{options.settings} does not exist.", "Give a settings file.")
+        with options.settings.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    else:
+        try:
+            data = snapshot.read(SETTINGS_FILE)
+        except Unavailable:
+            outcome.add(NotChecked(SETTINGS_FILE, "its content is not here, so the defaults were used"))
+    name = (
+        repository.using(**OFFLINE).maybe("rev-parse", "--symbolic-full-name", options.ref)
+        if options.ref != "HEAD"
+        else ""
+    )
+    tag = name.removeprefix("refs/tags/") if name and name.startswith("refs/tags/") else None
+    return Submission(snapshot, load_settings(data, options.flags), tag, options.remote)
+
+
+def apply_rules(outcome: Outcome, submission: Submission) -> None:
+    outcome.add(*judge(submission))
+    for checkpoint in submission.needed[:1]:
+        outcome.data.setdefault("checkpoint", {"format": checkpoint.format.name, "iteration": checkpoint.chosen.number})
+
+
+def figure(submission: Submission) -> str:
+    snapshot = submission.snapshot
+    size = sum(e.size for e in snapshot.entries.values() if e.size > 0)
+    size += sum(pointer.size - snapshot.entries[path].size for path, pointer in snapshot.pointers.items())
+    return f"{count(len(snapshot.entries), 'file')}, {len(snapshot.pointers):,} in LFS, {format_size(size)}"

@@ -1,0 +1,49 @@
+"""The step that `strip` and `pack` share: choosing an iteration, and writing it without what evaluation never reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.checkpoint.choose import Choice, choose
+from packager.checkpoint.locate import Run
+from packager.checkpoint.manifest import Manifest
+from packager.checkpoint.strip import summary, tensors_to_drop, write_checkpoint
+from packager.results.errors import SubmissionError
+from packager.results.findings import regrade
+from packager.results.outcome import Outcome, Step
+from packager.text.phrases import count, listing
+from packager.text.sizes import format_size
+
+
+@dataclass(frozen=True)
+class StripOptions:
+    iteration: str | None = None
+    slim: bool = True
+    drop: Sequence[str] = ()
+
+
+def verified_choice(outcome: Outcome, run: Run, options: StripOptions, grades: Mapping[str, str]) -> Choice:
+    choice = choose(run, options.iteration)
+    # Whatever the settings say of the rule, there is nothing to write from a file that cannot be read.
+    findings = regrade(choice.findings, grades if choice.contents.policy else {})
+    outcome.add(*findings)
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise SubmissionError(*errors)
+    return choice
+
+
+def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptions, out: Path) -> Manifest:
+    dropped = tensors_to_drop(choice, slim=options.slim, patterns=options.drop)
+    manifest = write_checkpoint(choice, dropped, out)
+    outcome.data["checkpoint"] = figures = summary(choice, dropped, manifest)
+    before, after = format_size(figures["source_bytes"]), format_size(figures["kept_bytes"])
+    step.figure = f"{before} -> {after}, {manifest.format} iteration {manifest.iteration}"
+    unsure = [
+        t for t in manifest.tensors if t.role == "unknown" and (t.shape or manifest.format.startswith("dopamine"))
+    ]
+    if unsure and options.slim and choice.run.format.slim:
+        size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
+        outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")
+    return manifest

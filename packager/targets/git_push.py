@@ -1,0 +1,106 @@
+"""`push`: check, upload the LFS objects, confirm that the remote has them, and only then push branch and tag."""
+
+from __future__ import annotations
+
+from packager.repo.git import GitError, Repository
+from packager.repo.lfs_setup import require_lfs
+from packager.repo.remote import absent_from_remote, default_remote, remote_url
+from packager.repo.snapshot import Snapshot
+from packager.results.errors import MachineError, UsageError
+from packager.results.findings import Finding
+from packager.results.outcome import Outcome
+from packager.settings import Flags, Settings
+from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
+from packager.text.phrases import count, listing
+from packager.text.sizes import format_size
+
+_OBJECTS_PER_CALL = 100
+
+
+def choose_remote(repository: Repository, settings: Settings, given: str | None) -> str:
+    remote = given or settings.remote or default_remote(repository.config())
+    if remote is None:
+        fix = f"Name it with --remote, or add it: {repository.printed('remote', 'add', 'origin', 'URL')}"
+        raise UsageError("It is not clear which remote takes the submission.", fix)
+    remote_url(repository, remote)
+    return remote
+
+
+def push_tag(outcome: Outcome, repository: Repository, tag: str, remote: str, flags: Flags) -> None:
+    require_lfs(repository)
+    outcome.data.update(remote=remote, pushed=False)
+    ref = f"refs/tags/{tag}"
+    submission = open_submission(outcome, repository, CheckOptions(ref, flags=flags))
+    snapshot, submission.offline = submission.snapshot, True
+    if outcome.command == "push":  # `pack` has just checked it.
+        with outcome.step("check") as step:
+            apply_rules(outcome, submission)
+            step.figure = f"{tag}: {figure(submission)}"
+    branch = repository.maybe("symbolic-ref", "--quiet", "HEAD")
+    if not branch or repository.maybe("merge-base", "--is-ancestor", str(snapshot.commit), branch) is None:
+        outcome.notes.append(f"The current branch does not contain {tag}, so only the tag is pushed.")
+        branch = None
+    refs = [*([branch] if branch else []), ref]
+    if outcome.ok:
+        _compare_tags(outcome, repository, remote, tag, snapshot, submission.settings.tag_prefix)
+    if outcome.ok:
+        _upload(outcome, repository, snapshot, remote, refs)
+    if not outcome.ok:
+        return
+    with outcome.step("push") as step:
+        # A push also follows the configuration, which may mirror, force, or take other tags along.
+        plain = ("-c", f"remote.{remote}.mirror=false", "push", "--no-follow-tags")
+        specs = [f"{name}:{name}" for name in refs]
+        result = repository.attempt(*plain, "--atomic", "--", remote, *specs)
+        if b"does not support --atomic" in result.stderr:
+            for spec in specs:
+                if (result := repository.attempt(*plain, "--", remote, spec)).returncode:
+                    break
+        if result.returncode:
+            detail = GitError(("push",), result).detail
+            fix = "Mend what the remote reports, and push again."
+            if "fetch first" in detail or "non-fast-forward" in detail:
+                fix = (
+                    f"Take the remote's commits in, and push again: {repository.printed('pull', '--no-rebase', remote)}"
+                )
+            raise MachineError(f"{remote} did not take the push:\n{detail}", fix)
+        step.figure = f"{' and '.join(name.split('/', 2)[2] for name in refs)} to {remote}"
+    outcome.data["pushed"] = True
+    outcome.headline = f"Pushed {tag}. {remote} holds every LFS object that it needs."
+
+
+def _compare_tags(
+    outcome: Outcome, repository: Repository, remote: str, tag: str, snapshot: Snapshot, prefix: str
+) -> None:
+    commits = {}
+    for line in repository.text("ls-remote", "--tags", "--", remote_url(repository, remote)).splitlines():
+        target, _, name = line.partition("\trefs/tags/")
+        commits[name.removesuffix("^{}")] = target  # An annotated tag's commit follows the tag itself.
+    if commits.get(tag, snapshot.commit) != snapshot.commit:
+        fix = f"Fetch the remote's tags, and pack under a new name: {repository.printed('fetch', '--tags', remote)}"
+        raise UsageError(f"{remote} already has a tag {tag}, on another commit. It is left as it is.", fix)
+    if others := [name for name, commit in commits.items() if commit == snapshot.commit and name.startswith(prefix)]:
+        message = f"{remote} already has this commit as {listing(others)}, so this push starts no new evaluation."
+        outcome.add(Finding("tag-name", None, message, "Change something, and pack again.", "warning"))
+
+
+def _upload(outcome: Outcome, repository: Repository, snapshot: Snapshot, remote: str, refs: list[str]) -> None:
+    with outcome.step("upload") as step:
+        pointers = set(snapshot.pointers.values())
+        results = [repository.attempt("lfs", "push", remote, *(ref.split("/", 2)[2] for ref in refs))]
+        # git-lfs skips the objects of commits that the remote already has, though it may lack the objects.
+        absent = absent_from_remote(snapshot, remote, pointers)
+        oids = sorted(pointer.oid for pointer in absent if snapshot.object_state(pointer) == "present")
+        for start in range(0, len(oids), _OBJECTS_PER_CALL):
+            results.append(
+                repository.attempt("lfs", "push", "--object-id", remote, *oids[start : start + _OBJECTS_PER_CALL])
+            )
+        absent = absent_from_remote(snapshot, remote, absent)
+        held = pointers - absent
+        step.figure = f"{remote} confirms {count(len(held), 'LFS object')}, {format_size(sum(p.size for p in held))}"
+    said = next((f"\n{GitError(('lfs',), result).detail[-600:]}" for result in results if result.returncode), "")
+    for path, pointer in snapshot.pointers.items():
+        if pointer in absent:
+            message = f"{remote} still lacks its LFS object, so neither branch nor tag was pushed.{said}"
+            fix = "Check the remote's LFS limits and quota, and that lfs.url does not send objects elsewhere."
+            outcome.add(Finding("lfs-object-not-pushed", path, message, fix))

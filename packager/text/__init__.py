@@ -1,0 +1,1 @@
+"""Text as people write and read it: decoding, quoting, sizes, names and templates."""

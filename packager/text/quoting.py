@@ -1,0 +1,32 @@
+"""Makes users' text safe to show, and commands safe to paste."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+
+def printable(text: str, *, keep: str = "") -> str:
+    """Escape whatever could steer a terminal or reorder a line, except the characters in `keep`."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def quote(word: str | os.PathLike[str]) -> str:
+    """One shell word that is safe both to print and to paste."""
+    word = os.fspath(word)
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word))
+    return "$'" + "".join(escaped) + "'"
+
+
+def c_quoted(name: str) -> str:
+    """In double quotes with octal escapes, as git's patterns and TensorFlow's state file take a name."""
+    escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(name))
+    return '"' + "".join(escaped) + '"'
+
+
+def command(*words: str | os.PathLike[str]) -> str:
+    return " ".join(map(quote, words))

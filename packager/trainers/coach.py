@@ -1,0 +1,67 @@
+"""RL Coach. Its restore demands every variable, the optimizer's too, so none is dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packager.checkpoint.codecs.bundle import copy_files, find_bundles, read_tensors
+from packager.checkpoint.codecs.pickle_reader import read_pickle
+from packager.checkpoint.codecs.pickle_safety import judge_globals
+from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_small
+from packager.checkpoint.model import Contents, Format, Iteration, Role
+from packager.results.findings import Finding
+from packager.trainers.tensorflow import is_optimizer_state
+
+STATE_FILE = ".coach_checkpoint"
+_PICKLES = (".srs", ".dnd")
+
+
+def _find(folder: Folder) -> list[Iteration]:
+    iterations = []
+    for bundle in find_bundles(folder.sizes, r"([0-9]{1,18})_Step-[0-9]+\.ckpt"):
+        pickles = tuple(n for n in folder.sizes if n.startswith(f"{bundle.prefix}.") and n.endswith(_PICKLES))
+        iterations.append(replace(bundle, files=bundle.files + pickles))
+    return iterations
+
+
+def _current(folder: Folder, iterations: list[Iteration]) -> Iteration | None:
+    """Coach writes its state file last, so a later step may still lack its filters."""
+    try:
+        named = read_small(folder, STATE_FILE, 2**20).strip() if STATE_FILE in folder.sizes else b""
+    except (Damaged, Unavailable):
+        return None
+    return next((iteration for iteration in iterations if iteration.prefix.encode() == named), None)
+
+
+def _role(name: str) -> Role:
+    if is_optimizer_state(name):
+        return "training"
+    return "policy" if "/online/network_" in name else "unknown"
+
+
+def _read(folder: Folder, iteration: Iteration) -> Contents:
+    findings: list[Finding] = []
+    for name in iteration.files:
+        if name.endswith(_PICKLES):
+            with folder.open(name) as file:
+                findings += judge_globals(read_pickle(file, name).globals, folder.where(name))
+    return Contents(read_tensors(folder, iteration.prefix, _role), tuple(findings))
+
+
+def _obstacles(folder: Folder, iteration: Iteration) -> Iterator[Finding]:
+    if STATE_FILE not in folder.sizes or read_small(folder, STATE_FILE, 2**20).strip() != iteration.prefix.encode():
+        message = f"Coach needs this file, with the name {iteration.prefix} in it."
+        yield Finding("checkpoint-incomplete", folder.where(STATE_FILE), message, "rlsubmit pack RUN")
+    if "checkpoint" in folder.sizes:
+        message = "Coach prefers this file to its own, and it names the training folder's files."
+        yield Finding("stale-checkpoint", folder.where("checkpoint"), message, "rlsubmit fix", mendable=True)
+
+
+def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
+    copy_files(folder, iteration.files, out)
+    (out / STATE_FILE).write_bytes(iteration.prefix.encode())
+
+
+FORMAT = Format("rl-coach", "RL Coach", "coach", _find, _read, _write, current=_current, obstacles=_obstacles)
