@@ -13,13 +13,14 @@ from packager.repo.git import Repository
 from packager.results.findings import RULES
 from packager.scaffold.runtime import runtime_source
 from packager.settings import KEYS
+from packager.trainers import TRAINERS
 from tests.support import ROOT
 from tests.support.commands import cli, git, passing, write
 from tests.support.tour import keys, tour
 
 SAMPLES = ROOT / "tests" / "samples" / "version-1"
 RELEASED = json.loads((SAMPLES / "interface.json").read_text())
-PARTS = {"dopamine": "dopamine", "tf-agents": "tf_agents", "rl-coach": "coach", "tensorflow": "plain"}
+PARTS = {trainer.name: [trainer.runtime] for trainer in TRAINERS}
 
 
 @pytest.mark.parametrize("name", RELEASED["commands"])
@@ -88,4 +89,4 @@ def test_an_entry_that_the_release_packed(runtime, engine_name, run, tmp_path):
     if runtime == "edited":
         assert (entry / "rlsubmit_eval.py").read_bytes() == before
     else:
-        assert (entry / "rlsubmit_eval.py").read_text() == runtime_source("dopamine")
+        assert (entry / "rlsubmit_eval.py").read_text() == runtime_source(PARTS["dopamine"])

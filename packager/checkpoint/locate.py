@@ -13,7 +13,8 @@ from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.text.phrases import listing
 from packager.text.quoting import quote
-from packager.trainers import FORMATS, MARKS, recognise
+from packager.trainers import formats, marks, recognise, trainer_of
+from packager.trainers.model import Trainer
 
 _SEARCH_DEPTH = 5
 
@@ -25,6 +26,10 @@ class Run:
     iterations: list[Iteration]
     named: Iteration | None = None
     """The iteration to which RUN pointed, when it was a file or a prefix."""
+
+    @property
+    def trainer(self) -> Trainer:
+        return trainer_of(self.format.name)
 
     @property
     def base(self) -> Path:
@@ -47,7 +52,7 @@ def locate(path: Path) -> Run:
         raise UsageError(f"{path} holds {len(runs)} runs:{lines}", "Give one of them as RUN.")
     if not runs:
         found = listing(sorted(os.listdir(path)), 8) or "nothing"
-        supported = "; ".join(f"{entry.name} ({entry.title})" for entry in FORMATS.values())
+        supported = "; ".join(f"{entry.name} ({entry.title})" for entry in formats().values())
         message = f"No checkpoint of a known format is here. Found: {found}. Supported: {supported}."
         fix = "Give the folder that training wrote to: Dopamine's base_dir, or its checkpoints folder."
         raise SubmissionError(Finding("checkpoint-missing", str(path), message, fix))
@@ -55,7 +60,7 @@ def locate(path: Path) -> Run:
 
 
 def _run_in(path: Path) -> Run | None:
-    if not path.is_dir() or not any(mark in name for name in os.listdir(path) for mark in (*MARKS, "variables")):
+    if not path.is_dir() or not any(mark in name for name in os.listdir(path) for mark in (*marks(), "variables")):
         return None
     folder = DiskFolder(path)
     found = recognise(folder)
@@ -63,8 +68,10 @@ def _run_in(path: Path) -> Run | None:
 
 
 def _runs_below(path: Path, depth: int) -> list[Run]:
+    if not depth:
+        return []
     runs = []
-    for child in sorted(path.iterdir()) if depth else ():
+    for child in sorted(path.iterdir()):
         try:
             if child.is_dir() and not child.name.startswith(".") and is_searchable(child):
                 run = _run_in(child)
@@ -75,9 +82,9 @@ def _runs_below(path: Path, depth: int) -> list[Run]:
 
 
 def _from_file(path: Path) -> Run:
-    run = _run_in(path.parent)
-    for iteration in run.iterations if run else ():
-        if run and (path.name in (iteration.prefix, *iteration.files) or path.name == f"{iteration.prefix}.meta"):
-            return Run(run.folder, run.format, run.iterations, iteration)
+    if run := _run_in(path.parent):
+        for iteration in run.iterations:
+            if path.name in (iteration.prefix, f"{iteration.prefix}.meta", *iteration.files):
+                return Run(run.folder, run.format, run.iterations, iteration)
     problem = "is not a file of a checkpoint" if path.exists() else "does not exist"
     raise UsageError(f"{path} {problem}.", "Give the folder that training wrote to, or one of its checkpoint files.")

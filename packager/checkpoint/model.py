@@ -82,8 +82,6 @@ def _no_obstacles(folder: Folder, iteration: Iteration) -> Iterable[Finding]:
 class Format:
     name: str
     title: str
-    runtime: str
-    """Its part of `templates/runtime`."""
     find: Callable[[Folder], list[Iteration]]
     """The iterations in a folder, oldest first; none if the folder is not of this format."""
     read: Callable[[Folder, Iteration], Contents]
@@ -93,6 +91,10 @@ class Format:
     """The roles that the trainer's restore can do without."""
     can_drop: bool = False
     """Whether `--drop` applies."""
+    is_general: bool = False
+    """Whether models other than policies are saved this way too, such as a pretrained encoder."""
+    has_counters: bool = True
+    """Whether its tensors include single numbers, such as a step count, that are not worth a note."""
     consequence: str = "the restore would fail"
     """What the stock trainer does with an incomplete iteration."""
     scores: Callable[[Folder, list[Iteration]], Mapping[int, Score]] = _no_scores

@@ -15,10 +15,10 @@ from packager.checkpoint.digest import file_sha256
 from packager.checkpoint.folder import Damaged, DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
 from packager.checkpoint.model import Tensor
-from packager.checkpoint.names import is_replay
 from packager.checkpoint.verify import damage
 from packager.results.errors import SubmissionError, UsageError
 from packager.text.phrases import listing
+from packager.trainers import is_replay
 
 
 def tensors_to_drop(choice: Choice, *, slim: bool = True, patterns: Sequence[str] = ()) -> frozenset[str]:

@@ -30,10 +30,19 @@ def init(
 ) -> None:
     """Make a submission repository, or adopt one."""
     from packager.commands import init as command
-    from packager.scaffold.entry import EntryOptions
+    from packager.scaffold.request import EntryOptions
 
     files = EntryOptions(
-        gin or (), gin_binding or (), python, dopamine, create_agent, entry, preset, environment, challenge, gpu
+        gin_files=gin or (),
+        gin_bindings=gin_binding or (),
+        python=python,
+        pins=dopamine and f"dopamine-{dopamine}",
+        create_agent=create_agent,
+        script=entry,
+        preset=preset,
+        environment=environment,
+        challenge=challenge,
+        gpu=gpu,
     )
     options = command.InitOptions(files, {"profile": profile}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))

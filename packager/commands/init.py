@@ -15,7 +15,8 @@ from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.outcome import Outcome, Step
-from packager.scaffold.entry import Entry, EntryOptions, plan_entry
+from packager.scaffold.entry import Scaffold, plan_entry
+from packager.scaffold.request import EntryOptions
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
 from packager.submission.placement import Placement, place
 from packager.system.paths import read_if_present, write_atomically
@@ -38,9 +39,9 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     root = _root(path)
     settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
     require_lfs(at(Path.cwd()))
-    entry, placement = Entry(), None
+    scaffold, placement = Scaffold(), None
     if run_path:
-        entry, placement = _plan(outcome, run_path, root, settings, options.entry)
+        scaffold, placement = _plan(outcome, run_path, root, settings, options.entry)
     elif not (options.ci or options.hook):
         raise UsageError("init needs the training run.", "rlsubmit init RUN --gin FILE")
     else:
@@ -48,8 +49,8 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     if options.ci:
         if options.ci not in CI_FILES:
             raise UsageError(f"--ci {options.ci} is not known.", suggestion(options.ci, CI_FILES))
-        entry.add(CI_FILES[options.ci], render(f"ci/{options.ci}.yml", source=options.ci_source))
-    if blocked := [name for name in entry.files if _is_blocked(root, name)]:
+        scaffold.add(CI_FILES[options.ci], render(f"ci/{options.ci}.yml", source=options.ci_source))
+    if blocked := [name for name in scaffold.files if _is_blocked(root, name)]:
         raise UsageError(f"A file or link stands where {blocked[0]} needs a folder.", "Move it away.")
 
     # Nothing has been changed up to here.
@@ -58,12 +59,12 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
         at(root).run("init", "--quiet")
     repository = find_work_tree(root)
     enable_lfs(repository)
-    new = [name for name in entry.files if not os.path.lexists(root / name)]
+    new = [name for name in scaffold.files if not os.path.lexists(root / name)]
     kept = [
-        name for name, content in entry.files.items() if name not in new and read_if_present(root / name) != content
+        name for name, content in scaffold.files.items() if name not in new and read_if_present(root / name) != content
     ]
     for name in new:
-        write_atomically(root / name, entry.files[name], executable=name == settings.entrypoint)
+        write_atomically(root / name, scaffold.files[name], executable=name == settings.entrypoint)
     if placement and ".gitignore" in kept:
         # Otherwise one `git add .` would commit gigabytes of replay.
         before = (root / ".gitignore").read_bytes()
@@ -71,13 +72,13 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
             write_atomically(root / ".gitignore", after)
             outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
     tracked = set(repository.fields("ls-files", "-z"))
-    remember_written(repository, (name for name in entry.files if name not in kept and name not in tracked))
+    remember_written(repository, (name for name in scaffold.files if name not in kept and name not in tracked))
     hook = install_hook(repository, settings.tag_prefix) if options.hook else None
 
     outcome.data.update(written=new, kept=kept)
     rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
     outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
-    outcome.notes += entry.notes if new else []
+    outcome.notes += scaffold.notes if new else []
     if kept:
         outcome.notes.append("A file that exists is never overwritten. Delete it to have it written anew.")
     if run_path and not _uses_runtime(root):
@@ -103,7 +104,7 @@ def _root(path: Path) -> Path:
 
 def _plan(
     outcome: Outcome, run_path: Path, root: Path, settings: Settings, options: EntryOptions
-) -> tuple[Entry, Placement]:
+) -> tuple[Scaffold, Placement]:
     run = locate(run_path)
     try:
         choice = choose(run)

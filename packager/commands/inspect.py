@@ -48,5 +48,4 @@ def inspect(outcome: Outcome, path: Path) -> None:
         )
         outcome.steps.append(Step("keeps", f"about {format_size(figures['kept_bytes'])}"))
         outcome.steps.append(Step("drops", ", ".join(parts) or "nothing"))
-        gin = ["--gin", "FILE"] if run.format.runtime == "dopamine" else []
-        outcome.next_command = command("rlsubmit", "init", path, *gin, "-C", "entry")
+        outcome.next_command = command("rlsubmit", "init", path, *run.trainer.init_flags, "-C", "entry")

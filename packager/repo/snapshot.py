@@ -26,7 +26,7 @@ UNKNOWN = -1
 _MIN_POINTER_BYTES = 60
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     blob: str
     size: int
@@ -38,7 +38,7 @@ class Snapshot:
     commit: str | None
     """None for the index."""
     config: Mapping[str, str]
-    entries: dict[str, Entry]
+    entries: dict[str, TreeEntry]
     pointers: dict[str, Pointer] = field(default_factory=dict)
     broken_pointers: list[str] = field(default_factory=list)
     attributes: dict[str, bytes] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Snapshot:
         return [path for path, entry in self.entries.items() if entry.size == UNKNOWN]
 
     @cached_property
-    def special(self) -> dict[str, Entry]:
+    def special(self) -> dict[str, TreeEntry]:
         """Symbolic links and submodules."""
         return {path: entry for path, entry in self.entries.items() if entry.mode in (SYMLINK, SUBMODULE)}
 
@@ -83,7 +83,7 @@ class Snapshot:
             return io.BytesIO(self.repository.run("cat-file", "blob", entry.blob))
         return self._spooled(entry)
 
-    def _spooled(self, entry: Entry) -> BinaryIO:
+    def _spooled(self, entry: TreeEntry) -> BinaryIO:
         import shutil
         import tempfile
 
@@ -182,7 +182,7 @@ def _unreadable(repository: Repository, path: str) -> MachineError:
     return MachineError(f"Git cannot read {path}: the repository is damaged.", repository.printed("fsck"))
 
 
-def _listed(repository: Repository, commit: str) -> dict[str, Entry]:
+def _listed(repository: Repository, commit: str) -> dict[str, TreeEntry]:
     entries, pending = {}, b""
     with repository.stream("ls-tree", "-r", "-l", "-z", "--full-tree", commit, stdin=b"") as process:
         assert process.stdout
@@ -193,13 +193,13 @@ def _listed(repository: Repository, commit: str) -> dict[str, Entry]:
                 mode, _, blob, size = head.split()
                 if size == "BAD":
                     raise _unreadable(repository, path)
-                entries[path] = Entry._make((mode, blob, 0 if size == "-" else int(size)))
+                entries[path] = TreeEntry._make((mode, blob, 0 if size == "-" else int(size)))
         if process.wait():
             raise _unreadable(repository, commit)
     return entries
 
 
-def _sized(repository: Repository, commit: str | None) -> dict[str, Entry]:
+def _sized(repository: Repository, commit: str | None) -> dict[str, TreeEntry]:
     """Sizes for the blobs that are here, without asking for those that are not: git would fetch each."""
     absent: set[str] = set()
     if commit:
@@ -217,6 +217,6 @@ def _sized(repository: Repository, commit: str | None) -> dict[str, Entry]:
     answers = repository.text("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin="\n".join(asked).encode())
     sizes = {blob: int(size) for blob, size in zip(asked, answers.split("\n"), strict=False) if size.isdigit()}
     return {
-        path: Entry(mode, blob, 0 if mode == SUBMODULE else sizes.get(blob, UNKNOWN))
+        path: TreeEntry(mode, blob, 0 if mode == SUBMODULE else sizes.get(blob, UNKNOWN))
         for path, (mode, blob) in blobs.items()
     }

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from packager.results.findings import Finding, NotChecked, regrade
-from packager.rules import checkpoint, documents, entrypoint, layout, lfs, secrets, size
+from packager.rules import checkpoint, documents, entrypoint, layout, lfs, override, secrets, size
 from packager.rules.submission import Submission
 
 CHECKS = (
     checkpoint.presence,
     checkpoint.integrity,
     checkpoint.unneeded_files,
-    checkpoint.replay_override,
+    override.replay_override,
     lfs.outside_lfs,
     lfs.pointers,
     lfs.objects,

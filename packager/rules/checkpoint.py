@@ -2,40 +2,29 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE
-from packager.checkpoint.names import HINTS, is_leftover, is_replay
 from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, unchanged, verify
 from packager.repo.clean_room import clean_room, ignoring_rule
-from packager.repo.snapshot import Snapshot
 from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Committed, Results, Submission
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE
-from packager.system.paths import RUNTIME_FILE, join
+from packager.system.paths import join
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import listing
-from packager.trainers import recognise
-
-_OVERRIDE = re.compile(
-    rb"""^(?![ \t]*\#)[^\n\#]*?(?:
-        rlsubmit_eval\.(?:install|restore)\( | from[ ]rlsubmit_eval[ ]import | import[ ]rlsubmit_eval[ ]as
-      | (?:replay|memory|Buffer)\w*\.load[ ]*=(?!=)
-      | allow_partial_reload[ ]*=[ ]*True
-      | (?<!self\._)saver\.restore\(
-      | \.(?:online|network)_params[ ]*=[ ]*(?!bundle_dictionary)[\w.]+(?:\(.*\))?\[["']
-    )""",
-    re.VERBOSE | re.MULTILINE,
-)
+from packager.trainers import TRAINERS, is_leftover, is_replay, recognise, training_file_hints
 
 
 def presence(submission: Submission) -> Results:
     found = {checkpoint.folder.path for checkpoint in submission.checkpoints}
     expected = submission.settings.checkpoints
-    for folder in [path for path in expected if path not in found] if expected or found else [DEFAULT_CHECKPOINT]:
+    absent = [path for path in expected if path not in found]
+    if not expected and not found:
+        absent = [DEFAULT_CHECKPOINT]
+    for folder in absent:
         if elsewhere := sorted(found - set(expected)):
             message = f"The settings expect the checkpoint here, and it is in {listing(p or '.' for p in elsewhere)}."
             fix = f"Move it here, or change checkpoint.paths in {SETTINGS_FILE}."
@@ -52,7 +41,7 @@ def presence(submission: Submission) -> Results:
 
 def _missing(submission: Submission, folder: str) -> Finding:
     repository = submission.snapshot.repository
-    names = ["ckpt.0", "tf_ckpt-0.index", "tf_ckpt-0.data-00000-of-00001"]
+    names = [name for trainer in TRAINERS for name in trainer.example_files]
     on_disk = (
         not repository.bare and (repository.root / folder).is_dir() and recognise(DiskFolder(repository.root / folder))
     )
@@ -114,7 +103,7 @@ def unneeded_files(submission: Submission) -> Results:
         fix = submission.snapshot.repository.printed("--literal-pathspecs", "rm", "--cached", "--", path)
         return Finding(rule, path, message, fix, severity, mendable=True)
 
-    for path in submission.snapshot.containing(*HINTS):
+    for path in submission.snapshot.containing(*training_file_hints()):
         if is_replay(path):
             yield untrack("replay-committed", path, "This is replay, which evaluation never reads.")
         elif is_leftover(path):
@@ -122,39 +111,3 @@ def unneeded_files(submission: Submission) -> Results:
     needed = listing(f"iteration {c.chosen.number} in {c.folder.where('')}" for c in submission.needed)
     for path, number in submission.stale_files.items():
         yield untrack("stale-checkpoint", path, f"This belongs to iteration {number}. Evaluation needs only {needed}.")
-
-
-def replay_override(submission: Submission) -> Results:
-    """Only the smoke test can prove that an override runs in time. Reading can show that none exists."""
-    snapshot = submission.snapshot
-    stripped = [
-        checkpoint
-        for checkpoint in submission.needed
-        if checkpoint.format.runtime == "dopamine"
-        and not any(p.startswith(checkpoint.folder.path) and is_replay(p) for p in snapshot.containing(*HINTS))
-    ]
-    if not stripped:
-        return
-    # It is nearly always beside the entry point, and then a large repository's other code need not be read.
-    if _overrides(snapshot, _code(snapshot, (path for path in snapshot.entries if "/" not in path))):
-        return
-    code = _code(snapshot, snapshot.entries)
-    if _overrides(snapshot, code):
-        return
-    if not set(code).isdisjoint(snapshot.unknown):
-        yield NotChecked("replay-not-overridden", "this partial clone lacks the code")
-        return
-    message = "The replay is stripped, and no committed code overrides its loading: Dopamine would play untrained."
-    fix = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
-    yield Finding("replay-not-overridden", stripped[0].folder.where(""), message, fix)
-
-
-def _code(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
-    code = (path for path in paths if path.endswith((".py", ".gin", ".sh")) and not path.endswith(RUNTIME_FILE))
-    return [path for path in code if snapshot.is_file(path) and snapshot.entries[path].size <= MAX_TEXT_BYTES]
-
-
-def _overrides(snapshot: Snapshot, code: list[str]) -> bool:
-    hints = (b"rlsubmit_eval", b".load", b"allow_partial_reload", b"saver.restore", b"_params")
-    sources = (source for _, source in snapshot.contents(code) if any(hint in source for hint in hints))
-    return any(len(line) < 1000 and _OVERRIDE.match(line) for source in sources for line in source.splitlines())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +10,15 @@ from functools import cached_property
 from packager.checkpoint.folder import Damaged, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Format, Iteration
-from packager.checkpoint.names import is_replay
 from packager.repo.snapshot import CommitFolder, Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
-from packager.trainers import FORMATS, MARKS, recognise
+from packager.trainers import formats, is_replay, marks, recognise, trainer_of
+from packager.trainers.model import Trainer
 
 Results = Iterator[Finding | NotChecked]
+_MAX_SEARCHES = 50
+"""Searching all paths for each of more folders than this costs more than one walk through them."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,17 @@ class Committed:
     iterations: list[Iteration]
     manifest: Manifest | None
     manifest_error: Damaged | None
+
+    @property
+    def trainer(self) -> Trainer:
+        return trainer_of(self.format.name)
+
+    def paths_of(self, iteration: Iteration) -> list[str]:
+        """An iteration's files, with the manifest if that describes it."""
+        names = list(iteration.files)
+        if self.manifest and self.manifest.prefix == iteration.prefix:
+            names.append(MANIFEST_FILE)
+        return [self.folder.where(name) for name in names]
 
     @property
     def chosen(self) -> Iteration:
@@ -50,20 +64,9 @@ class Submission:
 
     @cached_property
     def checkpoints(self) -> list[Committed]:
-        snapshot = self.snapshot
-        marks = (path for path in snapshot.containing(*MARKS, MANIFEST_FILE) if not is_replay(path))
-        folders: dict[str, dict[str, int]] = {}
-        for path in marks:
-            folder, _, name = path.rpartition("/")
-            inside_model = name.startswith("variables.") and folder.rpartition("/")[2] == "variables"
-            folders[folder.rpartition("/")[0] if inside_model else folder] = {}
-        for path in snapshot.entries if "" in folders or len(folders) > 50 else snapshot.containing(*folders):
-            folder = path
-            for _ in range(2):  # A checkpoint's files are at most one folder down.
-                folder = folder.rpartition("/")[0]
-                if folder in folders and snapshot.is_file(path):
-                    folders[folder][path[len(folder) :].lstrip("/")] = snapshot.size(path)
-        found = (_committed(CommitFolder(snapshot, path, sizes)) for path, sizes in sorted(folders.items()))
+        """Every folder of the commit that holds checkpoints, whether the entry needs them or not."""
+        files = _files_by_folder(self.snapshot, _marked_folders(self.snapshot))
+        found = (_committed(CommitFolder(self.snapshot, folder, sizes)) for folder, sizes in sorted(files.items()))
         return [checkpoint for checkpoint in found if checkpoint]
 
     @cached_property
@@ -73,25 +76,54 @@ class Submission:
             return [found for found in self.checkpoints if found.folder.path in self.settings.checkpoints]
 
         def likelihood(found: Committed) -> tuple[object, ...]:
-            general = found.format.name in ("tensorflow", "saved-model")
             usual = found.folder.path == DEFAULT_CHECKPOINT
-            return bool(found.manifest), not general, not found.chosen.missing, usual, found.chosen.number
+            return (
+                bool(found.manifest),
+                not found.format.is_general,
+                not found.chosen.missing,
+                usual,
+                found.chosen.number,
+            )
 
         return [max(self.checkpoints, key=likelihood)] if self.checkpoints else []
 
     @cached_property
     def stale_files(self) -> dict[str, int]:
         """The same trainer's other iterations, by path. Another kind of model may be one that the entry needs."""
-        kinds = {found.format.runtime for found in self.needed}
+        trainers = {found.trainer.name for found in self.needed}
         kept = {(found.folder.path, found.chosen.prefix) for found in self.needed}
         stale = {}
         for found in self.checkpoints:
-            for iteration in found.iterations if found.format.runtime in kinds else ():
-                if (found.folder.path, iteration.prefix) not in kept:
-                    packed = found.manifest and found.manifest.prefix == iteration.prefix
-                    names = (*iteration.files, *([MANIFEST_FILE] if packed else []))
-                    stale.update(dict.fromkeys(map(found.folder.where, names), iteration.number))
+            for iteration in found.iterations:
+                if found.trainer.name in trainers and (found.folder.path, iteration.prefix) not in kept:
+                    stale.update(dict.fromkeys(found.paths_of(iteration), iteration.number))
         return stale
+
+
+def _marked_folders(snapshot: Snapshot) -> set[str]:
+    """The folders with a file whose name suggests a checkpoint."""
+    folders = set()
+    for path in snapshot.containing(*marks(), MANIFEST_FILE):
+        if is_replay(path):
+            continue
+        folder, name = posixpath.split(path)
+        if name.startswith("variables.") and posixpath.basename(folder) == "variables":
+            folder = posixpath.dirname(folder)  # A SavedModel keeps its weights one folder down.
+        folders.add(folder)
+    return folders
+
+
+def _files_by_folder(snapshot: Snapshot, folders: set[str]) -> dict[str, dict[str, int]]:
+    """For each folder, the sizes of the files that are in it or one folder further down."""
+    files: dict[str, dict[str, int]] = {folder: {} for folder in folders}
+    search_pays = "" not in folders and len(folders) <= _MAX_SEARCHES
+    candidates = snapshot.containing(*folders) if search_pays else snapshot.entries
+    for path in candidates:
+        parent = path.rpartition("/")[0]
+        for folder in (parent, parent.rpartition("/")[0]):
+            if folder in folders and snapshot.is_file(path):
+                files[folder][path[len(folder) :].lstrip("/")] = snapshot.size(path)
+    return files
 
 
 def _committed(folder: CommitFolder) -> Committed | None:
@@ -103,7 +135,7 @@ def _committed(folder: CommitFolder) -> Committed | None:
         error = damaged
     except Unavailable:
         pass  # The LFS rules report why.
-    if manifest and manifest.format not in FORMATS:
+    if manifest and manifest.format not in formats():
         error = Damaged(MANIFEST_FILE, f"names the format {manifest.format!r}, which is not known")
         manifest = None
     found = recognise(folder)
@@ -111,5 +143,5 @@ def _committed(folder: CommitFolder) -> Committed | None:
         # Without LFS content the files alone may not tell the format, or may be absent altogether.
         lacking = tuple(name for name in manifest.files if name not in folder.sizes)
         iterations = found[1] if found else [Iteration(manifest.iteration, manifest.prefix, (), (), lacking)]
-        found = FORMATS[manifest.format], iterations
+        found = formats()[manifest.format], iterations
     return Committed(folder, *found, manifest, error) if found else None

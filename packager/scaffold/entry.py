@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,34 +12,20 @@ from packager.repo.patterns import attribute_line, checkpoint_attributes, with_l
 from packager.results.errors import UsageError
 from packager.scaffold import gin, modules
 from packager.scaffold.image import PINS_MARK, image_files
+from packager.scaffold.request import EntryOptions, EntryRequest
 from packager.scaffold.runtime import runtime_source
-from packager.scaffold.stacks import STACKS, Stack, infer_stack, known_stack
+from packager.scaffold.stacks import Stack, known_stack
 from packager.scaffold.training_python import stack_of
 from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE
-from packager.text.phrases import suggestion
 from packager.text.templating import render
-
-_LEGACY_AGENTS = (("implicit_quantile", "ImplicitQuantileAgent"), ("rainbow", "RainbowAgent"), ("dqn", "DQNAgent"))
-
-
-@dataclass(frozen=True)
-class EntryOptions:
-    gin_files: Sequence[Path] = ()
-    gin_bindings: Sequence[str] = ()
-    python: str | None = None
-    dopamine: str | None = None
-    create_agent: str | None = None
-    script: Path | None = None
-    preset: Path | None = None
-    environment: str | None = None
-    challenge: str | None = None
-    gpu: bool = False
 
 
 @dataclass
-class Entry:
+class Scaffold:
+    """The files that an entry should have, and what to tell the user about them."""
+
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -48,136 +33,99 @@ class Entry:
         self.files[path] = text.encode()
 
 
-def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Settings, options: EntryOptions) -> Entry:
-    entry, kind = Entry(), choice.run.format
-    configuration = gin.collect(options.gin_files, options.gin_bindings)
-    for path, text in configuration.files.items():
-        entry.add(path, text)
-    own_code = _own_code(entry, root, configuration, options)
-    continuous = bool(re.search(r"continuous_domains|create_continuous_agent", configuration.statements))
-    stack = _stack(entry, choice, configuration, own_code.libraries, options, continuous=continuous)
+def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Settings, options: EntryOptions) -> Scaffold:
+    scaffold = Scaffold()
+    request = EntryRequest(choice, gin.collect(options.gin_files, options.gin_bindings), options)
+    for path, text in request.gin.files.items():
+        scaffold.add(path, text)
+    own_code = _add_own_code(scaffold, root, request)
+    stack = _choose_stack(scaffold, request, own_code.libraries)
+    _add_entry_point(scaffold, root, request, stack, settings)
+    _add_image(scaffold, root, placement, stack, settings, gpu=options.gpu)
 
-    has_start = (root / settings.entrypoint).exists()
-    if options.script:
-        entry.add("run.py", gin.read_source(options.script))
-    elif script := _script(choice, configuration, stack, options, continuous=continuous):
-        # Beside an entry point of the entrant's own, it would only be a file that nothing starts.
-        if not has_start or b"run.py" in (root / settings.entrypoint).read_bytes():
-            entry.add("run.py", script)
-    elif not has_start and not (root / "run.py").exists():
-        raise _what_is_needed(kind.name)
-    variables = {"TF_CPP_MIN_LOG_LEVEL": "1"}
-    variables |= {"TF_USE_LEGACY_KERAS": "1"} if stack.version("tf-keras") and kind.name != "tensorflow" else {}
-    variables |= {"MUJOCO_GL": "disable"} if continuous else {}
-    depth = settings.entrypoint.count("/")
-    entry.add(settings.entrypoint, render("entry/run.sh", variables=variables, script="run.py", depth=depth))
-    entry.add(RUNTIME_FILE, runtime_source(kind.runtime))
-
-    # A Dockerfile of ours would take the place of whatever the evaluator builds from now.
-    theirs = [name for name in SOURCES if (root / name).is_file()]
-    if not theirs or (
-        theirs[-1] == "requirements.txt" and (root / theirs[-1]).read_bytes().startswith(PINS_MARK.encode())
-    ):
-        entry.files |= image_files(stack, settings, gpu=options.gpu)
-        entry.add(
-            ".dockerignore",
-            render("entry/dockerignore", training=[re.sub(r"[^\w./ -]", "?", p) for p in placement.training]),
-        )
-    else:
-        entry.notes = [f"The image is built from your {theirs[0]}, so no packages were pinned."]
     if settings.needs_aicrowd_json:
-        challenge = options.challenge or settings.challenge
-        entry.add(
-            "aicrowd.json", render("entry/aicrowd.json", challenge=challenge, description=kind.title, gpu=options.gpu)
-        )
-    values = {"profile": settings.profile, "checkpoints": [placement.folder], "versions": stack.recorded}
-    entry.add(SETTINGS_FILE, render("entry/rlsubmit.toml", version=SETTINGS_VERSION, gpu=options.gpu, **values))
+        values = {"challenge": options.challenge or settings.challenge, "description": choice.run.format.title}
+        scaffold.add("aicrowd.json", render("entry/aicrowd.json", gpu=options.gpu, **values))
+    settings_text = render(
+        "entry/rlsubmit.toml",
+        version=SETTINGS_VERSION,
+        profile=settings.profile,
+        checkpoints=[placement.folder],
+        gpu=options.gpu,
+        versions=stack.recorded,
+    )
+    scaffold.add(SETTINGS_FILE, settings_text)
     attributes = [attribute_line(settings.entrypoint, "text eol=lf"), *checkpoint_attributes(placement.folder)]
-    entry.files[".gitattributes"] = with_lines(None, attributes)
-    entry.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines()])
-    return entry
+    scaffold.files[".gitattributes"] = with_lines(None, attributes)
+    scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines()])
+    return scaffold
 
 
-def _own_code(entry: Entry, root: Path, configuration: gin.Configuration, options: EntryOptions) -> modules.Modules:
-    names, places = configuration.imports, [root, Path.cwd(), *(path.parent for path in configuration.sources)]
+def _add_own_code(scaffold: Scaffold, root: Path, request: EntryRequest) -> modules.Modules:
+    options, names = request.options, request.gin.imports
+    places = [root, Path.cwd(), *(path.parent for path in request.gin.sources)]
     if options.create_agent:
         if not re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", options.create_agent):
-            raise UsageError(
-                f"--create-agent {options.create_agent} is not understood.", "Write it as module:function."
-            )
+            message = f"--create-agent {options.create_agent} is not understood."
+            raise UsageError(message, "Write it as module:function.")
         names.append(options.create_agent.partition(":")[0])
     for script in filter(None, (options.script, options.preset)):
         names += modules.imports_of(gin.read_source(script).encode())
         places.insert(1, script.resolve().parent)
     if options.preset:
-        entry.add("preset.py", gin.read_source(options.preset))
+        scaffold.add("preset.py", gin.read_source(options.preset))
     found = modules.gather(names, places)
-    entry.files |= found.files
+    scaffold.files |= found.files
     return found
 
 
-def _stack(
-    entry: Entry,
-    choice: Choice,
-    configuration: gin.Configuration,
-    imported: set[str],
-    options: EntryOptions,
-    *,
-    continuous: bool,
-) -> Stack:
-    name, reason = infer_stack(choice, configuration.statements)
+def _choose_stack(scaffold: Scaffold, request: EntryRequest, imported: set[str]) -> Stack:
+    trainer, options = request.choice.run.trainer, request.options
+    extra_pins = trainer.extra_pins(request)
     if options.python:
-        stack, notes = stack_of(options.python, STACKS[name][1], imported, continuous=continuous)
-        entry.notes += notes
+        stack, notes = stack_of(options.python, trainer, imported, extra_pins)
+        scaffold.notes += notes
         return stack
-    if options.dopamine:
-        name = f"dopamine-{options.dopamine}"
-        if name not in STACKS:
-            known = [stack.removeprefix("dopamine-") for stack in STACKS if stack.startswith("dopamine-")]
-            raise UsageError(
-                f"There are no pins for Dopamine {options.dopamine}.", f"{suggestion('', known)} Or use --python."
-            )
-        return known_stack(name, continuous=continuous)
-    stack = known_stack(name, continuous=continuous)
-    entry.notes.append(
-        f"Assumed {stack.library} {stack.version(stack.library)} on Python {stack.python}, going by {reason}. "
+    if options.pins:
+        return known_stack(options.pins, extra_pins)
+    pins, evidence = trainer.pins[0], "the checkpoint's format"
+    if trainer.infer_pins:
+        pins, evidence = trainer.infer_pins(request.choice, request.gin.statements)
+    stack = known_stack(pins.name, extra_pins)
+    scaffold.notes.append(
+        f"Assumed {stack.library} {stack.version(stack.library)} on Python {stack.python}, going by {evidence}. "
         "With --python, the versions that you trained with are pinned."
     )
     return stack
 
 
-def _script(
-    choice: Choice, configuration: gin.Configuration, stack: Stack, options: EntryOptions, *, continuous: bool
-) -> str | None:
-    kind = choice.run.format
-    if kind.runtime == "dopamine" and configuration.order:
-        legacy = None
-        if str(stack.version("dopamine-rl")).startswith("1."):  # Its agent is named by a flag, not in gin.
-            legacy = next(
-                (agent for agent in _LEGACY_AGENTS if f"{agent[1]}." in configuration.statements), _LEGACY_AGENTS[-1]
-            )
-        factory = options.create_agent.split(":") if options.create_agent else None
-        values = {"gin_files": configuration.order, "continuous": continuous, "create_agent": factory}
-        graph_mode = kind.name == "dopamine-tf" and not str(stack.version("tensorflow")).startswith("1.")
-        return render("entry/run_dopamine.py", legacy_agent=legacy, graph_mode=graph_mode, **values)
-    if kind.name == "saved-model" and options.environment:
-        return render("entry/run_saved_model.py", environment=options.environment)
-    if kind.name == "rl-coach" and options.preset:
-        return render("entry/run_coach.py", preset="preset.py", gpu=options.gpu)
-    return None
+def _add_entry_point(scaffold: Scaffold, root: Path, request: EntryRequest, stack: Stack, settings: Settings) -> None:
+    run, entry_point = request.choice.run, root / settings.entrypoint
+    if request.options.script:
+        scaffold.add("run.py", gin.read_source(request.options.script))
+    elif script := run.trainer.script(request, stack):
+        # Beside an entry point of the entrant's own, it would only be a file that nothing starts.
+        if not entry_point.exists() or b"run.py" in entry_point.read_bytes():
+            scaffold.add("run.py", script)
+    elif not entry_point.exists() and not (root / "run.py").exists():
+        raise run.trainer.script_needs(run.format)
+    variables = {"TF_CPP_MIN_LOG_LEVEL": "1", **run.trainer.variables(request, stack)}
+    depth = settings.entrypoint.count("/")
+    scaffold.add(settings.entrypoint, render("entry/run.sh", variables=variables, script="run.py", depth=depth))
+    scaffold.add(RUNTIME_FILE, runtime_source([run.trainer.runtime]))
 
 
-def _what_is_needed(kind: str) -> UsageError:
-    own = "your own script with --entry FILE"
-    if kind.startswith("dopamine"):
-        return UsageError(
-            "Dopamine does not save its configuration with a run.",
-            f"Give the files that you trained with, each with --gin FILE, or {own}.",
-        )
-    flag = {
-        "saved-model": "a Gym environment with --environment NAME, or ",
-        "rl-coach": "the preset with --preset FILE, or ",
-    }
-    return UsageError(
-        f"A {kind} checkpoint does not say how to build and play the agent.", f"Give {flag.get(kind, '')}{own}."
+def _add_image(
+    scaffold: Scaffold, root: Path, placement: Placement, stack: Stack, settings: Settings, *, gpu: bool
+) -> None:
+    present = [name for name in SOURCES if (root / name).is_file()]
+    pinned_by_us = "requirements.txt" in present and (root / "requirements.txt").read_bytes().startswith(
+        PINS_MARK.encode()
     )
+    if present and not pinned_by_us:
+        # A Dockerfile of ours would take the place of whatever the evaluator builds from now.
+        scaffold.notes = [f"The image is built from your {present[0]}, so no packages were pinned."]
+        return
+    scaffold.files |= image_files(stack, settings, gpu=gpu)
+    training = [re.sub(r"[^\w./ -]", "?", path) for path in placement.training]
+    scaffold.add(".dockerignore", render("entry/dockerignore", training=training))

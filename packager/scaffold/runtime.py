@@ -1,39 +1,99 @@
-"""Joins the parts under `templates/runtime` into the one file that entries carry."""
+"""Joins the parts under `templates/runtime` into `rlsubmit_eval.py`, the one file that entries carry.
+
+The parts import one another as modules, so that they can be linted and typed. In the joined file they share one
+namespace, so a name that two of them define is refused.
+"""
 
 from __future__ import annotations
 
+import ast
 import hashlib
-import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
 
-from packager.text.templating import TEMPLATES
+from packager.text.templating import RUNTIME_PARTS
 
-_PART_IMPORT = re.compile(r"^from \.(\w+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
-
-_IMPORT = re.compile(r"^(?:import \S+|from typing import (.*))\n", re.MULTILINE)
+_IN_EVERY_ENTRY = (RUNTIME_PARTS / "start.py", RUNTIME_PARTS / "playing.py")
 
 
-def runtime_source(part: str) -> str:
-    """`rlsubmit_eval.py` for one trainer: that trainer's part, after the parts that it imports."""
-    bodies: dict[str, str] = {}
+class NameCollision(Exception):
+    """Two parts define the same name, and the later one would silently replace the earlier."""
 
-    def gather(name: str) -> None:
-        source = (TEMPLATES / "runtime" / f"{name}.py").read_text(encoding="utf-8")
-        for needed in _PART_IMPORT.findall(source):
-            if needed not in bodies:
-                gather(needed)
-        bodies[name] = _PART_IMPORT.sub("", source)
 
-    gather("playing")  # Every entry can report episodes of its own.
-    gather(part)
-    matches = [match for body in bodies.values() for match in _IMPORT.finditer(body)]
-    imports = sorted({match[0] for match in matches if not match[1]})
-    typing = sorted({name for match in matches if match[1] for name in match[1].split(", ")})
-    head = (TEMPLATES / "runtime" / "__init__.py").read_text(encoding="utf-8")
-    sections = [f"{head}\n{''.join(imports)}from typing import {', '.join(typing)}"]
-    for body in bodies.values():
-        title, rest = _IMPORT.sub("", body).split("\n", 1)
-        sections.append(f"# ---- {title.strip(chr(34))}\n\n{rest.strip()}")
-    return _sealed("\n\n\n".join(sections) + "\n")
+@dataclass(frozen=True)
+class _Part:
+    path: Path
+    needs: list[Path]
+    """The other parts that it imports from."""
+    modules: set[str]
+    typing_names: set[str]
+    defined: list[str]
+    text: str
+    """Its code without the imports, under its docstring as a comment."""
+
+
+def runtime_source(trainer_parts: Iterable[Path]) -> str:
+    """Returns `rlsubmit_eval.py` with the given trainers' parts, and with every part that those import."""
+    parts: dict[Path, _Part] = {}
+    for path in (*_IN_EVERY_ENTRY, *sorted(set(trainer_parts))):
+        _gather(path, parts)
+    modules = sorted({module for part in parts.values() for module in part.modules})
+    typing_names = sorted({name for part in parts.values() for name in part.typing_names})
+    _refuse_collisions(parts.values(), imported=[*modules, *typing_names])
+
+    head = [(RUNTIME_PARTS / "__init__.py").read_text(encoding="utf-8")]
+    head += [f"import {module}" for module in modules]
+    head.append(f"from typing import {', '.join(typing_names)}")
+    return _sealed("\n\n\n".join(["\n".join(head), *(part.text for part in parts.values())]) + "\n")
+
+
+def _gather(path: Path, parts: dict[Path, _Part]) -> None:
+    """Adds a part to `parts`, after the parts that it needs."""
+    if path not in parts:
+        part = _read_part(path)
+        for needed in part.needs:
+            _gather(needed, parts)
+        parts[path] = part
+
+
+def _read_part(path: Path) -> _Part:
+    source = path.read_text(encoding="utf-8")
+    tree = ast.parse(source)
+    needs, modules, typing_names, defined = [], set[str](), set[str](), []
+    last_line_of_head = tree.body[0].end_lineno
+    for node in tree.body[1:]:
+        if not isinstance(node, (ast.Import, ast.ImportFrom)):
+            defined += _names_defined_by(node)
+            continue
+        if defined or any(alias.asname for alias in node.names):
+            raise ValueError(f"{path}, line {node.lineno}: a part's imports come first, and rename nothing")
+        last_line_of_head = node.end_lineno
+        if isinstance(node, ast.Import):
+            modules.update(alias.name for alias in node.names)
+        elif node.level:
+            needs.append(RUNTIME_PARTS / f"{node.module}.py")
+        elif node.module == "typing":
+            typing_names.update(alias.name for alias in node.names)
+        else:
+            raise ValueError(f"{path}, line {node.lineno}: write `import {node.module}`")
+    title = "\n".join(f"# {line}".rstrip() for line in f"---- {ast.get_docstring(tree)}".splitlines())
+    code = "\n".join(source.splitlines()[last_line_of_head:]).strip()
+    return _Part(path, needs, modules, typing_names, defined, f"{title}\n\n{code}")
+
+
+def _names_defined_by(node: ast.stmt) -> list[str]:
+    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        return [node.name]
+    return [name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)]
+
+
+def _refuse_collisions(parts: Iterable[_Part], imported: list[str]) -> None:
+    owners = {name.partition(".")[0]: "an import" for name in imported}
+    for part in parts:
+        for name in part.defined:
+            if owners.setdefault(name, str(part.path)) != str(part.path):
+                raise NameCollision(f"{name} is defined by both {owners[name]} and {part.path}")
 
 
 def is_untouched_runtime(content: bytes) -> bool:

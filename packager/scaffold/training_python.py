@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +13,22 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from packager.results.errors import UsageError
-from packager.scaffold.stacks import STACKS, Stack, known_stack
+from packager.scaffold.stacks import Stack, known_stack
 from packager.text.package_names import library_name
+from packager.trainers.model import Trainer
 
-_RECORDED = (
-    "dopamine-rl tf-agents rl-coach tensorflow tf-keras jax jaxlib flax optax numpy gym gymnasium ale-py gin-config"
-)
+_ALWAYS_RECORDED = ("numpy", "gym", "gymnasium", "ale-py")
 _SUPPLIED_BY_IMAGE = {"pip", "wheel"}
 
 
-def stack_of(python: str, library: str, imported: Set[str], *, continuous: bool) -> tuple[Stack, list[str]]:
+def stack_of(python: str, trainer: Trainer, imported: Set[str], extra_pins: Sequence[Path]) -> tuple[Stack, list[str]]:
     """The library, what the entrant's code imports, and all that they need. Also gives notes for the user."""
-    found = _ask(python)
+    found, library = _ask(python), trainer.library
     packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
     if library not in packages:
         raise UsageError(f"{python} does not have {library}.", "Give the interpreter that you trained with.")
     # What the known stacks pin covers the packages that Dopamine imports without declaring them.
-    related = [known_stack(name, continuous=continuous) for name, (_, about) in STACKS.items() if about == library]
+    related = [known_stack(pins.name, extra_pins) for pins in trainer.pins]
     pending = [library_name(name) for stack in related for name in stack.resolved | stack.no_deps]
     pending += [name for name, package in packages.items() if not imported.isdisjoint(package["modules"])]
     chosen: dict[str, list[Requirement]] = {}
@@ -54,12 +53,13 @@ def stack_of(python: str, library: str, imported: Set[str], *, continuous: bool)
     no_deps: set[str] = set()
     while more := {name for name, needs in chosen.items() if not all(map(resolves, needs))} - no_deps:
         no_deps |= more
+    recorded = (library, *trainer.recorded_libraries, *_ALWAYS_RECORDED)
     stack = Stack(
         ".".join(found["python"].split(".")[:2]),
         library,
         {names[name]: version for name, version in versions.items() if name not in no_deps},
         {names[name]: version for name, version in versions.items() if name in no_deps},
-        {"python": found["python"], **{name: versions[name] for name in _RECORDED.split() if name in versions}},
+        {"python": found["python"], **{name: versions[name] for name in recorded if name in versions}},
     )
     notes = [
         f"{name} came from source, and the image takes the published {versions[name]}. Commit yours if it differs."

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from packager.checkpoint.locate import Run
 from packager.checkpoint.manifest import MANIFEST_FILE
-from packager.checkpoint.names import is_leftover, is_replay
 from packager.checkpoint.output import foreign_files
 from packager.repo.patterns import ignore_pattern
 from packager.results.errors import UsageError
 from packager.settings import DEFAULT_CHECKPOINT
 from packager.system.paths import is_below
+from packager.trainers import is_leftover, is_replay
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Placement:
         )
 
     def ignore_lines(self) -> list[str]:
-        return [ignore_pattern(path) for path in self.training] + ["events.out.tfevents.*"] * bool(self.training)
+        if not self.training:
+            return []
+        return [*map(ignore_pattern, self.training), "events.out.tfevents.*"]
 
 
 def place(root: Path, run: Run, preferred: str = DEFAULT_CHECKPOINT) -> Placement:
@@ -54,7 +56,7 @@ def place(root: Path, run: Run, preferred: str = DEFAULT_CHECKPOINT) -> Placemen
     inside = []
     if not packed:
         base = run.base.resolve()
-        beside = [base / "logs", base / "metrics"] if run.format.runtime == "dopamine" else []
+        beside = [base / name for name in run.trainer.log_folders]
         inside = [source, *(path for path in beside if _only_leftovers(path))]
     return Placement(folder, tuple(path.relative_to(root).as_posix() for path in inside if path.is_relative_to(root)))
 

@@ -20,7 +20,6 @@ from packager.settings import SETTINGS_FILE, Settings, with_checkpoints
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE, is_below, join, read_if_present
 from packager.text.phrases import count, listing
-from packager.trainers import FORMATS
 
 
 @dataclass(frozen=True)
@@ -35,53 +34,74 @@ class Stripped:
 
 
 def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: Settings, *, everything: bool) -> None:
-    repository, placement = candidate.repository, stripped.placement
-
-    def is_ours(path: str) -> bool:
-        return is_below(path, placement.folder)
-
-    # Out first, or `take_changes` would hash gigabytes of replay.
-    untracked = [path for path in candidate.tracked if placement.is_training(path) and not is_ours(path)]
-    candidate.remove([*untracked, *filter(is_ours, candidate.tracked)])
+    """Fills the candidate with the entrant's changes, the new checkpoint and the generated files."""
+    placement = stripped.placement
+    # These go first, or `take_changes` would hash gigabytes of replay.
+    old_checkpoint = [path for path in candidate.tracked if is_below(path, placement.folder)]
+    training_files = [p for p in candidate.tracked if placement.is_training(p) and not is_below(p, placement.folder)]
+    candidate.remove([*training_files, *old_checkpoint])
     candidate.take_changes()
-    written = written_files(repository)
-    others = [p for p in candidate.untracked() if not (placement.is_training(p) or is_ours(p) or p in written)]
-    candidate.add(written + (others if everything else []))
+    untracked = _add_new_files(candidate, placement, settings, everything=everything)
+
+    _put_checkpoints(candidate, stripped)
+    _record_checkpoint_paths(candidate, stripped, settings)
+    index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
+    _renew_runtime(outcome, candidate, [found.trainer.runtime for found in index.needed])
+
+    # An entrant who has lowered the rule keeps another model on purpose.
+    stale_files = index.stale_files if settings.rules.get("stale-checkpoint", "error") == "error" else {}
+    candidate.remove(stale_files)
+    _ignore_from_now_on(outcome, candidate, placement, [*training_files, *stale_files])
+
+    left_out = [path for path in untracked if path not in candidate.edits and path not in index.snapshot.entries]
+    outcome.data["left_out"] = left_out
+    if left_out:
+        outcome.notes.append(
+            f"Untracked, and left out: {listing(left_out, 10)}. Use `git add` or --all to include them."
+        )
+
+
+def _add_new_files(candidate: Candidate, placement: Placement, settings: Settings, *, everything: bool) -> list[str]:
+    """Adds what `init` wrote, and with `everything` the entrant's untracked files. Returns those that stay out."""
+    written = written_files(candidate.repository)
+    untracked = [
+        path
+        for path in candidate.untracked()
+        if not (placement.is_training(path) or is_below(path, placement.folder) or path in written)
+    ]
+    candidate.add([*written, *untracked] if everything else written)
     if settings.entrypoint in written:
         candidate.side.run("update-index", "--chmod=+x", "--", settings.entrypoint)  # Whatever core.fileMode says.
+    return [] if everything else untracked
 
-    _put_checkpoint(candidate, stripped.folder, placement.folder)
+
+def _put_checkpoints(candidate: Candidate, stripped: Stripped) -> None:
+    root = candidate.repository.root
+    _put_checkpoint(candidate, stripped.folder, stripped.placement.folder)
     for member in stripped.paths:
         # An ensemble's other members come from `strip`, and join the first commit.
-        is_new = member != placement.folder and join(member, MANIFEST_FILE) not in candidate.tracked
-        if is_new and (repository.root / member / MANIFEST_FILE).is_file():
-            _put_checkpoint(candidate, repository.root / member, member)
+        is_new = member != stripped.placement.folder and join(member, MANIFEST_FILE) not in candidate.tracked
+        if is_new and (root / member / MANIFEST_FILE).is_file():
+            _put_checkpoint(candidate, root / member, member)
+
+
+def _record_checkpoint_paths(candidate: Candidate, stripped: Stripped, settings: Settings) -> None:
     attributes = [line for member in stripped.paths for line in checkpoint_attributes(member)]
     candidate.edit(".gitattributes", lambda content: with_lines(content, attributes))
     if stripped.paths != settings.checkpoints:
         candidate.edit(SETTINGS_FILE, lambda content: with_checkpoints(content, stripped.paths))
     elif SETTINGS_FILE not in candidate.tracked:
         candidate.add([SETTINGS_FILE])  # The commit is judged by its own settings.
-    _renew_runtime(outcome, candidate, FORMATS[stripped.manifest.format].runtime)
 
-    index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
-    # An entrant who has lowered the rule keeps another model on purpose.
-    stale = index.stale_files if settings.rules.get("stale-checkpoint", "error") == "error" else {}
-    candidate.remove(stale)
-    loose = [path for path in (*untracked, *stale) if not any(is_below(path, own) for own in placement.training)]
-    if ignored := [*placement.ignore_lines(), *map(ignore_pattern, loose)]:
-        candidate.edit(".gitignore", lambda content: with_lines(content, ignored))
 
-    if gone := [*untracked, *stale]:
-        outcome.notes.append(
-            f"Left {count(len(gone), 'training file')} out of the commit and on disk: {listing(gone, 3)}."
-        )
-    left_out = [] if everything else [p for p in others if p not in candidate.edits and p not in index.snapshot.entries]
-    outcome.data["left_out"] = left_out
-    if left_out:
-        outcome.notes.append(
-            f"Untracked, and left out: {listing(left_out, 10)}. Use `git add` or --all to include them."
-        )
+def _ignore_from_now_on(outcome: Outcome, candidate: Candidate, placement: Placement, removed: list[str]) -> None:
+    """Keeps the training run, and the files that were taken out of the commit, from being added again."""
+    outside_the_run = [path for path in removed if not any(is_below(path, folder) for folder in placement.training)]
+    if lines := [*placement.ignore_lines(), *map(ignore_pattern, outside_the_run)]:
+        candidate.edit(".gitignore", lambda content: with_lines(content, lines))
+    if removed:
+        files = count(len(removed), "training file")
+        outcome.notes.append(f"Left {files} out of the commit and on disk: {listing(removed, 3)}.")
 
 
 def _put_checkpoint(candidate: Candidate, source: Path, folder: str) -> None:
@@ -95,9 +115,9 @@ def _put_checkpoint(candidate: Candidate, source: Path, folder: str) -> None:
         )
 
 
-def _renew_runtime(outcome: Outcome, candidate: Candidate, part: str) -> None:
+def _renew_runtime(outcome: Outcome, candidate: Candidate, trainer_parts: list[Path]) -> None:
     def renewed(content: bytes | None) -> bytes:
-        return content if content and not is_untouched_runtime(content) else runtime_source(part).encode()
+        return content if content and not is_untouched_runtime(content) else runtime_source(trainer_parts).encode()
 
     present = read_if_present(candidate.repository.root / RUNTIME_FILE)
     if present and not is_untouched_runtime(present):

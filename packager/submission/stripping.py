@@ -40,9 +40,7 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
     outcome.data["checkpoint"] = figures = summary(choice, dropped, manifest)
     before, after = format_size(figures["source_bytes"]), format_size(figures["kept_bytes"])
     step.figure = f"{before} -> {after}, {manifest.format} iteration {manifest.iteration}"
-    unsure = [
-        t for t in manifest.tensors if t.role == "unknown" and (t.shape or manifest.format.startswith("dopamine"))
-    ]
+    unsure = [t for t in manifest.tensors if t.role == "unknown" and (t.shape or not choice.run.format.has_counters)]
     if unsure and options.slim and choice.run.format.slim:
         size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
         outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")

@@ -5,18 +5,24 @@ from __future__ import annotations
 import functools
 import json
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from packager.text.quoting import quote
+
+if TYPE_CHECKING:
+    import jinja2
 
 # The wheel holds the templates inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+RUNTIME_PARTS = TEMPLATES / "runtime"
+PINS = TEMPLATES / "pins"
 
 
 @functools.cache
 def _environment() -> jinja2.Environment:
+    import jinja2  # `check` needs the paths above, and should not pay for this.
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=jinja2.select_autoescape(["html.j2"]),

@@ -1,32 +1,49 @@
-"""The checkpoint formats. A new one is a file in this folder and a line in the table."""
+"""The trainers. A new one is a module in this folder and a line in the table; all else derives from the table."""
 
 from __future__ import annotations
 
 from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Format, Iteration
-from packager.trainers import coach, tensorflow
-from packager.trainers.dopamine import jax_format, tf_format
-from packager.trainers.tf_agents import checkpointer, saved_model
+from packager.trainers import coach, dopamine, tensorflow, tf_agents
+from packager.trainers.model import Trainer
 
-# The first that finds an iteration wins, so the more specific come first.
-FORMATS = {
-    entry.name: entry
-    for entry in (
-        tf_format.FORMAT,
-        jax_format.FORMAT,
-        coach.FORMAT,
-        saved_model.FORMAT,
-        checkpointer.FORMAT,
-        tensorflow.FORMAT,
-    )
-}
+# The first that recognises a folder wins, so the more specific come first.
+TRAINERS: list[Trainer] = [
+    dopamine.TRAINER,
+    coach.TRAINER,
+    tf_agents.TRAINER,
+    tensorflow.TRAINER,
+]
 
-MARKS = ("ckpt", "sentinel_", ".data-", ".index", "saved_model.pb")
-"""A checkpoint of any format has a file whose name holds one of these."""
+
+def formats() -> dict[str, Format]:
+    return {kind.name: kind for trainer in TRAINERS for kind in trainer.formats}
+
+
+def trainer_of(format_name: str) -> Trainer:
+    return next(trainer for trainer in TRAINERS if any(kind.name == format_name for kind in trainer.formats))
 
 
 def recognise(folder: Folder) -> tuple[Format, list[Iteration]] | None:
-    for candidate in FORMATS.values():
+    for candidate in formats().values():
         if iterations := candidate.find(folder):
             return candidate, iterations
     return None
+
+
+def marks() -> set[str]:
+    """A checkpoint of any format has a file whose name holds one of these."""
+    return {mark for trainer in TRAINERS for mark in trainer.marks}
+
+
+def is_replay(path: str) -> bool:
+    return any(pattern.matches(path) for trainer in TRAINERS for pattern in trainer.replay)
+
+
+def is_leftover(path: str) -> bool:
+    return any(pattern.matches(path) for trainer in TRAINERS for pattern in trainer.leftovers)
+
+
+def training_file_hints() -> set[str]:
+    """Every path that is replay or a leftover holds one of these."""
+    return {hint for trainer in TRAINERS for pattern in (*trainer.replay, *trainer.leftovers) for hint in pattern.hints}

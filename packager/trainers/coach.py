@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packager.checkpoint.codecs.bundle import copy_files, find_bundles, read_tensors
 from packager.checkpoint.codecs.pickle_reader import read_pickle
@@ -12,7 +14,14 @@ from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.findings import Finding
+from packager.text.templating import PINS, RUNTIME_PARTS, render
+from packager.trainers.model import FilePattern, Pins, Trainer, script_needs
 from packager.trainers.tensorflow import is_optimizer_state
+
+if TYPE_CHECKING:
+    from packager.scaffold.request import EntryRequest
+    from packager.scaffold.stacks import Stack
+
 
 STATE_FILE = ".coach_checkpoint"
 _PICKLES = (".srs", ".dnd")
@@ -64,4 +73,25 @@ def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: P
     (out / STATE_FILE).write_bytes(iteration.prefix.encode())
 
 
-FORMAT = Format("rl-coach", "RL Coach", "coach", _find, _read, _write, current=_current, obstacles=_obstacles)
+FORMAT = Format("rl-coach", "RL Coach", _find, _read, _write, current=_current, obstacles=_obstacles)
+
+
+def _script(request: EntryRequest, stack: Stack) -> str | None:
+    if request.options.preset:
+        return render("entry/run_coach.py", preset="preset.py", gpu=request.options.gpu)
+    return None
+
+
+TRAINER = Trainer(
+    name="rl-coach",
+    title="RL Coach",
+    formats=(FORMAT,),
+    marks=("ckpt",),
+    runtime=RUNTIME_PARTS / "coach.py",
+    library="rl-coach",
+    pins=(Pins("3.7", PINS / "rl-coach.txt"),),
+    leftovers=(FilePattern(r"\d+_Step-\d+\.ckpt\.meta", (".meta",)),),
+    recorded_libraries=("tensorflow",),
+    script=_script,
+    script_needs=functools.partial(script_needs, flag="the preset with --preset FILE"),
+)

@@ -5,12 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packager.checkpoint.codecs.bundle import find_bundles, read_tensors, write_bundle
 from packager.checkpoint.folder import Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.findings import Finding, Severity
 from packager.text.quoting import c_quoted
+from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.trainers.model import FilePattern, Pins, Trainer
+
+if TYPE_CHECKING:
+    from packager.scaffold.request import EntryRequest
+    from packager.scaffold.stacks import Stack
+
 
 STATE_FILE = "checkpoint"
 
@@ -64,10 +72,28 @@ def write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Pa
 FORMAT = Format(
     "tensorflow",
     "tf.train.Saver or tf.train.Checkpoint",
-    "plain",
     find,
     _read,
     write,
     can_drop=True,
+    is_general=True,
     obstacles=obstacles,
+)
+
+
+def keras_variables(request: EntryRequest, stack: Stack) -> dict[str, str]:
+    """For trainers that were written against Keras 2, which newer TensorFlows keep in `tf-keras`."""
+    return {"TF_USE_LEGACY_KERAS": "1"} if stack.version("tf-keras") else {}
+
+
+TRAINER = Trainer(
+    name="tensorflow",
+    title="TensorFlow",
+    formats=(FORMAT,),
+    marks=(".data-", ".index"),
+    runtime=RUNTIME_PARTS / "plain.py",
+    library="tensorflow",
+    pins=(Pins("3.11", PINS / "tensorflow.txt"),),
+    leftovers=(FilePattern(r"events\.out\.tfevents\.[^/]+", ("tfevents",)),),
+    recorded_libraries=("tf-keras",),
 )

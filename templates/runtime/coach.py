@@ -3,20 +3,21 @@
 import os
 from typing import Any, FrozenSet
 
-from .evidence import _announce, _failure
+from .evidence import _failure
 from .hooks import _when_imported, _wrap
+from .packed import _required_manifest
 from .playing import _tally, _use_environment
-from .proof import _compare, _proofs, _prove, _recorded, _required_manifest, _Specs
+from .proof import _compare, _proofs, _prove, _recorded, _Specs
 from .sessions import _declared, _on_run, _reader
+from .start import _installer
 
 _consulted = [False]
 
 
-def install() -> None:
-    """Call this before the graph is created."""
-    _announce()
+@_installer
+def _install_coach() -> None:
     _when_imported(lambda name: name.endswith("rl_coach.graph_managers.graph_manager"), _patch_graph_manager)
-    _when_imported(lambda name: name.endswith("rl_coach.environments.environment"), _patch_environment)
+    _when_imported(lambda name: name.endswith("rl_coach.environments.environment"), _patch_coach_environment)
 
 
 def _patch_graph_manager(module: Any) -> None:
@@ -47,7 +48,7 @@ def _patch_graph_manager(module: Any) -> None:
     _wrap(module.GraphManager, "save_checkpoint", lambda *args: None)
 
 
-def _patch_environment(module: Any) -> None:
+def _patch_coach_environment(module: Any) -> None:
     def step(original: Any, environment: Any, action: Any) -> Any:
         response = original(environment, action)
         if _proofs:  # Coach also steps an environment while it sets it up.

@@ -1,4 +1,8 @@
-"""Reaching into the trainer's classes, whether they were imported already or will be later."""
+"""Reaching into a library's classes, whether they were imported already or will be later.
+
+Importing a framework takes seconds, and an entry may vendor its own copy. So nothing is imported here: a finder at the
+front of `sys.meta_path` lets Python load a module as usual, and then hands it to the patches that asked for its name.
+"""
 
 import functools
 import sys
@@ -46,3 +50,7 @@ def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
             return around(original, *args, **kwargs)
 
         setattr(owner, name, wrapper)
+
+
+def _skip(*args: Any, **kwargs: Any) -> None:
+    pass

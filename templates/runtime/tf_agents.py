@@ -3,19 +3,22 @@
 import functools
 import os
 import time
-from typing import Any, Callable, Dict, Optional, Tuple
+from typing import Any, Callable, Dict, Tuple
 
-from .evidence import _announce, _failure
+from .evidence import _failure
 from .hooks import _when_imported, _wrap
+from .packed import _MANIFEST
 from .playing import _tally
-from .proof import _MANIFEST, _proofs, _prove_variables, _Specs
+from .proof import _proofs, _Specs
+from .start import _installer
+from .variables import _prove_variables
 
+_UNUSED_REPLAY_LENGTH = 32
 _state: Dict[str, Any] = {"acting": False, "stepping": False, "choice": None, "proven": []}
 
 
-def install() -> None:
-    """Call this before the agent or the policy is built."""
-    _announce()
+@_installer
+def _install_tf_agents() -> None:
     for module, patch in (
         ("tf_agents.utils.common", _patch_checkpointer),
         ("tf_agents.replay_buffers.tf_uniform_replay_buffer", _patch_replay),
@@ -53,10 +56,11 @@ def _patch_checkpointer(module: Any) -> None:
 
 
 def _patch_replay(module: Any) -> None:
-    def create(original: Any, *args: Any, **kwargs: Any) -> None:
-        original(*args[:3], 32, *args[4:], **kwargs) if len(args) > 3 else original(
-            *args, **dict(kwargs, max_length=32)
-        )
+    def create(
+        original: Any, buffer: Any, data_spec: Any, batch_size: Any, max_length: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        # The tables are allocated at full length, and evaluation never fills them.
+        original(buffer, data_spec, batch_size, _UNUSED_REPLAY_LENGTH, *args, **kwargs)
 
     _wrap(module.TFUniformReplayBuffer, "__init__", create)
 
@@ -82,11 +86,6 @@ def _patch_load(tf: Any) -> None:
 
     for api in {id(api): api for api in (tf.saved_model, tf.compat.v2.saved_model)}.values():
         _wrap(api, "load", load)
-
-
-def verify(weights: Any, folder: Optional[str] = None) -> None:
-    """For a SavedModel that is no TF-Agents policy: raise unless it holds the packed checkpoint's weights."""
-    _prove_variables(lambda: getattr(weights, "variables", weights), _Specs(), folder)
 
 
 def _act(

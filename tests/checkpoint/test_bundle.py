@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from packager.checkpoint.codecs.table import read_table, write_table
 from packager.checkpoint.verify import verify
-from packager.trainers import FORMATS
+from packager.trainers import formats
 from tests.support import ROOT
 from tests.support.commands import cli, fingerprint, passing, write
 from tests.support.damage import MemoryFolder, damaged
@@ -24,7 +24,7 @@ SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=2
 
 
 def read(**changes):
-    folder, kind = MemoryFolder(FILES | changes), FORMATS["tensorflow"]
+    folder, kind = MemoryFolder(FILES | changes), formats()["tensorflow"]
     tracemalloc.start()
     contents = verify(folder, kind, kind.find(folder)[0])
     peak = tracemalloc.get_traced_memory()[1]

@@ -18,7 +18,7 @@ from packager.checkpoint.codecs.pickle_writer import write_pickle
 from packager.checkpoint.digest import digest
 from packager.checkpoint.folder import Damaged
 from packager.checkpoint.verify import verify
-from packager.trainers import FORMATS
+from packager.trainers import formats
 from tests.support import tiny
 from tests.support.commands import cli, passing, write
 from tests.support.damage import MemoryFolder, damaged
@@ -75,7 +75,7 @@ def test_arrays_are_read_as_numpy_reads_them(array, order, protocol):
 @settings(SEEDED, max_examples=600)
 @given(damaged(pickle.dumps(tiny.bundle(2), 4)))
 def test_damage_gives_findings_or_sound_weights(data):
-    folder, kind = MemoryFolder({"ckpt.2": data, "sentinel_checkpoint_complete.2": b""}), FORMATS["dopamine-jax"]
+    folder, kind = MemoryFolder({"ckpt.2": data, "sentinel_checkpoint_complete.2": b""}), formats()["dopamine-jax"]
     tracemalloc.start()
     contents = verify(folder, kind, kind.find(folder)[0])
     kind.scores(folder, kind.find(folder))

@@ -1,7 +1,5 @@
-import ast
 import importlib.resources
 import json
-import subprocess
 import sys
 
 import jsonschema
@@ -9,7 +7,6 @@ import pytest
 import yaml
 
 from packager.scaffold.image import requirement_lines
-from packager.scaffold.runtime import runtime_source
 from tests.support import ROOT, tiny
 from tests.support.commands import cli, commit, fingerprint, git, passing, state, text, write
 
@@ -152,17 +149,6 @@ def test_ci_files_fit_their_schemas(entry, host, name, source):
 
 def test_the_action_fits_its_schema():
     jsonschema.validate(yaml.safe_load((ROOT / "action.yml").read_text()), schema("github-actions"))
-
-
-@pytest.mark.parametrize("part", ["dopamine", "tf_agents", "coach", "plain"])
-def test_the_runtime_is_python_36_and_imports_alone(part, tmp_path):
-    source = runtime_source(part)
-    ast.parse(source, feature_version=(3, 6))
-    write(tmp_path, {"rlsubmit_eval.py": source})
-    calls = "import rlsubmit_eval as r; r.install(); r.record_episode, r.play, r.checkpoint_dir, r.episodes"
-    subprocess.run([sys.executable, "-S", "-c", calls], check=True)
-    # Every name that a part uses must have come along with it.
-    subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", "."], check=True)
 
 
 def test_a_run_in_the_repository_is_ignored_at_once(tmp_path, gin):

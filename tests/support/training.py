@@ -14,6 +14,7 @@ from filelock import FileLock
 from packager.scaffold.image import image_files
 from packager.scaffold.stacks import known_stack
 from packager.settings import Settings
+from packager.text.templating import PINS
 from tests.support import CACHE, EXAMPLES, TRAINERS
 from tests.support.commands import passing, run, write
 
@@ -81,7 +82,7 @@ def build(name, files):
 
 def stack_image(stack, *, continuous=False):
     """The image that `init` would describe, so that packing afterwards finds its layers cached."""
-    pins = known_stack(stack, continuous=continuous)
+    pins = known_stack(stack, [PINS / "dm-control.txt"] if continuous else [])
     name = build(f"rlsubmit-tests/{stack}{'-continuous' * continuous}", image_files(pins, Settings()))
     return Image(name, legacy_keras=pins.version("tf-keras") is not None)
 

@@ -46,7 +46,7 @@ _DTYPE, _SHAPE, _SHARD, _OFFSET, _SIZE, _CRC, _SLICES = range(1, 8)
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexRow:
     name: str
     dtype: str
     shape: tuple[int, ...]
@@ -89,7 +89,7 @@ def _shard(prefix: str, index: int, shards: int) -> str:
     return f"{prefix}.data-{index:05d}-of-{shards:05d}"
 
 
-def read_index(folder: Folder, prefix: str) -> list[Entry]:
+def read_index(folder: Folder, prefix: str) -> list[IndexRow]:
     name = f"{prefix}.index"
     try:
         rows = read_table(read_small(folder, name, MAX_INDEX_BYTES))
@@ -101,7 +101,7 @@ def read_index(folder: Folder, prefix: str) -> list[Entry]:
         raise Damaged(name, f"is not a readable TensorFlow index: {error}") from None
 
 
-def _entry(key: bytes, fields: list[wire.Field], prefix: str, shards: int) -> Entry:
+def _entry(key: bytes, fields: list[wire.Field], prefix: str, shards: int) -> IndexRow:
     name = key.decode(errors="surrogateescape")
     dtype, width = _DTYPES.get(wire.integer(fields, _DTYPE), ("other", 0))
     dimensions = [d for shape in wire.messages(fields, _SHAPE) for d in wire.messages(wire.parse(shape), 2)]
@@ -111,7 +111,7 @@ def _entry(key: bytes, fields: list[wire.Field], prefix: str, shards: int) -> En
         raise ValueError(f"the size of {name} does not fit its shape")
     file = _shard(prefix, wire.integer(fields, _SHARD), shards)
     offset, crc = wire.integer(fields, _OFFSET), wire.integer(fields, _CRC)
-    return Entry(name, dtype, shape, file, offset, size, crc, not whole or key.startswith(b"\0"), fields)
+    return IndexRow(name, dtype, shape, file, offset, size, crc, not whole or key.startswith(b"\0"), fields)
 
 
 def read_tensors(folder: Folder, prefix: str, role_of: Callable[[str], Role]) -> tuple[Tensor, ...]:
@@ -139,7 +139,7 @@ def read_tensors(folder: Folder, prefix: str, role_of: Callable[[str], Role]) ->
     return tuple(tensors)
 
 
-def _verified_chunks(folder: Folder, entry: Entry) -> Iterator[bytes]:
+def _verified_chunks(folder: Folder, entry: IndexRow) -> Iterator[bytes]:
     if not entry.size:
         return
     crc = 0

@@ -18,6 +18,7 @@ from packager.results.errors import MachineError
 from packager.results.findings import Finding, NotChecked
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
+from packager.trainers import trainer_of
 
 HEADROOM = 0.85
 _REMEDIES = {
@@ -90,7 +91,7 @@ def _ending(trial: Trial) -> Iterator[Finding]:
     entrypoint, progress = settings.entrypoint, _progress(recording)
     if recording.out_of_memory or (recording.peak or 0) > settings.memory * 1.01:
         message = f"The agent needed more than the cap of {format_size(settings.memory)}. {progress}"
-        replay = recording.versions is None and any(one.format.startswith("dopamine") for one in trial.expected)
+        replay = recording.versions is None and any(trainer_of(one.format).replay_override for one in trial.expected)
         fix = f"Loading the replay may be the cause. {INSTALL}" if replay else "Make the agent use less memory."
         yield Finding("out-of-memory", None, message, fix)
     elif failure := recording.not_started:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Mapping
@@ -106,7 +107,8 @@ def read_scores(folder: Folder, iterations: list[Iteration]) -> dict[int, Score]
             if logs.is_dir():
                 beside = DiskFolder(logs)
                 names = [name for name in beside.sizes if re.fullmatch(r"log_\d+|pickle_\d+\.pkl", name)]
-                sources += [(beside, name) for name in sorted(names, key=lambda name: (len(name), name))[:-3:-1]]
+                # The newest may be half-written.
+                sources += [(beside, name) for name in heapq.nlargest(2, names, key=_number_in)]
     for source, name in sources:
         try:
             value = load_bundle(source, name).value if name in source.sizes else {}
@@ -117,9 +119,15 @@ def read_scores(folder: Folder, iterations: list[Iteration]) -> dict[int, Score]
     return {}
 
 
+def _number_in(name: str) -> int:
+    return int(re.sub(r"\D", "", name))
+
+
 def _scores(logs: Any) -> dict[int, Score]:
+    if not isinstance(logs, dict):
+        return {}
     scores = {}
-    for key, entry in logs.items() if isinstance(logs, dict) else ():
+    for key, entry in logs.items():
         match = re.fullmatch(rf"iteration_{NUMBER}", key) if isinstance(key, str) else None
         if not match or not isinstance(entry, dict):
             continue

@@ -88,11 +88,11 @@ def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: P
 FORMAT = Format(
     "dopamine-jax",
     "Dopamine with JAX",
-    "dopamine",
     _find,
     _read,
     _write,
     slim=frozenset({"training"}),
+    has_counters=False,
     consequence=bundles.CONSEQUENCE,
     scores=bundles.read_scores,
     obstacles=bundles.obstacles,

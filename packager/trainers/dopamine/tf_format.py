@@ -61,11 +61,11 @@ def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: P
 FORMAT = Format(
     "dopamine-tf",
     "Dopamine with TensorFlow",
-    "dopamine",
     _find,
     _read,
     _write,
     slim=frozenset({"training"}),
+    has_counters=False,
     consequence=bundles.CONSEQUENCE,
     scores=bundles.read_scores,
     obstacles=bundles.obstacles,

@@ -46,7 +46,6 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
 FORMAT = Format(
     "tf-agents",
     "TF-Agents Checkpointer",
-    "tf_agents",
     _find,
     _read,
     tensorflow.write,

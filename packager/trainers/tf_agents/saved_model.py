@@ -43,4 +43,4 @@ def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: P
     copy_files(folder, iteration.files, out)
 
 
-FORMAT = Format("saved-model", "SavedModel, as from TF-Agents' PolicySaver", "tf_agents", _find, _read, _write)
+FORMAT = Format("saved-model", "SavedModel, as from TF-Agents' PolicySaver", _find, _read, _write, is_general=True)

@@ -1,0 +1,110 @@
+"""What rlsubmit needs to know about a trainer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packager.checkpoint.model import Format
+from packager.results.errors import UsageError
+
+if TYPE_CHECKING:
+    from packager.checkpoint.choose import Choice
+    from packager.scaffold.request import EntryRequest
+    from packager.scaffold.stacks import Stack
+
+
+@dataclass(frozen=True)
+class FilePattern:
+    """Files that are told by their path alone."""
+
+    expression: str
+    """A regular expression for the end of the path, from the start of a file's or a folder's name."""
+    hints: tuple[str, ...]
+    """Every path that matches holds one of these, so that few of a large repository's paths need testing."""
+
+    def matches(self, path: str) -> bool:
+        return re.search(rf"(?:^|/)(?:{self.expression})\Z", path) is not None
+
+
+@dataclass(frozen=True)
+class ReplayOverride:
+    """Code that keeps a trainer from loading its replay."""
+
+    line: re.Pattern[bytes]
+    hints: tuple[bytes, ...]
+    """Every line that matches holds one of these."""
+
+
+@dataclass(frozen=True)
+class Pins:
+    """Package versions that are known to work together."""
+
+    python: str
+    file: Path
+    """Lines of `name==version`. Those after `# no-deps` are installed without their dependencies."""
+
+    @property
+    def name(self) -> str:
+        return self.file.stem
+
+
+def script_needs(kind: Format, flag: str | None = None) -> UsageError:
+    """The error for a run that `init` cannot write a script for. `flag` says what would let it."""
+    choices = f"{flag}, or " if flag else ""
+    message = f"A {kind.name} checkpoint does not say how to build and play the agent."
+    return UsageError(message, f"Give {choices}your own script with --entry FILE.")
+
+
+def _no_script(request: EntryRequest, stack: Stack) -> str | None:
+    return None
+
+
+def _no_variables(request: EntryRequest, stack: Stack) -> Mapping[str, str]:
+    return {}
+
+
+def _no_extra_pins(request: EntryRequest) -> tuple[Path, ...]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Trainer:
+    name: str
+    title: str
+    formats: tuple[Format, ...]
+    """The first that finds an iteration wins, so the more specific come first."""
+    marks: tuple[str, ...]
+    """Each of its checkpoints has a file whose name holds one of these."""
+    runtime: Path
+    """Its part of `rlsubmit_eval.py`."""
+    library: str
+    """The package that the training interpreter must have."""
+    pins: tuple[Pins, ...]
+
+    replay: tuple[FilePattern, ...] = ()
+    leftovers: tuple[FilePattern, ...] = ()
+    """Training's logs and graphs."""
+    log_folders: tuple[str, ...] = ()
+    """Folders that training writes beside the checkpoints."""
+    example_files: tuple[str, ...] = ()
+    """Names to try against `.gitignore` when no checkpoint is found at all."""
+    replay_override: ReplayOverride | None = None
+    """Set for a trainer whose restore loads the replay unless it is stopped."""
+
+    infer_pins: Callable[[Choice, str], tuple[Pins, str]] | None = None
+    """Given a run and its gin statements, returns the likeliest of several `pins` and the evidence for it."""
+    extra_pins: Callable[[EntryRequest], tuple[Path, ...]] = _no_extra_pins
+    recorded_libraries: tuple[str, ...] = ()
+    """Other packages whose version in training is kept for `version-drift`."""
+    script: Callable[[EntryRequest, Stack], str | None] = _no_script
+    """Returns `run.py`, or None if `init` was not told enough to write one."""
+    script_needs: Callable[[Format], UsageError] = script_needs
+    """Says which flags `script` lacked."""
+    init_flags: tuple[str, ...] = ()
+    """Those flags, for the command that `inspect` suggests."""
+    variables: Callable[[EntryRequest, Stack], Mapping[str, str]] = _no_variables
+    """Environment variables that its entry point sets."""
