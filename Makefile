@@ -32,7 +32,7 @@ demo: setup
 	@examples/demo.sh demo
 
 test: setup
-	$(PYTEST) -m "not matrix"
+	$(PYTEST) -m "not matrix" --cov --cov-report=term:skip-covered
 
 test-fast: setup
 	$(PYTEST) -m "not slow and not container"

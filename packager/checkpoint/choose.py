@@ -39,7 +39,8 @@ def choose(run: Run, wanted: str | None = None) -> Choice:
         iteration, findings = _pick(run, (wanted or "").lower(), scores)
         contents = verify(folder, run.format, iteration)
         findings += contents.findings
-        findings += against_manifest(folder, packed, {}) if packed else ()
+        if packed:
+            findings += against_manifest(folder, packed, {})
         findings += unchanged(folder, run.format, iteration, contents)
     except Damaged as error:
         raise SubmissionError(damage(folder, error)) from None

@@ -6,7 +6,8 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypeVar
+
+import msgspec
 
 from packager.checkpoint.folder import Damaged, Folder, read_small
 from packager.checkpoint.model import Score, Tensor
@@ -17,8 +18,6 @@ from packager.text.decoding import decode
 MANIFEST_FILE = "rlsubmit-manifest.json"
 MANIFEST_VERSION = 1
 MAX_MANIFEST_BYTES = 16 * 2**20
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,68 +63,68 @@ class Manifest:
         return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _FileRow(msgspec.Struct):
+    path: str
+    size: int
+    sha256: str
+
+
+class _ScoreRow(msgspec.Struct):
+    iteration: int
+    mean: float
+    deviation: float
+    episodes: int
+
+
+class _Document(msgspec.Struct):
+    """Version 1, as it is stored."""
+
+    format: str
+    iteration: int
+    prefix: str
+    observation_shape: tuple[int, ...] | None
+    numpy_major: int | None
+    pickle_protocol: int | None
+    files: list[_FileRow]
+    tensors: tuple[Tensor, ...]
+    dropped: tuple[str, ...]
+    scores: list[_ScoreRow]
+
+    def __post_init__(self) -> None:
+        for name in (self.prefix, *(file.path for file in self.files)):
+            if not is_inside(name):
+                raise ValueError(f"the path {name!r} leads outside the checkpoint's folder")
+        if not all(math.isfinite(score.mean) and math.isfinite(score.deviation) for score in self.scores):
+            raise ValueError("a score is not a number")
+
+
 def read_manifest(folder: Folder) -> Manifest | None:
     if MANIFEST_FILE not in folder.sizes:
         return None
     try:
-        document = json.loads(decode(read_small(folder, MANIFEST_FILE, MAX_MANIFEST_BYTES), MAX_MANIFEST_BYTES))
-        version = _typed(document["version"], int)
+        # msgspec's own parser refuses the escapes that stand for a file name that is not UTF-8.
+        values = json.loads(decode(read_small(folder, MANIFEST_FILE, MAX_MANIFEST_BYTES), MAX_MANIFEST_BYTES))
+        version = msgspec.convert(values, _Versioned).version
         if version > MANIFEST_VERSION:
             where = folder.where(MANIFEST_FILE)
             message = f"{where} has format version {version}, and this rlsubmit reads up to {MANIFEST_VERSION}."
             raise UsageError(message, "Upgrade rlsubmit.")
-        return _parse(document)
-    except KeyError as error:
-        raise Damaged(MANIFEST_FILE, f"lacks the key {error}") from None
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        document = msgspec.convert(values, _Document)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise Damaged(MANIFEST_FILE, f"cannot be read: {error}") from None
-
-
-def _typed(value: object, kind: type[T]) -> T:
-    if not isinstance(value, kind):
-        raise ValueError(f"{value!r:.40} is not of type {kind.__name__}")
-    return value
-
-
-def _shape(value: Any) -> tuple[int, ...]:
-    return tuple(_typed(length, int) for length in value)
-
-
-def _finite(value: Any) -> float:
-    if not math.isfinite(value):
-        raise ValueError("a score is not a number")
-    return float(value)
-
-
-def _tensor(item: Any) -> Tensor:
-    name, dtype, sha256 = (_typed(item[key], str) for key in ("name", "dtype", "sha256"))
-    return Tensor(name, dtype, _shape(item["shape"]), _typed(item["size"], int), item["role"], sha256)
-
-
-def _parse(document: Any) -> Manifest:
-    files = {
-        _typed(item["path"], str): PackedFile(_typed(item["size"], int), _typed(item["sha256"], str))
-        for item in document["files"]
-    }
-    prefix = _typed(document["prefix"], str)
-    for name in (*files, prefix):
-        if not is_inside(name):
-            raise ValueError(f"the path {name!r} leads outside the checkpoint's folder")
-    shape, numpy_major, protocol = (document[key] for key in ("observation_shape", "numpy_major", "pickle_protocol"))
     return Manifest(
-        _typed(document["format"], str),
-        _typed(document["iteration"], int),
-        prefix,
-        files,
-        tuple(map(_tensor, document["tensors"])),
-        tuple(_typed(name, str) for name in document["dropped"]),
-        None if shape is None else _shape(shape),
-        None if numpy_major is None else _typed(numpy_major, int),
-        None if protocol is None else _typed(protocol, int),
-        {
-            _typed(item["iteration"], int): Score(
-                _finite(item["mean"]), _finite(item["deviation"]), _typed(item["episodes"], int)
-            )
-            for item in document["scores"]
-        },
+        format=document.format,
+        iteration=document.iteration,
+        prefix=document.prefix,
+        files={file.path: PackedFile(file.size, file.sha256) for file in document.files},
+        tensors=document.tensors,
+        dropped=document.dropped,
+        observation_shape=document.observation_shape,
+        numpy_major=document.numpy_major,
+        pickle_protocol=document.pickle_protocol,
+        scores={row.iteration: Score(row.mean, row.deviation, row.episodes) for row in document.scores},
     )

@@ -7,7 +7,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from packager.checkpoint.choose import Choice, moved_meanwhile
 from packager.checkpoint.codecs.bundle import copy_files
@@ -17,6 +16,10 @@ from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
 from packager.checkpoint.model import Tensor
 from packager.checkpoint.verify import damage
 from packager.results.errors import SubmissionError, UsageError
+from packager.results.figures import (
+    RunBytes,
+    StrippedCheckpoint,
+)
 from packager.text.phrases import listing
 from packager.trainers import is_replay
 
@@ -95,27 +98,28 @@ def describe(
     )
 
 
-def summary(choice: Choice, dropped: frozenset[str], manifest: Manifest | None = None) -> dict[str, Any]:
-    """The JSON report's `checkpoint`. Without a manifest, the bytes kept are an estimate."""
-    sizes, iteration, tensors = choice.run.folder.sizes, choice.iteration, choice.contents.tensors
-    own = sum(sizes[name] for name in iteration.files)
-    gone = [tensor for tensor in tensors if tensor.name in dropped]
-    kept = sum(file.size for file in manifest.files.values()) if manifest else own - sum(t.size for t in gone)
-    parts = {
-        "kept": kept,
-        "replay": sum(size for name, size in sizes.items() if is_replay(name))
-        + sum(tensor.size for tensor in gone if tensor.role == "replay"),
-        "optimizer_and_target": sum(tensor.size for tensor in gone if tensor.role != "replay"),
-        "other_iterations": sum(sizes[n] for other in choice.run.iterations if other != iteration for n in other.files),
-    }
-    parts["other"] = max(0, sum(sizes.values()) - sum(parts.values()))
+def summary(choice: Choice, dropped: frozenset[str], manifest: Manifest | None = None) -> StrippedCheckpoint:
+    """Where the run's bytes go. Without a manifest, the bytes kept are an estimate."""
+    sizes, iteration = choice.run.folder.sizes, choice.iteration
+    total = sum(sizes.values())
+    gone = [tensor for tensor in choice.contents.tensors if tensor.name in dropped]
+    if manifest:
+        kept = sum(file.size for file in manifest.files.values())
+    else:
+        kept = sum(sizes[name] for name in iteration.files) - sum(tensor.size for tensor in gone)
+    replay = sum(size for name, size in sizes.items() if is_replay(name))
+    replay += sum(tensor.size for tensor in gone if tensor.role == "replay")
+    training = sum(tensor.size for tensor in gone if tensor.role != "replay")
+    other_files = {name for other in choice.run.iterations for name in other.files} - set(iteration.files)
+    other_iterations = sum(sizes[name] for name in other_files)
+    other = max(0, total - kept - replay - training - other_iterations)
     score = choice.scores.get(iteration.number)
-    return {
-        "format": choice.run.format.name,
-        "iteration": iteration.number,
-        "training_return": score.mean if score else None,
-        "source_bytes": sum(sizes.values()),
-        "kept_bytes": kept,
-        "dropped_bytes": max(0, sum(sizes.values()) - kept),
-        "bytes": parts,
-    }
+    return StrippedCheckpoint(
+        format=choice.run.format.name,
+        iteration=iteration.number,
+        training_return=score.mean if score else None,
+        source_bytes=total,
+        kept_bytes=kept,
+        dropped_bytes=max(0, total - kept),
+        bytes=RunBytes(kept, replay, training, other_iterations, other),
+    )

@@ -18,9 +18,10 @@ def build(
     output: o.Format = "text",
 ) -> None:
     """Build the evaluation image."""
-    flags = dict(locals())
     from packager.commands import build as command
+    from packager.settings import Flags
 
+    flags = Flags(platform=platform, build_network=build_network)
     execute("build", directory, output, lambda outcome: command.build(outcome, directory, ref, flags))
 
 
@@ -42,8 +43,21 @@ def smoke(
     output: o.Format = "text",
 ) -> None:
     """Prove that the trained agent plays, in the image and the cap."""
-    flags = dict(locals())
     from packager.commands import smoke as command
+    from packager.settings import Flags
+
+    flags = Flags(
+        profile=profile,
+        engine=engine,
+        memory=memory,
+        timeout=timeout,
+        episodes=episodes,
+        min_return=min_return,
+        cpus=cpus,
+        gpus=gpus,
+        platform=platform,
+        build_network=build_network,
+    )
 
     def work(outcome: Outcome) -> None:
         command.smoke(outcome, directory, ref, flags, clip=bool(report))
@@ -69,14 +83,26 @@ def run(
     output: o.Format = "text",
 ) -> None:
     """Play episodes in the container, with live returns and memory."""
-    flags = dict(locals())
-    from packager.commands import run as opening
-    from packager.commands import smoke as command
+    from packager.commands import run as command
+    from packager.settings import Flags
+
+    flags = Flags(
+        profile=profile,
+        engine=engine,
+        memory=memory,
+        timeout=timeout,
+        episodes=episodes,
+        min_return=min_return,
+        cpus=cpus,
+        gpus=gpus,
+        platform=platform,
+        build_network=build_network,
+    )
 
     def work(outcome: Outcome) -> None:
         if shell:
-            opening.shell(outcome, directory, ref, flags)
+            command.shell(outcome, directory, ref, flags)
         else:
-            command.smoke(outcome, directory, ref, flags, live=True, clip=bool(report))
+            command.run(outcome, directory, ref, flags, clip=bool(report))
 
     execute("run", directory, output, work, page=report)

@@ -75,12 +75,26 @@ def pack(
     output: o.Format = "text",
 ) -> None:
     """Strip, commit, check, build and smoke-test; tag only on a pass."""
-    flags = dict(locals())
     from packager.commands import pack as command
+    from packager.settings import Flags
     from packager.submission.stripping import StripOptions
+    from packager.targets.model import Destination
 
+    flags = Flags(
+        profile=profile,
+        engine=engine,
+        memory=memory,
+        timeout=timeout,
+        episodes=episodes,
+        min_return=min_return,
+        cpus=cpus,
+        gpus=gpus,
+        platform=platform,
+        build_network=build_network,
+    )
     strip = StripOptions(iteration, not no_slim, drop or ())
-    options = command.PackOptions(strip, flags, tag, into, everything, dry_run, push, remote, clip=bool(report))
+    destination = Destination(tag, push, remote)
+    options = command.PackOptions(strip, flags, destination, into, everything, dry_run, clip=bool(report))
     execute(
         "pack",
         directory,

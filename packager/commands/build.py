@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from packager.evaluation.engines.docker_engine import DockerEngine
-from packager.repo.export import exported
+from packager.evaluation.engines import open_engine
 from packager.results.outcome import Outcome
 from packager.settings import Flags
-from packager.submission.trial import _open
+from packager.submission.opening import open_ref
+from packager.submission.trial import built
 
 
 def build(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:
-    submission = _open(outcome, path, ref, flags)
-    engine = DockerEngine(submission.settings)
-    with exported(submission.snapshot) as tree:
-        engine.prepare(outcome, submission.snapshot, tree)
-    outcome.headline = f"Built {engine.image}."
+    submission = open_ref(outcome, path, ref, flags)
+    with built(outcome, submission, open_engine("docker", submission.settings)) as result:
+        outcome.headline = f"Built {result.location}."
     outcome.next_command = submission.snapshot.repository.printed_rlsubmit("smoke", ref)

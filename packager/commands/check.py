@@ -20,7 +20,7 @@ def check(outcome: Outcome, path: Path, options: CheckOptions) -> None:
         apply_rules(outcome, submission)
         commit = submission.snapshot.commit
         step.figure = f"{commit[:12] if commit else 'the index'}: {figure(submission)}"
-    outcome.data["commit"] = commit
+    outcome.figures.commit = commit
     outcome.headline = "Passed. Only `rlsubmit smoke` shows that the agent plays."
     if any(finding.mendable for finding in outcome.findings) and not submission.snapshot.repository.bare:
         outcome.next_command = submission.snapshot.repository.printed_rlsubmit("fix")

@@ -1,4 +1,4 @@
-"""Lists and removes what rlsubmit keeps between runs, and nothing else."""
+"""`clean`: lists and removes what rlsubmit keeps between runs, and nothing else."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from packager.evaluation.engines.virtualenv import environments_folder
 from packager.evaluation.image.build import IMAGE_LABEL, IMAGE_PREFIX
 from packager.evaluation.log import logs_folder
 from packager.results.errors import MachineError
+from packager.results.figures import (
+    KeptItem,
+)
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.text.phrases import count
@@ -42,19 +45,24 @@ def clean(outcome: Outcome, *, everything: bool, confirm: Callable[[str], bool])
     rows = [(item.kind, item.name, format_size(item.size), "old" if item.old else "newest") for item in items]
     listed = "\n".join("  ".join(row[:3]) for row, item in zip(rows, items, strict=True) if item in doomed)
     removed = []
-    for item in doomed if doomed and confirm(f"{listed}\nRemove these?") else ():
-        try:
-            with engine_errors():
-                item.remove()
-            removed.append(item)
-        except MachineError as error:
-            outcome.notes.append(f"{item.name} stays. {error.message}")
+    if doomed and confirm(f"{listed}\nRemove these?"):
+        removed = [item for item in doomed if _remove(outcome, item)]
     rows = [(*row[:3], "removed" if item in removed else row[3]) for row, item in zip(rows, items, strict=True)]
     outcome.table = [("kind", "name", "size", "state"), *rows] if rows else []
-    outcome.data["items"] = [{"kind": i.kind, "name": i.name, "bytes": i.size, "removed": i in removed} for i in items]
+    outcome.figures.items = [KeptItem(item.kind, item.name, item.size, item in removed) for item in items]
     outcome.headline = f"Removed {count(len(removed), 'item')}."
     if doomed and not removed:
-        outcome.next_command = "rlsubmit clean --yes" + " --all" * everything
+        outcome.next_command = "rlsubmit clean --yes --all" if everything else "rlsubmit clean --yes"
+
+
+def _remove(outcome: Outcome, item: Kept) -> bool:
+    try:
+        with engine_errors():
+            item.remove()
+    except MachineError as error:
+        outcome.notes.append(f"{item.name} stays. {error.message}")
+        return False
+    return True
 
 
 def _size(folder: Path) -> int:

@@ -9,9 +9,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
 
 from packager.evaluation.engines.connection import connect, engine_errors
 from packager.evaluation.engines.docker_engine import limits_not_enforced
@@ -19,20 +17,15 @@ from packager.repo.candidate import SET_IDENTITY, has_identity
 from packager.repo.git import Repository, at, find_repository
 from packager.repo.lfs_setup import INSTALL_LFS
 from packager.results.errors import MachineError, UsageError
+from packager.results.figures import (
+    MachineCheck,
+)
 from packager.results.outcome import Outcome
 from packager.settings import SETTINGS_FILE, Settings, load_settings
 from packager.system.paths import read_if_present
 from packager.text.sizes import GB, format_size
 
 _ROOM_FOR_AN_IMAGE = 8 * GB
-
-
-@dataclass(frozen=True)
-class Reading:
-    name: str
-    state: Literal["ok", "warning", "missing"]
-    detail: str
-    fix: str = ""
 
 
 def doctor(outcome: Outcome, path: Path) -> None:
@@ -46,7 +39,7 @@ def doctor(outcome: Outcome, path: Path) -> None:
         _disk("disk, repository", repository.root, GB),
         _disk("disk, temporary", Path(tempfile.gettempdir()), GB),
     ]
-    outcome.data["checks"] = [asdict(reading) for reading in readings]
+    outcome.figures.checks = readings
     outcome.table = [("check", "state", "detail"), *((r.name, r.state, r.detail) for r in readings)]
     outcome.notes += [f"{reading.name}: {reading.fix}" for reading in readings if reading.state == "warning"]
     outcome.headline = "This machine can pack a submission."
@@ -56,57 +49,59 @@ def doctor(outcome: Outcome, path: Path) -> None:
         )
 
 
-def judge_git(version_line: str, platform: str) -> Iterator[Reading]:
+def judge_git(version_line: str, platform: str) -> Iterator[MachineCheck]:
     version = tuple(map(int, re.findall(r"\d+", version_line)[:2]))
-    yield Reading("git", "ok" if version >= (2, 31) else "missing", version_line, "Install git 2.31 or newer.")
+    yield MachineCheck("git", "ok" if version >= (2, 31) else "missing", version_line, "Install git 2.31 or newer.")
     if (platform == "win32" or "windows" in version_line) and version < (2, 34):
         fix = "Install Git for Windows 2.34 or newer."
-        yield Reading("files over 4 GiB", "warning", "this git cuts them short on checkout", fix)
+        yield MachineCheck("files over 4 GiB", "warning", "this git cuts them short on checkout", fix)
     else:
-        yield Reading("files over 4 GiB", "ok", "only Git for Windows before 2.34 cuts them short")
+        yield MachineCheck("files over 4 GiB", "ok", "only Git for Windows before 2.34 cuts them short")
 
 
-def _git(repository: Repository) -> Iterator[Reading]:
+def _git(repository: Repository) -> Iterator[MachineCheck]:
     try:
         yield from judge_git(repository.text("--version"), sys.platform)
     except MachineError as error:
-        yield Reading("git", "missing", "not installed", error.fix)
+        yield MachineCheck("git", "missing", "not installed", error.fix)
         return
     if not has_identity(repository):
-        yield Reading("git identity", "warning", "not set, so pack cannot commit", SET_IDENTITY)
+        yield MachineCheck("git identity", "warning", "not set, so pack cannot commit", SET_IDENTITY)
     lfs = repository.maybe("lfs", "version")
-    yield Reading("git-lfs", "ok" if lfs else "missing", (lfs or "not installed").split(" (")[0], INSTALL_LFS)
+    yield MachineCheck("git-lfs", "ok" if lfs else "missing", (lfs or "not installed").split(" (")[0], INSTALL_LFS)
     config = repository.config()
     if "git-lfs" in config.get("filter.lfs.process", "") + config.get("filter.lfs.clean", ""):
-        yield Reading("LFS filters", "ok", "configured")
+        yield MachineCheck("LFS filters", "ok", "configured")
     else:
-        yield Reading("LFS filters", "warning", "not configured, so `git add` commits raw files", "git lfs install")
+        yield MachineCheck(
+            "LFS filters", "warning", "not configured, so `git add` commits raw files", "git lfs install"
+        )
 
 
-def _engine(settings: Settings) -> Iterator[Reading]:
+def _engine(settings: Settings) -> Iterator[MachineCheck]:
     try:
         with engine_errors():
             info = connect().info()
     except MachineError as error:
-        yield Reading("Docker engine", "warning", error.message, error.fix)
+        yield MachineCheck("Docker engine", "warning", error.message, error.fix)
         return
-    yield Reading(
+    yield MachineCheck(
         "Docker engine",
         "ok",
         f"{info['ServerVersion']}, {info['Architecture']}, cgroup v{info.get('CgroupVersion', '?')}",
     )
     if gaps := limits_not_enforced(info, settings):
         fix = "Give the engine more memory, and turn on its memory and swap accounting."
-        yield Reading("engine memory", "warning", "; ".join(gap.why for gap in gaps), fix)
+        yield MachineCheck("engine memory", "warning", "; ".join(gap.why for gap in gaps), fix)
     else:
-        yield Reading(
+        yield MachineCheck(
             "engine memory", "ok", f"{format_size(info['MemTotal'])}, for a cap of {format_size(settings.memory)}"
         )
     if info.get("Name") == socket.gethostname() and os.access(info["DockerRootDir"], os.F_OK):
         yield _disk("disk, engine", Path(info["DockerRootDir"]), _ROOM_FOR_AN_IMAGE)
 
 
-def _disk(name: str, path: Path, wanted: int) -> Reading:
+def _disk(name: str, path: Path, wanted: int) -> MachineCheck:
     free = shutil.disk_usage(path).free
     fix = f"Free at least {format_size(wanted)}. `rlsubmit clean` removes old images."
-    return Reading(name, "ok" if free >= wanted else "warning", f"{format_size(free)} free in {path}", fix)
+    return MachineCheck(name, "ok" if free >= wanted else "warning", f"{format_size(free)} free in {path}", fix)

@@ -18,6 +18,9 @@ from packager.repo.lfs_setup import enable_lfs, require_lfs
 from packager.repo.lock import exclusive
 from packager.repo.patterns import LFS, attribute_line, ignore_pattern, with_lines
 from packager.repo.snapshot import EXECUTABLE, FILE, Snapshot, take_snapshot
+from packager.results.figures import (
+    PlannedAction,
+)
 from packager.results.findings import Finding, regrade
 from packager.results.outcome import Outcome, Step
 from packager.rules import judge, size
@@ -62,8 +65,8 @@ def fix(outcome: Outcome, path: Path, confirm: Callable[[str], bool]) -> None:
                     action.apply(submission.snapshot, action.paths)
             submission = open_submission(outcome, repository, CheckOptions(staged=True))
             submission.offline = True
-    outcome.data["plan"] = [{"action": action.description, "paths": action.paths} for action in actions]
-    outcome.data["applied"] = applied
+    outcome.figures.plan = [PlannedAction(action.description, action.paths) for action in actions]
+    outcome.figures.applied = applied
     outcome.steps += [Step("done" if applied else "plan", line) for line in lines]
     outcome.add(*judge(submission))
     # Once the mended index is committed, what HEAD holds raw will be history too.

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.checkpoint.choose import choose
 from packager.checkpoint.locate import locate
-from packager.repo.git import at, find_work_tree
+from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook
 from packager.repo.lfs_setup import enable_lfs, require_lfs
 from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
 from packager.results.errors import SubmissionError, UsageError
+from packager.results.figures import (
+    CheckpointName,
+)
 from packager.results.outcome import Outcome, Step
 from packager.scaffold.entry import Scaffold, plan_entry
 from packager.scaffold.request import EntryOptions
@@ -29,7 +33,7 @@ CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.ym
 @dataclass(frozen=True)
 class InitOptions:
     entry: EntryOptions = field(default_factory=EntryOptions)
-    flags: Flags = field(default_factory=dict)
+    flags: Flags = field(default_factory=Flags)
     ci: str | None = None
     ci_source: str | None = None
     hook: bool = False
@@ -59,36 +63,49 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
         at(root).run("init", "--quiet")
     repository = find_work_tree(root)
     enable_lfs(repository)
-    new = [name for name in scaffold.files if not os.path.lexists(root / name)]
-    kept = [
-        name for name, content in scaffold.files.items() if name not in new and read_if_present(root / name) != content
-    ]
-    for name in new:
-        write_atomically(root / name, scaffold.files[name], executable=name == settings.entrypoint)
+    new, kept = _write(repository, scaffold, settings.entrypoint)
     if placement and ".gitignore" in kept:
-        # Otherwise one `git add .` would commit gigabytes of replay.
-        before = (root / ".gitignore").read_bytes()
-        if (after := with_lines(before, placement.ignore_lines())) != before:
-            write_atomically(root / ".gitignore", after)
-            outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
-    tracked = set(repository.fields("ls-files", "-z"))
-    remember_written(repository, (name for name in scaffold.files if name not in kept and name not in tracked))
+        _ignore_the_run(outcome, root, placement)
     hook = install_hook(repository, settings.tag_prefix) if options.hook else None
 
-    outcome.data.update(written=new, kept=kept)
+    outcome.figures.written, outcome.figures.kept = new, kept
     rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
     outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
     outcome.notes += scaffold.notes if new else []
-    if kept:
-        outcome.notes.append("A file that exists is never overwritten. Delete it to have it written anew.")
-    if run_path and not _uses_runtime(root):
-        outcome.notes.append(
-            "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"
-        )
-    if "aicrowd.json" in new and not options.entry.challenge and settings.challenge == Settings.challenge:
-        outcome.notes.append("Put your challenge's id into aicrowd.json.")
+    outcome.notes += _advice(root, new, kept, settings, options, has_run=run_path is not None)
     outcome.headline = f"{path} is ready." if new or hook else "Nothing changed."
     outcome.next_command = repository.printed_rlsubmit("pack", str(run_path)) if run_path else ""
+
+
+def _write(repository: Repository, scaffold: Scaffold, entrypoint: str) -> tuple[list[str], list[str]]:
+    """Writes the files that are absent. Returns their names, and those of the user's files that differ from ours."""
+    root, files = repository.root, scaffold.files
+    new = [name for name in files if not os.path.lexists(root / name)]
+    kept = [name for name, content in files.items() if name not in new and read_if_present(root / name) != content]
+    for name in new:
+        write_atomically(root / name, files[name], executable=name == entrypoint)
+    tracked = set(repository.fields("ls-files", "-z"))
+    remember_written(repository, (name for name in files if name not in kept and name not in tracked))
+    return new, kept
+
+
+def _ignore_the_run(outcome: Outcome, root: Path, placement: Placement) -> None:
+    """Otherwise one `git add .` would commit gigabytes of replay."""
+    before = (root / ".gitignore").read_bytes()
+    if (after := with_lines(before, placement.ignore_lines())) != before:
+        write_atomically(root / ".gitignore", after)
+        outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
+
+
+def _advice(
+    root: Path, new: list[str], kept: list[str], settings: Settings, options: InitOptions, *, has_run: bool
+) -> Iterator[str]:
+    if kept:
+        yield "A file that exists is never overwritten. Delete it to have it written anew."
+    if has_run and not _uses_runtime(root):
+        yield "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"
+    if "aicrowd.json" in new and not options.entry.challenge and settings.challenge == Settings.challenge:
+        yield "Put your challenge's id into aicrowd.json."
 
 
 def _root(path: Path) -> Path:
@@ -113,7 +130,7 @@ def _plan(
             raise
         choice = choose(run, str(run.iterations[-1].number))  # `pack --iteration` may still rescue it.
     placement = place(root, run, next(iter(settings.checkpoints), DEFAULT_CHECKPOINT))
-    outcome.data["checkpoint"] = {"format": run.format.name, "iteration": choice.iteration.number}
+    outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
     return plan_entry(root, choice, placement, settings, options), placement
 

@@ -6,7 +6,6 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager import __version__
 from packager.checkpoint.locate import Run, locate
 from packager.checkpoint.output import replacing
 from packager.evaluation.engines import choose_engine
@@ -14,21 +13,21 @@ from packager.repo.candidate import Candidate, require_committable
 from packager.repo.git import Repository, find_work_tree
 from packager.repo.lfs_setup import enable_lfs, require_lfs
 from packager.repo.lock import exclusive
-from packager.repo.tags import next_free_tag, submission_tags, tagged_commit
 from packager.repo.written import forget_written
 from packager.results.errors import UsageError
 from packager.results.findings import passes
-from packager.results.outcome import Outcome, Step
+from packager.results.outcome import Outcome
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
 from packager.settings.values import path as repository_path
 from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.submission.placement import place
 from packager.submission.staging import Stripped, stage
 from packager.submission.stripping import StripOptions, verified_choice, write_into
-from packager.submission.trial import try_out
+from packager.submission.trial import TrialOptions, try_out
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import read_if_present
-from packager.targets.git_push import choose_remote, push_tag
+from packager.targets import TARGETS
+from packager.targets.model import Destination
 from packager.text.phrases import listing
 from packager.text.quoting import command
 
@@ -36,19 +35,17 @@ from packager.text.quoting import command
 @dataclass(frozen=True)
 class PackOptions:
     strip: StripOptions = field(default_factory=StripOptions)
-    flags: Flags = field(default_factory=dict)
-    tag: str | None = None
+    flags: Flags = field(default_factory=Flags)
+    destination: Destination = field(default_factory=Destination)
     into: str | None = None
     """Which of an ensemble's checkpoint folders to fill."""
     everything: bool = False
     dry_run: bool = False
-    push: bool = False
-    remote: str | None = None
     clip: bool = False
 
 
 def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> None:
-    outcome.data["tag"] = None
+    outcome.figures.tag = None
     repository = find_work_tree(path)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), options.flags)
     if not any((repository.root / name).exists() for name in (SETTINGS_FILE, settings.entrypoint)):
@@ -57,60 +54,42 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     run = locate(run_path)
     require_lfs(repository)
     require_committable(repository)
-    remote = choose_remote(repository, settings, options.remote) if options.push else None
+    target = TARGETS[settings.target](repository, settings, options.destination)
+    engine = choose_engine(settings, outcome.notes.append)
     with exclusive(repository) as scratch:
-        tag = _pack(outcome, run, repository, settings, options, scratch)
-    if tag and remote:
-        push_tag(outcome, repository, tag, remote, options.flags)
-    elif tag:
-        outcome.next_command = repository.printed_rlsubmit("push", tag)
+        stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
+        subject = f"{stripped.manifest.format} iteration {stripped.manifest.iteration}"
+        with outcome.step("check") as step:
+            enable_lfs(repository)
+            candidate = Candidate(repository, scratch)
+            stage(outcome, candidate, stripped, settings, everything=options.everything)
+            commit = candidate.commit(f"Pack {subject}\n")
+            submission = open_submission(outcome, repository, CheckOptions(commit, flags=options.flags))
+            submission.tag, submission.offline = target.name_for(commit), True
+            apply_rules(outcome, submission)
+            step.figure = figure(submission)
+        if _is_worth_trying(outcome):
+            try_out(outcome, submission, engine, TrialOptions(clip=options.clip, scratch=scratch))
+        if not outcome.ok:
+            return
+        outcome.figures.commit, outcome.figures.changed = commit, commit != candidate.parent
+        if options.dry_run:
+            outcome.headline = "Passed. This was a dry run, so nothing was committed or tagged."
+            return
+
+        candidate.require_unmoved()
+        with replacing(repository.root / stripped.placement.folder) as folder:
+            shutil.copytree(stripped.folder, folder, dirs_exist_ok=True)
+        with uninterrupted():
+            target.publish(outcome, candidate, commit, subject)
+            forget_written(repository)
+    target.deliver(outcome)
 
 
-def _pack(
-    outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: PackOptions, scratch: Path
-) -> str | None:
-    """Returns the tag of the commit that passed, if there is one."""
-    tag = options.tag or next_free_tag(repository, settings.tag_prefix)
-    taken = tagged_commit(repository, tag)
-    engine = choose_engine(outcome, settings)
-    stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
-    subject = f"{stripped.manifest.format} iteration {stripped.manifest.iteration}"
-
-    with outcome.step("check") as step:
-        enable_lfs(repository)
-        candidate = Candidate(repository, scratch)
-        stage(outcome, candidate, stripped, settings, everything=options.everything)
-        commit = candidate.commit(f"Pack {subject}\n")
-        if taken and taken != commit:
-            raise UsageError(f"The tag {tag} exists, and marks another commit.", "Leave --tag out, or give a new name.")
-        earlier = [tag] if taken else submission_tags(repository, settings.tag_prefix, f"--points-at={commit}")
-        submission = open_submission(outcome, repository, CheckOptions(commit, flags=options.flags))
-        submission.tag, submission.offline = tag, True
-        apply_rules(outcome, submission)
-        step.figure = figure(submission)
+def _is_worth_trying(outcome: Outcome) -> bool:
     # Reading the code can only guess that an override is absent, so the smoke test shows what that leads to.
-    if not passes((f for f in outcome.findings if f.rule != "replay-not-overridden"), strict=outcome.strict):
-        return None
-    try_out(outcome, submission, engine, clip=options.clip, scratch=scratch)
-    if not outcome.ok:
-        return None
-    outcome.data.update(commit=commit, changed=commit != candidate.parent)
-    if options.dry_run:
-        outcome.headline = "Passed. This was a dry run, so nothing was committed or tagged."
-        return None
-
-    candidate.require_unmoved()
-    with replacing(repository.root / stripped.placement.folder) as folder:
-        shutil.copytree(stripped.folder, folder, dirs_exist_ok=True)
-    with uninterrupted():
-        candidate.publish(commit, None if earlier else tag, _tag_message(outcome, subject))
-        forget_written(repository)
-        outcome.data["tag"] = tag = earlier[-1] if earlier else tag
-    outcome.steps.append(Step("tag", f"{tag} at {commit[:12]}"))
-    outcome.headline = f"Passed. Tagged {tag}."
-    if earlier:
-        outcome.headline = f"Passed. Nothing changed since {tag}, so no new tag was made."
-    return tag
+    certain = [finding for finding in outcome.findings if finding.rule != "replay-not-overridden"]
+    return passes(certain, strict=outcome.strict)
 
 
 def _strip(
@@ -132,10 +111,3 @@ def _strip(
         choice = verified_choice(outcome, run, options.strip, settings.rules)
         manifest = write_into(outcome, step, choice, options.strip, folder)
     return Stripped(folder, manifest, placement, tuple(placement.folder if p == preferred else p for p in paths))
-
-
-def _tag_message(outcome: Outcome, subject: str) -> str:
-    rows = [f"{step.name}: {step.figure}" for step in outcome.steps if step.name != "log"]
-    rows += [f"warning: {rule}" for rule in dict.fromkeys(finding.rule for finding in outcome.findings)]
-    rows += [f"not checked: {gap.what}" for gap in outcome.not_checked]
-    return "\n".join([f"Submit {subject}", "", *rows, "", f"Tested by rlsubmit {__version__}.", ""])

@@ -5,10 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from packager.repo.git import find_repository
+from packager.repo.lfs_setup import require_lfs
 from packager.repo.tags import submission_tags, tagged_commit
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.settings import SETTINGS_FILE, Flags, load_settings
+from packager.submission.opening import CheckOptions, check_step, open_submission
 from packager.system.paths import read_if_present
 from packager.targets.git_push import choose_remote, push_tag
 from packager.text.phrases import listing
@@ -22,5 +24,12 @@ def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flag
     if tag is None or tagged_commit(repository, tag) is None:
         fix = f"Give one of {listing(reversed(tags))}." if tags else repository.printed_rlsubmit("pack", "RUN")
         raise UsageError(f"There is no tag {tag}." if tag else "There is no submission tag.", fix)
-    outcome.data["tag"] = tag
-    push_tag(outcome, repository, tag, choose_remote(repository, settings, remote), flags)
+    outcome.figures.tag = tag
+    remote = choose_remote(repository, settings, remote)
+    require_lfs(repository)
+    outcome.figures.remote, outcome.figures.pushed = remote, False
+    submission = open_submission(outcome, repository, CheckOptions(f"refs/tags/{tag}", flags=flags))
+    submission.offline = True
+    check_step(outcome, submission, tag)
+    if outcome.ok:
+        push_tag(outcome, repository, submission.snapshot, tag, remote, submission.settings.tag_prefix)

@@ -5,16 +5,20 @@ from __future__ import annotations
 from pathlib import Path
 
 from packager.evaluation.engines import choose_engine
-from packager.repo.export import exported
+from packager.results.figures import Shell
 from packager.results.outcome import Outcome
 from packager.settings import Flags
-from packager.submission.trial import _open
+from packager.submission.opening import open_ref
+from packager.submission.trial import TrialOptions, built, try_unchecked
+
+
+def run(outcome: Outcome, path: Path, ref: str, flags: Flags, *, clip: bool) -> None:
+    try_unchecked(outcome, open_ref(outcome, path, ref, flags), TrialOptions(live=True, clip=clip))
 
 
 def shell(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:
-    submission = _open(outcome, path, ref, flags)
-    engine = choose_engine(outcome, submission.settings)
-    with exported(submission.snapshot) as tree:
-        engine.prepare(outcome, submission.snapshot, tree)
+    submission = open_ref(outcome, path, ref, flags)
+    engine = choose_engine(submission.settings, outcome.notes.append)
+    with built(outcome, submission, engine) as build:
         outcome.say(f"This is the entry as the evaluator sees it. Start it with ./{submission.settings.entrypoint}")
-        outcome.data["shell"] = {"exit_code": engine.shell()}
+        outcome.figures.shell = Shell(engine.shell(build))

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from packager.evaluation.engines import choose_engine
 from packager.results.outcome import Outcome
-from packager.rules.checkpoint import presence
 from packager.settings import Flags
-from packager.submission.trial import _open, try_out
+from packager.submission.opening import open_ref
+from packager.submission.trial import TrialOptions, try_unchecked
 
 
-def smoke(outcome: Outcome, path: Path, ref: str, flags: Flags, *, live: bool = False, clip: bool = False) -> None:
-    submission = _open(outcome, path, ref, flags)
-    engine = choose_engine(outcome, submission.settings)
-    outcome.add(*presence(submission))
-    try_out(outcome, submission, engine, live=live, clip=clip)
-    outcome.headline = "Passed: the trained agent plays."
+def smoke(outcome: Outcome, path: Path, ref: str, flags: Flags, *, clip: bool) -> None:
+    try_unchecked(outcome, open_ref(outcome, path, ref, flags), TrialOptions(clip=clip))

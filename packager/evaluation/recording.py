@@ -14,6 +14,8 @@ from packager.settings import Settings
 
 GRACE_SECONDS = 5
 """How long an entry point may play on after the last wanted episode. One that then crashes is still caught."""
+_SILENCE_SECONDS = 3
+"""An agent that plays reports its progress every second."""
 _MAX_LINE_BYTES = 32 * 2**20
 _MAX_ITEMS = 1000
 _MAX_SAMPLES = 600
@@ -48,7 +50,7 @@ class Recording:
     clip: str | None = None
     evaluations: int | None = None
     """How often the policy was evaluated, where the runtime can tell."""
-    left: bool = False
+    interpreter_exited: bool = False
     """Whether the agent's Python got as far as shutting down."""
     uncaught: bool = False
     """Whether it did so on an exception."""
@@ -107,17 +109,19 @@ class Recording:
             self.environment_failure = f"It exited with code {code}.\n{log.last_lines(8)}\nIts log: {log.path}"
 
     def should_stop(self) -> bool:
-        now = self.seconds
-        plays_on = self._enough_at is not None and self._acted_at > self._enough_at and now < self._acted_at + 3
-        if (
-            self._enough_at is not None
-            and plays_on
-            and now > min(self._enough_at + GRACE_SECONDS, self.settings.timeout)
-        ):
+        if self._has_played_on_long_enough():
             self.stopped = True
-        elif now > self.settings.timeout:
+        elif self.seconds > self.settings.timeout:
             self.timed_out = True
         return self.stopped or self.timed_out or self.out_of_memory or self.environment_failure is not None
+
+    def _has_played_on_long_enough(self) -> bool:
+        """Whether the agent still plays at the end of its grace. One that hangs instead is left to time out."""
+        if self._enough_at is None or self._acted_at <= self._enough_at:
+            return False
+        is_playing = self.seconds < self._acted_at + _SILENCE_SECONDS
+        grace_ends_at = min(self._enough_at + GRACE_SECONDS, self.settings.timeout)
+        return is_playing and self.seconds > grace_ends_at
 
     def feed(self, data: bytes) -> None:
         *lines, self._pending = (self._pending + data).split(b"\n")
@@ -130,33 +134,48 @@ class Recording:
                 self.log.write(line + b"\n")  # An image's own start-up script may print here too.
 
     def _take(self, event: dict[str, Any]) -> None:
-        match event["event"]:
-            case "memory":
-                self.out_of_memory |= bool(event["kills"])
-                if event["bytes"] is not None:
-                    self._sample(float(event["seconds"]), int(event["bytes"]))
-            case "installed":
-                self.versions = {str(name): str(version) for name, version in event["versions"].items()}
-            case "restored" if len(self.restored) < _MAX_ITEMS:
-                self.restored.add(frozenset(event["digests"]))
-            case "failure" if len(self.failures) < _MAX_ITEMS:
-                self.failures.append(event)
-            case "progress":
-                self.steps, self._acted_at = int(event["steps"]), self.seconds
-            case "episode":
-                self._episode(event)
-            case "random" if len(self.random_returns) < _MAX_ITEMS and math.isfinite(event["total"]):
-                self.random_returns.append(float(event["total"]))
-            case "clip":
-                self.clip = str(event["gif"])
-            case "left":
-                self.left, self.uncaught = True, self.uncaught or bool(event["crashed"])
-            case "listening":
-                self.listening = True
-            case "not-started":
-                self.not_started = event
-            case "exit":
-                self.exit_code = event["code"]
+        """Hands the event to its `_on_` method. One of a later runtime's is passed over."""
+        if handler := getattr(self, f"_on_{event['event'].replace('-', '_')}", None):
+            handler(event)
+
+    def _on_memory(self, event: dict[str, Any]) -> None:
+        self.out_of_memory |= bool(event["kills"])
+        if event["bytes"] is not None:
+            self._sample(float(event["seconds"]), int(event["bytes"]))
+
+    def _on_listening(self, event: dict[str, Any]) -> None:
+        self.listening = True
+
+    def _on_not_started(self, event: dict[str, Any]) -> None:
+        self.not_started = event
+
+    def _on_exit(self, event: dict[str, Any]) -> None:
+        self.exit_code = event["code"]
+
+    def _on_installed(self, event: dict[str, Any]) -> None:
+        self.versions = {str(name): str(version) for name, version in event["versions"].items()}
+
+    def _on_restored(self, event: dict[str, Any]) -> None:
+        if len(self.restored) < _MAX_ITEMS:
+            self.restored.add(frozenset(event["digests"]))
+
+    def _on_failure(self, event: dict[str, Any]) -> None:
+        if len(self.failures) < _MAX_ITEMS:
+            self.failures.append(event)
+
+    def _on_progress(self, event: dict[str, Any]) -> None:
+        self.steps, self._acted_at = int(event["steps"]), self.seconds
+
+    def _on_random(self, event: dict[str, Any]) -> None:
+        if len(self.random_returns) < _MAX_ITEMS and math.isfinite(event["total"]):
+            self.random_returns.append(float(event["total"]))
+
+    def _on_clip(self, event: dict[str, Any]) -> None:
+        self.clip = str(event["gif"])
+
+    def _on_left(self, event: dict[str, Any]) -> None:
+        self.interpreter_exited = True
+        self.uncaught |= bool(event["crashed"])
 
     def _sample(self, seconds: float, size: int) -> None:
         samples = [*self.memory, (seconds, size)]
@@ -168,7 +187,7 @@ class Recording:
             samples = sorted(stretches.values())
         self.memory = samples
 
-    def _episode(self, event: dict[str, Any]) -> None:
+    def _on_episode(self, event: dict[str, Any]) -> None:
         key, total = (int(event["pid"]), int(event["number"])), event["total"]
         total = float(total) if total is not None and math.isfinite(total) else None
         self.steps, self._acted_at = 0, self.seconds

@@ -59,7 +59,7 @@ class Snapshot:
         return {path: entry for path, entry in self.entries.items() if entry.mode in (SYMLINK, SUBMODULE)}
 
     def size(self, path: str) -> int:
-        """In a checkout: an LFS file's size is its pointer's."""
+        """The size in a checkout: for a file in LFS, the size that its pointer records."""
         return self.pointers[path].size if path in self.pointers else self.entries[path].size
 
     def is_file(self, path: str) -> bool:
@@ -187,8 +187,8 @@ def _listed(repository: Repository, commit: str) -> dict[str, TreeEntry]:
     with repository.stream("ls-tree", "-r", "-l", "-z", "--full-tree", commit, stdin=b"") as process:
         assert process.stdout
         while chunk := process.stdout.read(2**16):  # Parsed as it comes, while git works on the rest.
-            whole, _, pending = (pending + chunk).rpartition(b"\0")
-            for record in os.fsdecode(whole).split("\0") if whole else ():
+            whole, end, pending = (pending + chunk).rpartition(b"\0")
+            for record in os.fsdecode(whole + end).split("\0")[:-1]:
                 head, _, path = record.partition("\t")
                 mode, _, blob, size = head.split()
                 if size == "BAD":

@@ -23,7 +23,7 @@ def document(outcome: Outcome) -> dict[str, Any]:
         "notes": outcome.notes,
         "error": error and {"message": error.message, "fix": error.fix, "exit_code": error.exit_code},
         "steps": [asdict(step) for step in outcome.steps],
-        **outcome.data,
+        **outcome.figures.as_json(),
     }
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from packager import __version__
 from packager.report.items import gaps, problems
+from packager.results.figures import (
+    StrippedCheckpoint,
+)
 from packager.results.outcome import Outcome
 from packager.text.quoting import printable
 from packager.text.sizes import format_size
@@ -59,17 +62,19 @@ def _chart(
 
 
 def render(outcome: Outcome) -> str:
-    smoke, checkpoint = outcome.data.get("smoke", {}), outcome.data.get("checkpoint", {})
-    exhibits, clip = outcome.exhibits, outcome.exhibits.get("clip") or ""
+    smoke, checkpoint, exhibits = outcome.figures.smoke, outcome.figures.checkpoint, outcome.exhibits
+    clip = exhibits.clip or ""
     memory = returns = None
-    if exhibits.get("memory"):
-        memory = _chart(exhibits["memory"], [], {"cap": smoke["memory_cap_bytes"]}, format_size)
-    if smoke.get("returns"):
-        random = {} if smoke["random_return"] is None else {"random policy": smoke["random_return"]}
-        dots = [(checkpoint.get("iteration", 0), value) for value in smoke["returns"]]
-        returns = _chart(exhibits["training_curve"], dots, random, lambda value: f"{value:g}")
+    if smoke and exhibits.memory:
+        memory = _chart(exhibits.memory, [], {"cap": smoke.memory_cap_bytes}, format_size)
+    if smoke and smoke.returns:
+        random = {} if smoke.random_return is None else {"random policy": smoke.random_return}
+        iteration = checkpoint.iteration if checkpoint else None
+        dots = [(iteration or 0, value) for value in smoke.returns]
+        returns = _chart(exhibits.training_curve, dots, random, lambda value: f"{value:g}")
+    run_bytes = checkpoint.bytes.by_label() if isinstance(checkpoint, StrippedCheckpoint) else {}
 
-    def bars(sizes: dict[str, int]) -> list[tuple[str, str, float]]:
+    def bars(sizes: Mapping[str, int]) -> list[tuple[str, str, float]]:
         most = max(sizes.values(), default=0)
         return [(printable(name), format_size(size), 100 * size / most) for name, size in sizes.items() if size > 0]
 
@@ -81,8 +86,8 @@ def render(outcome: Outcome) -> str:
         findings=problems(outcome),
         steps=[(step.name, printable(step.figure), step.seconds) for step in outcome.steps if step.name != "log"],
         notes=[printable(note) for note in outcome.notes] + [f"Not checked: {gap}" for gap in gaps(outcome)],
-        run_bytes=bars({name.replace("_", " "): size for name, size in checkpoint.get("bytes", {}).items()}),
-        commit_bytes=bars(exhibits.get("largest_files", {})),
+        run_bytes=bars(run_bytes),
+        commit_bytes=bars(exhibits.largest_files),
         memory=memory,
         returns=returns,
         clip=clip if re.fullmatch(r"[A-Za-z0-9+/=]+", clip) else None,

@@ -35,7 +35,9 @@ def lines(outcomes: Sequence[Outcome]) -> Iterator[Line]:
         blocks = [*figures, found, notes] if outcome.ok else [found, *figures, notes]
         blocks.append(_ending(outcome))
     for index, block in enumerate(filter(None, blocks)):
-        yield from [[], *block] if index else block
+        if index:
+            yield []
+        yield from block
 
 
 def _findings(findings: list[Finding]) -> Iterator[Line]:
@@ -83,7 +85,8 @@ def _ending(outcome: Outcome) -> list[Line]:
     elif not outcome.ok and not outcome.error:
         errors = sum(finding.severity == "error" for finding in outcome.findings)
         text = f"Failed: {count(errors, 'error')}, {count(len(outcome.findings) - errors, 'warning')}."
-        text += " Nothing was committed or tagged." if outcome.data.get("tag", "") is None else ""
+        if outcome.figures.tag is None:
+            text += " Nothing was committed or tagged."
         ending.append([(text, "bold red")])
     if outcome.next_command:
         ending.append([("Next: ", "bold"), (outcome.next_command, "")])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 Severity = Literal["error", "warning"]
 
@@ -94,13 +94,17 @@ class NotChecked:
     why: str
 
 
-def regrade(findings: Iterable[Finding], grades: Mapping[str, str]) -> list[Finding]:
-    """Apply the settings' `[rules]` table."""
-    graded = []
-    for finding in findings:
-        grade = grades.get(finding.rule, finding.severity)
-        if grade != "off":
-            graded.append(replace(finding, severity="error" if grade == "error" else "warning"))
+Result = TypeVar("Result", bound=Finding | NotChecked)
+
+
+def regrade(results: Iterable[Result], grades: Mapping[str, str]) -> list[Result]:
+    """Applies the settings' `[rules]` table. What was not checked stays as it is."""
+    graded: list[Result] = []
+    for result in results:
+        if not isinstance(result, Finding) or result.rule not in grades:
+            graded.append(result)
+        elif grades[result.rule] != "off":
+            graded.append(replace(result, severity="error" if grades[result.rule] == "error" else "warning"))
     return graded
 
 

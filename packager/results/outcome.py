@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from packager.results.errors import RlsubmitError, SubmissionError, explain
+from packager.results.figures import Figures
 from packager.results.findings import Finding, NotChecked, passes
 
 
@@ -19,6 +19,19 @@ class Step:
     name: str
     figure: str = ""
     seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """What only the HTML page shows."""
+
+    memory: Sequence[tuple[float, int]] = ()
+    """Seconds and bytes."""
+    training_curve: Sequence[tuple[int, float]] = ()
+    """Iterations and their returns."""
+    largest_files: Mapping[str, int] = field(default_factory=dict)
+    clip: str | None = None
+    """A GIF, in base64."""
 
 
 def _ignore(text: str) -> None:
@@ -42,10 +55,8 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     table: list[tuple[str, ...]] = field(default_factory=list)
     """Rows for the text report, the header first."""
-    data: dict[str, Any] = field(default_factory=dict)
-    """The command's own JSON keys."""
-    exhibits: dict[str, Any] = field(default_factory=dict)
-    """What only the HTML page shows: curves, and a clip."""
+    figures: Figures = field(default_factory=Figures)
+    exhibits: Exhibits = field(default_factory=Exhibits)
     headline: str = ""
     """The last line of a command that passed."""
     next_command: str = ""

@@ -29,6 +29,4 @@ CHECKS = (
 
 
 def judge(submission: Submission) -> list[Finding | NotChecked]:
-    results = [result for check in CHECKS for result in check(submission)]
-    findings = regrade((r for r in results if isinstance(r, Finding)), submission.settings.rules)
-    return [*findings, *(result for result in results if isinstance(result, NotChecked))]
+    return regrade((result for check in CHECKS for result in check(submission)), submission.settings.rules)

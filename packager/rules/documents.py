@@ -32,13 +32,7 @@ def aicrowd_json(submission: Submission) -> Results:
     try:
         data = snapshot.read(path)
         if data is None:
-            elsewhere = [other for other in snapshot.entries if other.lower().rpartition("/")[2] == path]
-            if elsewhere:
-                message = f"The evaluator reads {path} at the root only, and it is at {listing(elsewhere)}."
-                yield _invalid(elsewhere[0], message, snapshot.repository.printed("mv", "--", elsewhere[0], path))
-            else:
-                fix = "Copy it from the challenge's starter kit. For another host, use --profile."
-                yield _invalid(path, "AIcrowd needs this file at the root, and it is not committed.", fix)
+            yield _absent(submission)
             return
         text = decode(data)
         if encoding_of(data) != "utf-8":
@@ -48,15 +42,34 @@ def aicrowd_json(submission: Submission) -> Results:
         yield NotChecked(path, "its content is not here")
         return
     except json.JSONDecodeError as error:
-        comma = re.search(r",\s*\Z", text[: error.pos + (text[error.pos : error.pos + 1] == ",")])
-        trailing = comma and text[comma.start() + 1 :].lstrip()[:1] in ("}", "]")
-        line = text.count("\n", 0, comma.start()) + 1 if comma and trailing else error.lineno
-        problem = "a comma follows the last item" if trailing else f"{error.msg} at column {error.colno}"
-        yield _invalid(path, f"It is not valid JSON: line {line}: {problem}.", "Correct that line.", line)
+        yield _not_json(text, error)
         return
     except (ValueError, RecursionError) as error:
         yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8 JSON.", getattr(error, "line", None))
         return
+    yield from _judge_keys(text, document)
+
+
+def _absent(submission: Submission) -> Finding:
+    snapshot, path = submission.snapshot, AICROWD_JSON
+    if elsewhere := [other for other in snapshot.entries if other.lower().rpartition("/")[2] == path]:
+        message = f"The evaluator reads {path} at the root only, and it is at {listing(elsewhere)}."
+        return _invalid(elsewhere[0], message, snapshot.repository.printed("mv", "--", elsewhere[0], path))
+    fix = "Copy it from the challenge's starter kit. For another host, use --profile."
+    return _invalid(path, "AIcrowd needs this file at the root, and it is not committed.", fix)
+
+
+def _not_json(text: str, error: json.JSONDecodeError) -> Finding:
+    line, problem = error.lineno, f"{error.msg} at column {error.colno}"
+    # Python points at a trailing comma or at the bracket after it, depending on its version.
+    for comma in re.finditer(r",\s*[]}]", text):
+        if comma.start() <= error.pos < comma.end():
+            line, problem = text.count("\n", 0, comma.start()) + 1, "a comma follows the last item"
+    return _invalid(AICROWD_JSON, f"It is not valid JSON: line {line}: {problem}.", "Correct that line.", line)
+
+
+def _judge_keys(text: str, document: object) -> Results:
+    path = AICROWD_JSON
 
     def line_of(key: str) -> int | None:
         return text.count("\n", 0, text.index(f'"{key}"')) + 1 if f'"{key}"' in text else None

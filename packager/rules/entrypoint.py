@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from packager.checkpoint.folder import Unavailable
 from packager.repo.clean_room import checkout_eol
-from packager.repo.snapshot import EXECUTABLE, SYMLINK
+from packager.repo.snapshot import EXECUTABLE, SYMLINK, Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.rules.layout import link_target
 from packager.rules.submission import Results, Submission
@@ -35,8 +35,11 @@ def entrypoint(submission: Submission) -> Results:
     except Unavailable:
         yield NotChecked("entrypoint-crlf", f"the content of {path} is not here")
         return
-    if script.startswith(b"\x7fELF"):
-        return
+    if not script.startswith(b"\x7fELF"):
+        yield from _judge_script(snapshot, path, script)
+
+
+def _judge_script(snapshot: Snapshot, path: str, script: bytes) -> Results:
     # Python reads CRLF, so there only the shebang's line end matters. A shell stumbles over every one.
     shebang = script.partition(b"\n")[0]
     problem = None
@@ -51,4 +54,6 @@ def entrypoint(submission: Submission) -> Results:
         yield Finding("entrypoint-not-executable", path, message, "Make its first line #!/bin/sh", line=1)
     if problem:
         message = f"{problem}, so Linux cannot start it."
-        yield Finding("entrypoint-crlf", path, message, repository.printed_rlsubmit("fix"), line=1, mendable=True)
+        yield Finding(
+            "entrypoint-crlf", path, message, snapshot.repository.printed_rlsubmit("fix"), line=1, mendable=True
+        )

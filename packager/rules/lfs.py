@@ -62,7 +62,16 @@ def pointers(submission: Submission) -> Results:
     if snapshot.unknown:
         why = f"this partial clone lacks {count(len(snapshot.unknown), 'file')}; clone it without --filter"
         yield NotChecked("the sizes, LFS pointers and content of some files", why)
-    for path in snapshot.pointers if _rules_known(snapshot) else ():
+    if _rules_known(snapshot):
+        yield from _pointers_without_rule(snapshot)
+    for path in snapshot.broken_pointers:
+        message = "This looks like an LFS pointer, but git-lfs cannot read it, so a clone gets this text."
+        fix = "Put the real file in its place, then run: " + snapshot.repository.printed("add", "--", path)
+        yield Finding("pointer-invalid", path, message, fix)
+
+
+def _pointers_without_rule(snapshot: Snapshot) -> Results:
+    for path in snapshot.pointers:
         if path.rpartition("/")[2] == ".gitattributes":
             message = "This file is itself an LFS pointer, so a clone has none of its rules."
             fix = "End it with the line `.gitattributes !filter`, then run: git add --renormalize .gitattributes"
@@ -70,10 +79,6 @@ def pointers(submission: Submission) -> Results:
         elif path not in snapshot.lfs_ruled:
             message = "No committed .gitattributes rule covers this LFS pointer, so a clone gets it and not the file."
             yield Finding("pointer-without-rule", path, message, _track(snapshot, path), mendable=True)
-    for path in snapshot.broken_pointers:
-        message = "This looks like an LFS pointer, but git-lfs cannot read it, so a clone gets this text."
-        fix = "Put the real file in its place, then run: " + snapshot.repository.printed("add", "--", path)
-        yield Finding("pointer-invalid", path, message, fix)
 
 
 def objects(submission: Submission) -> Results:
@@ -134,7 +139,9 @@ def pushed_objects(submission: Submission) -> Results:
 
 def redirection(submission: Submission) -> Results:
     snapshot = submission.snapshot
-    for key, value in lfsconfig(snapshot).items() if snapshot.pointers else ():
+    if not snapshot.pointers:
+        return
+    for key, value in lfsconfig(snapshot).items():
         fix = snapshot.repository.printed("config", "--file", ".lfsconfig", "--unset-all", key)
         if key in ("lfs.fetchexclude", "lfs.fetchinclude") and value:
             message = f"{key} makes a clone keep pointers in place of some files."

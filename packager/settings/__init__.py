@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
+from packager.evaluation.engines import ENGINES
 from packager.results.errors import UsageError
 from packager.results.findings import FIXED_RULES, RULES
 from packager.settings import values as read
@@ -20,8 +21,24 @@ SETTINGS_FILE = "rlsubmit.toml"
 SETTINGS_VERSION = 1
 DEFAULT_CHECKPOINT = "checkpoints"
 
-Flags = Mapping[str, object]
-"""Command-line values by field name. None means that the flag was not given."""
+
+class Flags(TypedDict, total=False):
+    """The settings that are also flags, as they were typed. None means that the flag was not given.
+
+    Each is a variable too: RLSUBMIT_ and the name in capitals.
+    """
+
+    profile: str | None
+    remote: str | None
+    engine: str | None
+    memory: str | None
+    timeout: str | None
+    episodes: str | None
+    min_return: str | None
+    cpus: str | None
+    gpus: str | None
+    platform: str | None
+    build_network: str | None
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,7 @@ class Settings:
     training_versions: Mapping[str, str] = field(default_factory=dict)
     rules: Mapping[str, str] = field(default_factory=dict)
     # Only a profile sets these.
+    target: str = "git-tag"
     needs_aicrowd_json: bool = False
     challenge: str = "your-challenge-id"
     default_python: str = "3.7"
@@ -79,7 +97,7 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "limits.submission": ("max_submission", read.limit),
     "limits.image": ("max_image", read.limit),
     "limits.lfs_threshold": ("lfs_threshold", read.limit),
-    "evaluation.engine": ("engine", read.one_of("auto", "docker", "local")),
+    "evaluation.engine": ("engine", read.one_of("auto", *ENGINES)),
     "evaluation.memory": ("memory", read.memory),
     "evaluation.timeout": ("timeout", read.positive),
     "evaluation.episodes": ("episodes", read.whole),
@@ -99,25 +117,12 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
 }
 _SECTIONS = {key.split(".")[0] for key in KEYS if "." in key} | {"rules"}
 _READERS = dict(KEYS.values())
-# Each of these is also a flag, and a variable named RLSUBMIT_ and the field in capitals.
-_FLAGS = (
-    "profile",
-    "engine",
-    "memory",
-    "timeout",
-    "episodes",
-    "min_return",
-    "cpus",
-    "gpus",
-    "platform",
-    "build_network",
-)
 
 
 def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
     """Combine a settings file's bytes, if there is one, with the environment and the flags."""
     values = {} if data is None else _parse(data)
-    for name in _FLAGS:
+    for name in Flags.__annotations__:
         variable = f"RLSUBMIT_{name.upper()}"
         origin, value = f"--{name.replace('_', '-')}", (flags or {}).get(name)
         if value is None:

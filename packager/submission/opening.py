@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.checkpoint.folder import Unavailable
-from packager.repo.git import OFFLINE, Repository, resolve_commit
+from packager.repo.git import OFFLINE, Repository, find_repository, resolve_commit
 from packager.repo.snapshot import take_snapshot
 from packager.results.errors import UsageError
+from packager.results.figures import (
+    CheckpointName,
+)
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.rules import judge
@@ -27,7 +30,7 @@ class CheckOptions:
     remote: str | None = None
     settings: Path | None = None
     """A settings file to use in place of the commit's own."""
-    flags: Flags = field(default_factory=dict)
+    flags: Flags = field(default_factory=Flags)
 
 
 def open_submission(outcome: Outcome, repository: Repository, options: CheckOptions) -> Submission:
@@ -56,10 +59,28 @@ def open_submission(outcome: Outcome, repository: Repository, options: CheckOpti
     return Submission(snapshot, load_settings(data, options.flags), tag, options.remote)
 
 
+def open_ref(outcome: Outcome, path: Path, ref: str, flags: Flags) -> Submission:
+    """For the commands that build and run a commit."""
+    submission = open_submission(outcome, find_repository(path), CheckOptions(ref, flags=flags))
+    outcome.figures.commit = submission.snapshot.commit
+    return submission
+
+
+def check_step(outcome: Outcome, submission: Submission, label: str) -> None:
+    with outcome.step("check") as step:
+        apply_rules(outcome, submission)
+        step.figure = f"{label}: {figure(submission)}"
+
+
 def apply_rules(outcome: Outcome, submission: Submission) -> None:
     outcome.add(*judge(submission))
-    for checkpoint in submission.needed[:1]:
-        outcome.data.setdefault("checkpoint", {"format": checkpoint.format.name, "iteration": checkpoint.chosen.number})
+    name_checkpoint(outcome, submission)
+
+
+def name_checkpoint(outcome: Outcome, submission: Submission) -> None:
+    if submission.needed and outcome.figures.checkpoint is None:
+        first = submission.needed[0]
+        outcome.figures.checkpoint = CheckpointName(first.format.name, first.chosen.number)
 
 
 def figure(submission: Submission) -> str:

@@ -54,7 +54,7 @@ def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: 
     _ignore_from_now_on(outcome, candidate, placement, [*training_files, *stale_files])
 
     left_out = [path for path in untracked if path not in candidate.edits and path not in index.snapshot.entries]
-    outcome.data["left_out"] = left_out
+    outcome.figures.left_out = left_out
     if left_out:
         outcome.notes.append(
             f"Untracked, and left out: {listing(left_out, 10)}. Use `git add` or --all to include them."

@@ -37,8 +37,8 @@ def verified_choice(outcome: Outcome, run: Run, options: StripOptions, grades: M
 def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptions, out: Path) -> Manifest:
     dropped = tensors_to_drop(choice, slim=options.slim, patterns=options.drop)
     manifest = write_checkpoint(choice, dropped, out)
-    outcome.data["checkpoint"] = figures = summary(choice, dropped, manifest)
-    before, after = format_size(figures["source_bytes"]), format_size(figures["kept_bytes"])
+    outcome.figures.checkpoint = figures = summary(choice, dropped, manifest)
+    before, after = format_size(figures.source_bytes), format_size(figures.kept_bytes)
     step.figure = f"{before} -> {after}, {manifest.format} iteration {manifest.iteration}"
     unsure = [t for t in manifest.tensors if t.role == "unknown" and (t.shape or not choice.run.format.has_counters)]
     if unsure and options.slim and choice.run.format.slim:

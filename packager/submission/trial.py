@@ -1,120 +1,136 @@
-"""`build`, `smoke` and `run`, and the trial that `pack` shares with them."""
+"""Builds a commit, watches it play and judges it: the step that `pack`, `smoke` and `run` share."""
 
 from __future__ import annotations
 
 import heapq
 import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from packager.evaluation.engines import Engine
+from packager.evaluation.engines import choose_engine
+from packager.evaluation.engines.model import Build, Engine
 from packager.evaluation.expectation import expectations
-from packager.evaluation.judges import verdict
+from packager.evaluation.judges import judge
+from packager.evaluation.judges.trial import Trial
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Episode, Recording
 from packager.repo.export import exported
-from packager.repo.git import find_repository
-from packager.results.findings import Finding, NotChecked, regrade
-from packager.results.outcome import Outcome, Step
+from packager.results.figures import Smoke
+from packager.results.findings import regrade
+from packager.results.outcome import Exhibits, Outcome, Step
+from packager.rules.checkpoint import presence
 from packager.rules.submission import Submission
-from packager.settings import Flags
-from packager.submission.opening import CheckOptions, open_submission
+from packager.submission.opening import name_checkpoint
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
 
 
-def _open(outcome: Outcome, path: Path, ref: str, flags: Flags) -> Submission:
-    submission = open_submission(outcome, find_repository(path), CheckOptions(ref, flags=flags))
-    outcome.data["commit"] = submission.snapshot.commit
-    return submission
+@dataclass(frozen=True)
+class TrialOptions:
+    live: bool = False
+    """Show each episode as it ends."""
+    clip: bool = False
+    scratch: Path | None = None
 
 
-def try_out(
-    outcome: Outcome,
-    submission: Submission,
-    engine: Engine,
-    *,
-    live: bool = False,
-    clip: bool = False,
-    scratch: Path | None = None,
-) -> None:
+@contextmanager
+def built(outcome: Outcome, submission: Submission, engine: Engine, scratch: Path | None = None) -> Iterator[Build]:
+    """Exports the commit and builds it. The exported files last until the block ends."""
+    with exported(submission.snapshot, scratch) as tree:
+        with outcome.step(engine.build_step) as step:
+            build = engine.build(submission.snapshot, tree, outcome.progress)
+            step.figure = build.summary
+        outcome.figures.image = build.image
+        outcome.add(*regrade(build.findings, submission.settings.rules))
+        yield build
+
+
+def try_unchecked(outcome: Outcome, submission: Submission, options: TrialOptions) -> None:
+    """For a commit that the rules have not judged."""
+    engine = choose_engine(submission.settings, outcome.notes.append)
+    outcome.add(*presence(submission))
+    try_out(outcome, submission, engine, options)
+    outcome.headline = "Passed: the trained agent plays."
+
+
+def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
     settings, snapshot = submission.settings, submission.snapshot
     expected = expectations(submission)
-    unsound = [finding for one in expected for finding in one.contents.findings]
-    outcome.add(*regrade(unsound, settings.rules))
+    outcome.add(*regrade((finding for one in expected for finding in one.contents.findings), settings.rules))
     if any(finding.rule == "unsafe-pickle" and finding.severity == "error" for finding in outcome.findings):
         return  # Running the entry would load it.
-    for one in expected[:1]:
-        outcome.data.setdefault("checkpoint", {"format": one.format, "iteration": one.iteration})
+    name_checkpoint(outcome, submission)
 
-    with exported(snapshot, scratch) as tree:
-        engine.prepare(outcome, snapshot, tree)
+    with built(outcome, submission, engine, options.scratch) as build:
+        outcome.add(*engine.limits_not_enforced())
         with outcome.step("smoke") as step, Log("agent") as log:
-            recording = Recording(settings, log, clip)
-
-            def memory() -> str:
-                return f", {format_size(recording.memory[-1][1])} in use" if recording.memory else ""
-
-            def show(episode: Episode) -> None:
-                total = "unknown" if episode.total is None else f"{episode.total:g}"
-                outcome.say(
-                    f"episode {len(recording.episodes)}: return {total} in {count(episode.steps, 'step')}{memory()}"
-                )
-
-            def tick() -> None:
-                state = (
-                    f"{len(recording.episodes)} of {settings.episodes} episodes" if recording.restored else "starting"
-                )
-                outcome.progress(f"smoke: {state}{memory()}")
-
-            recording.on_episode = show if live else None
-            engine.play(outcome, recording, tick)
-            trial = verdict.Trial(recording, expected, snapshot, tree)
+            recording = Recording(settings, log, options.clip)
+            _play(outcome, engine, build, recording, live=options.live)
+            trial = Trial(recording, expected, snapshot, build.tree)
             restored = "weights verified" if trial.restored else "weights NOT verified"
             step.figure = f"{engine.name}: {restored}, {count(len(recording.episodes), 'episode')}"
-            step.figure += ", then stopped" * recording.stopped
-        results = list(verdict.judge(trial))
-
-    outcome.add(*regrade((r for r in results if isinstance(r, Finding)), settings.rules))
-    outcome.add(*(result for result in results if isinstance(result, NotChecked)))
-    outcome.data["smoke"] = figures = _figures(engine, trial)
-    scores = expected[0].scores if expected else {}
-    outcome.exhibits = {
-        "memory": recording.memory,
-        "training_curve": [(number, score.mean) for number, score in sorted(scores.items())],
-        "largest_files": {path: snapshot.size(path) for path in heapq.nlargest(6, snapshot.entries, snapshot.size)},
-        "clip": recording.clip,
-    }
-    outcome.steps += _rows(figures)
+            if recording.stopped:
+                step.figure += ", then stopped"
+        outcome.add(*regrade(judge(trial), settings.rules))
+    outcome.figures.smoke = _figures(engine, trial)
+    outcome.exhibits = _exhibits(trial)
+    outcome.steps += _rows(outcome.figures.smoke)
 
 
-def _figures(engine: Engine, trial: verdict.Trial) -> dict[str, Any]:
+def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, *, live: bool) -> None:
+    def memory() -> str:
+        return f", {format_size(recording.memory[-1][1])} in use" if recording.memory else ""
+
+    def show(episode: Episode) -> None:
+        total = "unknown" if episode.total is None else f"{episode.total:g}"
+        outcome.say(f"episode {len(recording.episodes)}: return {total} in {count(episode.steps, 'step')}{memory()}")
+
+    def tick() -> None:
+        played = f"{len(recording.episodes)} of {recording.settings.episodes} episodes"
+        outcome.progress(f"smoke: {played if recording.restored else 'starting'}{memory()}")
+
+    recording.on_episode = show if live else None
+    engine.play(build, recording, tick)
+
+
+def _figures(engine: Engine, trial: Trial) -> Smoke:
     recording = trial.recording
-    trained = trial.trained
-    return {
-        "engine": engine.name,
-        "restored": trial.restored,
-        "peak_memory_bytes": recording.peak,
-        "memory_cap_bytes": recording.settings.memory,
-        "returns": recording.returns,
-        "episodes": len(recording.episodes),
-        "training_return": trained.mean if trained else None,
-        "random_return": statistics.fmean(recording.random_returns) if recording.random_returns else None,
-        "seconds": recording.memory[-1][0] if recording.memory else None,
-        "exit_code": recording.exit_code,
-        "stopped": recording.stopped,
-        "log": str(recording.log.path),
-    }
+    return Smoke(
+        engine=engine.name,
+        restored=trial.restored,
+        peak_memory_bytes=recording.peak,
+        memory_cap_bytes=recording.settings.memory,
+        returns=recording.returns,
+        episodes=len(recording.episodes),
+        training_return=trial.trained.mean if trial.trained else None,
+        random_return=statistics.fmean(recording.random_returns) if recording.random_returns else None,
+        seconds=recording.memory[-1][0] if recording.memory else None,
+        exit_code=recording.exit_code,
+        stopped=recording.stopped,
+        log=str(recording.log.path),
+    )
 
 
-def _rows(figures: dict[str, Any]) -> list[Step]:
+def _exhibits(trial: Trial) -> Exhibits:
+    snapshot, scores = trial.snapshot, trial.expected[0].scores if trial.expected else {}
+    return Exhibits(
+        memory=trial.recording.memory,
+        training_curve=[(number, score.mean) for number, score in sorted(scores.items())],
+        largest_files={path: snapshot.size(path) for path in heapq.nlargest(6, snapshot.entries, snapshot.size)},
+        clip=trial.recording.clip,
+    )
+
+
+def _rows(smoke: Smoke) -> list[Step]:
     rows = []
-    if (peak := figures["peak_memory_bytes"]) is not None:
-        cap = figures["memory_cap_bytes"]
+    if smoke.peak_memory_bytes is not None:
+        peak, cap = smoke.peak_memory_bytes, smoke.memory_cap_bytes
         rows.append(Step("memory", f"peak {format_size(peak)} of {format_size(cap)} ({peak / cap:.0%})"))
-    if figures["returns"]:
-        others = {"training": figures["training_return"], "random": figures["random_return"]}
+    if smoke.returns:
+        others = {"training": smoke.training_return, "random": smoke.random_return}
         beside = "".join(f"; {name} {value:.1f}" for name, value in others.items() if value is not None)
-        returns = listing((f"{value:g}" for value in figures["returns"]), 8)
-        rows.append(Step("returns", f"{returns} (mean {statistics.fmean(figures['returns']):.1f}{beside})"))
-    return [*rows, Step("log", figures["log"])]
+        returns = listing((f"{value:g}" for value in smoke.returns), 8)
+        rows.append(Step("returns", f"{returns} (mean {statistics.fmean(smoke.returns):.1f}{beside})"))
+    return [*rows, Step("log", smoke.log)]

@@ -1,16 +1,14 @@
-"""`push`: check, upload the LFS objects, confirm that the remote has them, and only then push branch and tag."""
+"""Pushes a tag: uploads the LFS objects, confirms that the remote has them, and only then sends branch and tag."""
 
 from __future__ import annotations
 
 from packager.repo.git import GitError, Repository
-from packager.repo.lfs_setup import require_lfs
 from packager.repo.remote import absent_from_remote, default_remote, remote_url
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, UsageError
 from packager.results.findings import Finding
 from packager.results.outcome import Outcome
-from packager.settings import Flags, Settings
-from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
+from packager.settings import Settings
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
 
@@ -26,47 +24,42 @@ def choose_remote(repository: Repository, settings: Settings, given: str | None)
     return remote
 
 
-def push_tag(outcome: Outcome, repository: Repository, tag: str, remote: str, flags: Flags) -> None:
-    require_lfs(repository)
-    outcome.data.update(remote=remote, pushed=False)
-    ref = f"refs/tags/{tag}"
-    submission = open_submission(outcome, repository, CheckOptions(ref, flags=flags))
-    snapshot, submission.offline = submission.snapshot, True
-    if outcome.command == "push":  # `pack` has just checked it.
-        with outcome.step("check") as step:
-            apply_rules(outcome, submission)
-            step.figure = f"{tag}: {figure(submission)}"
+def push_tag(outcome: Outcome, repository: Repository, snapshot: Snapshot, tag: str, remote: str, prefix: str) -> None:
+    """`snapshot` is the tag's commit, which the caller has checked."""
+    outcome.figures.remote, outcome.figures.pushed = remote, False
+    refs = [f"refs/tags/{tag}"]
     branch = repository.maybe("symbolic-ref", "--quiet", "HEAD")
-    if not branch or repository.maybe("merge-base", "--is-ancestor", str(snapshot.commit), branch) is None:
+    if branch and repository.maybe("merge-base", "--is-ancestor", str(snapshot.commit), branch) is not None:
+        refs.insert(0, branch)
+    else:
         outcome.notes.append(f"The current branch does not contain {tag}, so only the tag is pushed.")
-        branch = None
-    refs = [*([branch] if branch else []), ref]
-    if outcome.ok:
-        _compare_tags(outcome, repository, remote, tag, snapshot, submission.settings.tag_prefix)
+    _compare_tags(outcome, repository, remote, tag, snapshot, prefix)
     if outcome.ok:
         _upload(outcome, repository, snapshot, remote, refs)
-    if not outcome.ok:
-        return
-    with outcome.step("push") as step:
-        # A push also follows the configuration, which may mirror, force, or take other tags along.
-        plain = ("-c", f"remote.{remote}.mirror=false", "push", "--no-follow-tags")
-        specs = [f"{name}:{name}" for name in refs]
-        result = repository.attempt(*plain, "--atomic", "--", remote, *specs)
-        if b"does not support --atomic" in result.stderr:
-            for spec in specs:
-                if (result := repository.attempt(*plain, "--", remote, spec)).returncode:
-                    break
-        if result.returncode:
-            detail = GitError(("push",), result).detail
-            fix = "Mend what the remote reports, and push again."
-            if "fetch first" in detail or "non-fast-forward" in detail:
-                fix = (
-                    f"Take the remote's commits in, and push again: {repository.printed('pull', '--no-rebase', remote)}"
-                )
-            raise MachineError(f"{remote} did not take the push:\n{detail}", fix)
-        step.figure = f"{' and '.join(name.split('/', 2)[2] for name in refs)} to {remote}"
-    outcome.data["pushed"] = True
-    outcome.headline = f"Pushed {tag}. {remote} holds every LFS object that it needs."
+    if outcome.ok:
+        with outcome.step("push") as step:
+            _push_refs(repository, remote, refs)
+            step.figure = f"{' and '.join(name.split('/', 2)[2] for name in refs)} to {remote}"
+        outcome.figures.pushed = True
+        outcome.headline = f"Pushed {tag}. {remote} holds every LFS object that it needs."
+
+
+def _push_refs(repository: Repository, remote: str, refs: list[str]) -> None:
+    # A push also follows the configuration, which may mirror, force, or take other tags along.
+    plain = ("-c", f"remote.{remote}.mirror=false", "push", "--no-follow-tags")
+    specs = [f"{name}:{name}" for name in refs]
+    result = repository.attempt(*plain, "--atomic", "--", remote, *specs)
+    if b"does not support --atomic" in result.stderr:
+        for spec in specs:
+            result = repository.attempt(*plain, "--", remote, spec)
+            if result.returncode:
+                break
+    if result.returncode:
+        detail = GitError(("push",), result).detail
+        fix = "Mend what the remote reports, and push again."
+        if "fetch first" in detail or "non-fast-forward" in detail:
+            fix = f"Take the remote's commits in, and push again: {repository.printed('pull', '--no-rebase', remote)}"
+        raise MachineError(f"{remote} did not take the push:\n{detail}", fix)
 
 
 def _compare_tags(

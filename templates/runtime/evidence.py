@@ -33,8 +33,8 @@ def _announce() -> None:
     if not _EVIDENCE:
         return
     versions: Dict[str, str] = {}
-    for folder in reversed(sys.path):
-        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+    for folder in filter(os.path.isdir, reversed(sys.path)):
+        for name in os.listdir(folder):
             if name.endswith((".dist-info", ".egg-info")) and "-" in name:
                 package, version = os.path.splitext(name)[0].split("-")[:2]
                 versions[package] = version

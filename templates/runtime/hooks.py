@@ -23,8 +23,9 @@ class _Finder:
 
         def execute_and_patch(module: Any) -> None:
             execute(module)
-            for patch in patches if module.__name__ == name else ():
-                patch(module)
+            if module.__name__ == name:  # One loader may serve many modules.
+                for patch in patches:
+                    patch(module)
 
         loader.exec_module = execute_and_patch
         return spec

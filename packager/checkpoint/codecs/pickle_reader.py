@@ -24,6 +24,19 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 _LITERALS = frozenset(
     "INT BININT BININT1 BININT2 LONG LONG1 LONG4 FLOAT BINFLOAT UNICODE SHORT_BINUNICODE BINUNICODE BINUNICODE8".split()  # noqa: SIM905
 )
+_CONTAINERS = {
+    "TUPLE",
+    "TUPLE1",
+    "TUPLE2",
+    "TUPLE3",
+    "EMPTY_LIST",
+    "LIST",
+    "EMPTY_DICT",
+    "DICT",
+    "EMPTY_SET",
+    "FROZENSET",
+}
+_FILLING = {"APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS", "BUILD"}
 _PYTHON2_STRINGS = ("STRING", "BINSTRING", "SHORT_BINSTRING")
 
 
@@ -144,43 +157,52 @@ class _Machine:
 
     def _step(self, op: str, argument: Any) -> None:
         if op in _LITERALS:
-            value = argument
+            self.stack.append(argument)
         elif op in ("MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT"):
             self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
-            return
         elif op in ("GET", "BINGET", "LONG_BINGET"):
-            value = self.memo[argument]
+            self.stack.append(self.memo[argument])
         elif op in _CONSTANTS:
-            value = _CONSTANTS[op]
-        elif op in ("TUPLE", "TUPLE1", "TUPLE2", "TUPLE3"):
-            value = tuple(self._marked() if op == "TUPLE" else self._top(int(op[-1])))
-        elif op in ("EMPTY_LIST", "LIST"):
-            value = self._marked() if op == "LIST" else []
-        elif op in ("EMPTY_DICT", "DICT"):
-            value = _pairs(self._marked() if op == "DICT" else [])
-        elif op in ("EMPTY_SET", "FROZENSET"):
-            value = Members(True, self._marked()) if op == "FROZENSET" else Members(False)
+            self.stack.append(_CONSTANTS[op])
+        elif op in _CONTAINERS:
+            container = self._container(op)  # This may bring back the stack below a mark.
+            self.stack.append(container)
         elif op in ("GLOBAL", "STACK_GLOBAL"):
-            module, name = argument.split(" ", 1) if op == "GLOBAL" else self._top(2)
-            if not (isinstance(module, str) and isinstance(name, str)):
-                raise ValueError("a global's name is not text")
-            value = Global(module, name)
-            self.globals.add(value)
+            self._push_global(*(argument.split(" ", 1) if op == "GLOBAL" else self._top(2)))
         elif op in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
-            value = Call(op, *self._top(3 if op == "NEWOBJ_EX" else 2))
-            if not isinstance(value.function, (Global, Call)) or not isinstance(value.arguments, tuple):
-                raise ValueError("it calls something that is no function")
+            self._push_call(op)
+        elif op in _FILLING:
+            self._fill(op)
         else:
-            self._change(op, argument)
-            return
-        self.stack.append(value)
+            self._control(op, argument)
 
-    def _change(self, op: str, argument: Any) -> None:
-        """The opcodes that make no new value."""
-        if op == "MARK":
-            self.below.append(self.stack)
-            self.stack = []
-        elif op in ("APPEND", "APPENDS"):
+    def _container(self, op: str) -> Any:
+        if op in ("TUPLE1", "TUPLE2", "TUPLE3"):
+            return tuple(self._top(int(op[-1])))
+        items = [] if op.startswith("EMPTY_") else self._marked()
+        if op == "TUPLE":
+            return tuple(items)
+        if op.endswith("DICT"):
+            return _pairs(items)
+        if op.endswith("SET"):
+            return Members(op == "FROZENSET", items)
+        return items
+
+    def _push_global(self, module: Any, name: Any) -> None:
+        if not (isinstance(module, str) and isinstance(name, str)):
+            raise ValueError("a global's name is not text")
+        self.stack.append(Global(module, name))
+        self.globals.add(self.stack[-1])
+
+    def _push_call(self, op: str) -> None:
+        call = Call(op, *self._top(3 if op == "NEWOBJ_EX" else 2))
+        if not isinstance(call.function, (Global, Call)) or not isinstance(call.arguments, tuple):
+            raise ValueError("it calls something that is no function")
+        self.stack.append(call)
+
+    def _fill(self, op: str) -> None:
+        """The opcodes that add to the value below their arguments."""
+        if op in ("APPEND", "APPENDS"):
             items = self._marked() if op == "APPENDS" else self._top(1)
             target = self.stack[-1]
             (target.appended if isinstance(target, Call) else target).extend(items)
@@ -191,9 +213,14 @@ class _Machine:
         elif op == "ADDITEMS":
             items = self._marked()
             self.stack[-1].items.extend(items)
-        elif op == "BUILD":
+        else:
             state = self.stack.pop()
             self.stack[-1].states.append(state)
+
+    def _control(self, op: str, argument: Any) -> None:
+        if op == "MARK":
+            self.below.append(self.stack)
+            self.stack = []
         elif op == "POP" and self.stack:
             self.stack.pop()
         elif op in ("POP", "POP_MARK"):
@@ -213,7 +240,8 @@ def _pairs(items: list[Any]) -> dict[Any, Any]:
         pending, parts = [key], 0
         while pending:
             part, parts = pending.pop(), parts + 1
-            pending += part if isinstance(part, tuple) else ()
+            if isinstance(part, tuple):
+                pending += part
             if parts > 64:
                 raise ValueError("a dictionary's key is nested too deeply")
     return dict(zip(keys, items[1::2], strict=True))

@@ -1,40 +1,32 @@
-"""The engines that can run an entry. A new one is a file and a line in the table."""
+"""The engines that can build and run an entry. A new one is a module in this folder and a line in the table."""
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable
-from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-from packager.evaluation.engines.docker_engine import DockerEngine
-from packager.evaluation.engines.local_engine import LocalEngine
-from packager.evaluation.recording import Recording
-from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
-from packager.results.outcome import Outcome
-from packager.settings import Settings
+
+if TYPE_CHECKING:
+    from packager.evaluation.engines.model import Engine
+    from packager.settings import Settings
+
+# Each is imported only when it is used: the settings need the names, and `check` must not pay for Docker's library.
+ENGINES = {"docker": "docker_engine:DockerEngine", "local": "local_engine:LocalEngine"}
 
 
-class Engine(Protocol):
-    name: str
-
-    def prepare(self, outcome: Outcome, snapshot: Snapshot, tree: Path) -> None:
-        """Build whatever the exported commit needs to run."""
-
-    def play(self, outcome: Outcome, recording: Recording, tick: Callable[[], None]) -> None:
-        """Run the entry point until it ends or the recording says to stop, calling `tick` meanwhile."""
-
-    def shell(self) -> int: ...
+def open_engine(name: str, settings: Settings) -> Engine:
+    engine: Engine = pkgutil.resolve_name(f"{__name__}.{ENGINES[name]}")(settings)
+    return engine
 
 
-ENGINES: dict[str, Callable[[Settings], Engine]] = {"docker": DockerEngine, "local": LocalEngine}
-
-
-def choose_engine(outcome: Outcome, settings: Settings) -> Engine:
+def choose_engine(settings: Settings, note: Callable[[str], None]) -> Engine:
+    """Returns the engine of the settings. `note` is told when `auto` falls back to the local one."""
     if settings.engine != "auto":
-        return ENGINES[settings.engine](settings)
+        return open_engine(settings.engine, settings)
     try:
-        return DockerEngine(settings)
+        return open_engine("docker", settings)
     except MachineError as error:
-        outcome.notes.append(f"{error.message} The local engine ran instead.")
-        return LocalEngine(settings)
+        note(f"{error.message} The local engine ran instead.")
+        return open_engine("local", settings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import socket
 import tarfile
 import threading
@@ -19,26 +20,38 @@ from packager.evaluation.engines.connection import ENGINE_ERRORS
 from packager.system.interrupts import uninterrupted
 
 OWNER_LABEL = "rlsubmit.owner"
+_CLOCK_SLACK_SECONDS = 2
+"""Two readings of a process's start differ by rounding."""
 
 
-def _owner(pid: int | None = None) -> str:
-    process = psutil.Process(pid)
+def _started_at(process: psutil.Process) -> int:
     # Since boot, because a step of the wall clock shifts the absolute time.
-    return f"{socket.gethostname()}/{process.pid}/{process.create_time() - psutil.boot_time():.0f}"
+    return round(process.create_time() - psutil.boot_time())
+
+
+def _owner() -> str:
+    """Names this process. Its start tells it from a later one with the same id."""
+    return f"{socket.gethostname()}/{os.getpid()}/{_started_at(psutil.Process())}"
+
+
+def _is_gone(owner: str) -> bool:
+    """Whether the label names a process of this machine that no longer runs."""
+    host, _, pid_and_start = owner.partition("/")
+    if host != socket.gethostname():
+        return False
+    try:
+        pid, started_at = map(int, pid_and_start.split("/"))
+        process = psutil.Process(pid)
+        is_another = abs(_started_at(process) - started_at) > _CLOCK_SLACK_SECONDS
+        return is_another or process.status() == psutil.STATUS_ZOMBIE
+    except (psutil.Error, ValueError):
+        return True
 
 
 def abandoned(client: docker.DockerClient) -> list[Container]:
     """Containers of an rlsubmit on this machine that was killed before it could remove them."""
-    found = []
-    for container in client.containers.list(all=True, filters={"label": OWNER_LABEL}, ignore_removed=True):
-        host, pid, _ = [*container.labels[OWNER_LABEL].split("/"), "", ""][:3]
-        alive = False
-        with contextlib.suppress(psutil.Error, ValueError):
-            started = int(_owner(int(pid)).rpartition("/")[2]) - int(container.labels[OWNER_LABEL].rpartition("/")[2])
-            alive = abs(started) <= 2 and psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-        if host == socket.gethostname() and not alive:
-            found.append(container)
-    return found
+    ours = client.containers.list(all=True, filters={"label": OWNER_LABEL}, ignore_removed=True)
+    return [container for container in ours if _is_gone(container.labels[OWNER_LABEL])]
 
 
 def remove(container: Container) -> None:
@@ -74,7 +87,10 @@ def start(container: Container, out: Callable[[bytes], None], err: Callable[[byt
     def pump() -> None:
         with contextlib.suppress(*ENGINE_ERRORS, OSError, ValueError):
             for standard, error in frames:
-                out(standard) if standard else err(error or b"")
+                if standard:
+                    out(standard)
+                if error:
+                    err(error)
 
     thread = threading.Thread(target=pump, daemon=True)
     thread.start()

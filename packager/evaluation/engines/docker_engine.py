@@ -19,18 +19,23 @@ from docker.types import DeviceRequest
 
 from packager.evaluation.engines import containers, watch
 from packager.evaluation.engines.connection import connect, engine_errors
+from packager.evaluation.engines.model import Build
 from packager.evaluation.image.build import IMAGE_PREFIX, build_image
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
-from packager.results.findings import Finding, NotChecked, regrade
-from packager.results.outcome import Outcome
+from packager.results.figures import (
+    Image,
+)
+from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings
 from packager.text.sizes import format_size
 
 _FOLDER = "/.rlsubmit"
+_STOPPED_FROM_OUTSIDE = (137, 143, 255)
+"""The supervisor's exit codes after `docker kill`, `docker stop` and a restart of the engine."""
 _LAUNCH = f"""
 for python in python3 python /opt/conda/bin/python /srv/conda/bin/python /usr/bin/python3; do
   if "$python" -I -S -c 'import sys; assert sys.version_info >= (3, 6)' 2>/dev/null; then
@@ -44,41 +49,45 @@ exit 127
 
 class DockerEngine:
     name = "docker"
+    build_step = "build"
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.client = connect()
-        self.image = ""
 
-    def prepare(self, outcome: Outcome, snapshot: Snapshot, tree: Path) -> None:
+    def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
         recipe, limit = recipe_for(tree, self.settings), self.settings.max_image
         entry = "-".join(re.findall("[a-z0-9]+", snapshot.repository.root.name.lower()[:60])) or "entry"
-        self.image = f"{IMAGE_PREFIX}{entry}:{str(snapshot.commit)[:12]}"
-        with outcome.step("build") as step, engine_errors():
+        name = f"{IMAGE_PREFIX}{entry}:{str(snapshot.commit)[:12]}"
+        with engine_errors():
             for container in containers.abandoned(self.client):
                 containers.remove(container)
-            build_image(self.client, tree, recipe, self.image, self.settings, outcome.progress)
-            size = int(self.client.images.get(self.image).attrs["Size"])
-            step.figure = f"{self.image}, {format_size(size)}"
-        outcome.data["image"] = {"name": self.image, "bytes": size, "source": recipe.source}
+            build_image(self.client, tree, recipe, name, self.settings, progress)
+            size = int(self.client.images.get(name).attrs["Size"])
+        findings: list[Finding | NotChecked] = []
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
-            outcome.add(NotChecked("the evaluator's own image", why))
+            findings.append(NotChecked("the evaluator's own image", why))
         if limit is not None and size > limit:
             message = f"The image has {format_size(size)}, and the limit is {format_size(limit)}."
-            finding = Finding("image-too-large", recipe.source, message, "Use CPU packages and a slim base image.")
-            outcome.add(*regrade([finding], self.settings.rules))
+            findings.append(
+                Finding("image-too-large", recipe.source, message, "Use CPU packages and a slim base image.")
+            )
+        return Build(tree, name, f"{name}, {format_size(size)}", tuple(findings), Image(name, size, recipe.source))
 
-    def play(self, outcome: Outcome, recording: Recording, tick: Callable[[], None]) -> None:
-        settings = self.settings
+    def limits_not_enforced(self) -> list[NotChecked]:
+        with engine_errors():
+            return limits_not_enforced(self.client.info(), self.settings)
+
+    def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
+        settings, image = self.settings, build.location
         with engine_errors(), contextlib.ExitStack() as stack:
-            outcome.add(*limits_not_enforced(self.client.info(), settings))
-            start_up = self.client.images.get(self.image).attrs["Config"].get("Entrypoint") or []
+            start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
             job = recording.job([*start_up, posixpath.join(settings.home, settings.entrypoint)])
-            options = self._options() | {"environment": recording.variables(f"{_FOLDER}/evidence")}
+            options = self._options(image) | {"environment": recording.variables(f"{_FOLDER}/evidence")}
             launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
             agent = stack.enter_context(
-                containers.created(self.client, self.image, entrypoint=launch, command=[job], **options)
+                containers.created(self.client, image, entrypoint=launch, command=[job], **options)
             )
             containers.put_folder(agent, _FOLDER, {"watch.py": Path(watch.__file__).read_bytes()})
             running = containers.start(agent, recording.feed, recording.log.write)
@@ -86,7 +95,7 @@ class DockerEngine:
             environment = None
             while running.is_alive() and not recording.should_stop():
                 if environment is None and recording.environment_may_start():
-                    environment = self._start_environment(stack, agent, recording)
+                    environment = self._start_environment(stack, image, agent, recording)
                 elif environment:
                     environment()
                 tick()
@@ -105,12 +114,12 @@ class DockerEngine:
         agent.reload()
         recording.out_of_memory |= bool(agent.attrs["State"]["OOMKilled"])
         if ended_by_itself and recording.exit_code is None:
-            if code in (137, 143, 255) and not recording.out_of_memory:
+            if code in _STOPPED_FROM_OUTSIDE and not recording.out_of_memory:
                 fix = "Check that the engine is running, and run the command again."
                 raise MachineError("The container was stopped from outside.", fix)
             recording.exit_code = code or 1
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self, image: str) -> dict[str, Any]:
         settings = self.settings
         gpus = settings.gpus and DeviceRequest(
             count=-1 if settings.gpus == "all" else int(settings.gpus), capabilities=[["gpu"]]
@@ -123,15 +132,15 @@ class DockerEngine:
             "pids_limit": settings.processes,
             "nano_cpus": int((settings.cpus or 0) * 1e9),
             "device_requests": [gpus] if gpus else None,
-            "user": self._user(),
+            "user": self._user(image),
         }
 
-    def _user(self) -> str:
+    def _user(self, image: str) -> str:
         """AIcrowd runs the entry point as `aicrowd`, whatever the image's last USER line says."""
-        configured = self.client.images.get(self.image).attrs["Config"].get("User") or ""
+        configured = self.client.images.get(image).attrs["Config"].get("User") or ""
         if configured == "aicrowd" or not self.settings.needs_aicrowd_json:
             return configured
-        with containers.created(self.client, self.image, command=["true"], network_mode="none") as probe:
+        with containers.created(self.client, image, command=["true"], network_mode="none") as probe:
             try:
                 passwords = b"".join(probe.get_archive("/etc/passwd")[0])
             except docker.errors.NotFound:
@@ -139,11 +148,11 @@ class DockerEngine:
         return "aicrowd" if b"\naicrowd:" in passwords else configured
 
     def _start_environment(
-        self, stack: contextlib.ExitStack, agent: Container, recording: Recording
+        self, stack: contextlib.ExitStack, entry_image: str, agent: Container, recording: Recording
     ) -> Callable[[], None]:
         """Start the environment on the agent's network. Returns a function that looks whether it has failed."""
         settings, log = self.settings, stack.enter_context(Log("environment"))
-        image = settings.environment_image or self.image
+        image = settings.environment_image or entry_image
         if not self.client.images.list(image):
             self.client.images.pull(image)
         container = stack.enter_context(
@@ -172,17 +181,15 @@ class DockerEngine:
 
         return look
 
-    def shell(self) -> int:
-        program = shutil.which("docker")
+    def shell(self, build: Build) -> int:
+        image, program = build.location, shutil.which("docker")
         if program is None:
             raise MachineError("--shell needs the docker program.", "Install the Docker command-line client.")
         command = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
         with engine_errors():
-            options = self._options() | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
+            options = self._options(image) | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
             variables = dict(self.settings.variables)
-            with containers.created(
-                self.client, self.image, command=command, environment=variables, **options
-            ) as shell:
+            with containers.created(self.client, image, command=command, environment=variables, **options) as shell:
                 return subprocess.run(
                     [program, "start", "--attach", "--interactive", str(shell.id)], check=False
                 ).returncode

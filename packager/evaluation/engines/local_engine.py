@@ -8,10 +8,11 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
+from packager.evaluation.engines.model import Build
 from packager.evaluation.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.log import Log
@@ -19,7 +20,6 @@ from packager.evaluation.recording import Recording
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, UsageError
 from packager.results.findings import NotChecked
-from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.system.interrupts import uninterrupted
 
@@ -30,6 +30,7 @@ _WATCH = f"import sys; sys.path.append({_OWN_PATH!r}); import packager.evaluatio
 
 class LocalEngine:
     name = "local"
+    build_step = "install"
 
     def __init__(self, settings: Settings) -> None:
         if os.name == "nt":
@@ -37,46 +38,38 @@ class LocalEngine:
         if settings.environment_image:
             raise UsageError("environment.image needs Docker.", "Use --engine docker, or environment.command alone.")
         self.settings = settings
-        self.tree = Path()
-        self.variables: dict[str, str] = {}
 
-    def prepare(self, outcome: Outcome, snapshot: Snapshot, tree: Path) -> None:
-        recipe = recipe_for(tree, self.settings)
+    def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
+        recipe, gaps = recipe_for(tree, self.settings), []
         if recipe.source in ("environment.yml", "Pipfile"):
             raise MachineError(f"The local engine cannot install {recipe.source}.", "Start Docker.")
         python = find_python(recipe.python or OWN_VERSION)
         if python is None:
-            outcome.add(NotChecked(f"Python {recipe.python}", f"it is not installed here, so {OWN_VERSION} stood in"))
-        with outcome.step("install") as step:
-            salt = str(snapshot.commit) if recipe.needs_tree and recipe.source else ""
-            folder, cached = ensure_environment(python or sys.executable, tree, salt, outcome.progress)
-            step.figure = f"no image was built; {'cached' if cached else 'new'} virtual environment"
+            gaps.append(NotChecked(f"Python {recipe.python}", f"it is not installed here, so {OWN_VERSION} stood in"))
+        salt = str(snapshot.commit) if recipe.needs_tree and recipe.source else ""
+        folder, cached = ensure_environment(python or sys.executable, tree, salt, progress)
         why = "no image was built, so the Dockerfile, system libraries and the lack of a network are untested"
-        outcome.add(NotChecked("the image", why))
-        self.tree, home = tree, tree.parent / "home"
-        home.mkdir()
-        # Nothing of the user's shell comes along: the evaluator has none of it either.
-        path = os.pathsep.join([str(folder / "bin"), "/usr/local/bin", "/usr/bin", "/bin"])
-        self.variables = {"PATH": path, "HOME": str(home), "TMPDIR": str(home), "LANG": "C.UTF-8"}
+        gaps.append(NotChecked("the image", why))
+        summary = f"no image was built; {'cached' if cached else 'new'} virtual environment"
+        return Build(tree, str(folder), summary, tuple(gaps))
 
-    def play(self, outcome: Outcome, recording: Recording, tick: Callable[[], None]) -> None:
+    def limits_not_enforced(self) -> list[NotChecked]:
+        return []
+
+    def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
         settings = self.settings
-        command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())"]
-        variables = recording.variables(str(self.tree.parent / "evidence"))
+        job = recording.job([f"./{settings.entrypoint}"])
+        command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", job]
+        variables = recording.variables(str(build.tree.parent / "evidence"))
         with contextlib.ExitStack() as stack:
-            job = recording.job([f"./{settings.entrypoint}"])
-            agent = stack.enter_context(self._started([*command, job], variables, recording.feed, recording.log.write))
+            agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))
             recording.start()
-            environment, log = None, stack.enter_context(Log("environment")) if settings.has_environment else None
+            look_at_environment = None
             while agent.poll() is None and not recording.should_stop():
-                if log and environment is None and recording.environment_may_start():
-                    try:
-                        words, own = list(settings.environment_command), dict(settings.environment_variables)
-                        environment = stack.enter_context(self._started(words, own, log.write, log.write))
-                    except OSError as error:
-                        recording.environment_failure = f"It did not start: {error}"
-                elif log and environment and environment.poll():
-                    recording.environment_ended(environment.returncode, log)
+                if look_at_environment:
+                    look_at_environment()
+                elif recording.environment_may_start():
+                    look_at_environment = self._start_environment(stack, build, recording)
                 tick()
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     agent.wait(0.05)
@@ -84,40 +77,64 @@ class LocalEngine:
         if code is not None and recording.exit_code is None:
             recording.exit_code = code or 1
 
-    @contextlib.contextmanager
-    def _started(
-        self, command: list[str], variables: dict[str, str], out: Callable[[bytes], None], err: Callable[[bytes], None]
-    ) -> Iterator[subprocess.Popen[bytes]]:
-        process = subprocess.Popen(
-            command,
-            cwd=self.tree,
-            env=self.variables | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
-        pumps = [
-            threading.Thread(target=_pump, args=pair, daemon=True)
-            for pair in ((process.stdout, out), (process.stderr, err))
-        ]
+    def _start_environment(self, stack: contextlib.ExitStack, build: Build, recording: Recording) -> Callable[[], None]:
+        """Returns a function that looks whether the environment has failed."""
+        log = stack.enter_context(Log("environment"))
+        command, variables = list(self.settings.environment_command), self.settings.environment_variables
         try:
-            for pump in pumps:
-                pump.start()
-            yield process
-        finally:
-            with uninterrupted():
-                for number in (signal.SIGTERM, signal.SIGKILL):
-                    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                        os.killpg(process.pid, number)
-                        process.wait(5)
-                for pump in pumps:
-                    pump.join(2)
+            process = stack.enter_context(_started(build, command, variables, log.write, log.write))
+        except OSError as error:
+            recording.environment_failure = f"It did not start: {error}"
+            return lambda: None
+        return lambda: recording.environment_ended(process.poll() or 0, log)
 
-    def shell(self) -> int:
-        variables = {"TERM": os.environ.get("TERM", "dumb"), **self.variables, **self.settings.variables}
-        return subprocess.run(["/bin/sh"], cwd=self.tree, env=variables, check=False).returncode
+    def shell(self, build: Build) -> int:
+        variables = {"TERM": os.environ.get("TERM", "dumb"), **_variables(build), **self.settings.variables}
+        return subprocess.run(["/bin/sh"], cwd=build.tree, env=variables, check=False).returncode
+
+
+def _variables(build: Build) -> dict[str, str]:
+    """Nothing of the user's shell comes along: the evaluator has none of it either."""
+    home = build.tree.parent / "home"
+    home.mkdir(exist_ok=True)
+    path = os.pathsep.join([os.path.join(build.location, "bin"), "/usr/local/bin", "/usr/bin", "/bin"])
+    return {"PATH": path, "HOME": str(home), "TMPDIR": str(home), "LANG": "C.UTF-8"}
+
+
+@contextlib.contextmanager
+def _started(
+    build: Build,
+    command: list[str],
+    variables: Mapping[str, str],
+    out: Callable[[bytes], None],
+    err: Callable[[bytes], None],
+) -> Iterator[subprocess.Popen[bytes]]:
+    process = subprocess.Popen(
+        command,
+        cwd=build.tree,
+        env={**_variables(build), **variables},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,
+    )
+    pumps = [
+        threading.Thread(target=_pump, args=pair, daemon=True)
+        for pair in ((process.stdout, out), (process.stderr, err))
+    ]
+    try:
+        for pump in pumps:
+            pump.start()
+        yield process
+    finally:
+        with uninterrupted():
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, number)
+                    process.wait(5)
+            for pump in pumps:
+                pump.join(2)
 
 
 def _pump(stream: IO[bytes], sink: Callable[[bytes], None]) -> None:

@@ -113,10 +113,9 @@ def _with_buildkit(tree: Path, name: str, settings: Settings, log: Log, progress
             "The Dockerfile needs BuildKit, and no docker program here has it.", "Install docker-buildx."
         )
     command = [program, "build", "--progress=plain", f"--tag={name}", f"--label={IMAGE_LABEL}=1"]
-    command += [
-        f"--platform={settings.platform}",
-        *([f"--network={settings.build_network}"] * bool(settings.build_network)),
-    ]
+    command.append(f"--platform={settings.platform}")
+    if settings.build_network:
+        command.append(f"--network={settings.build_network}")
     step = "the start"
     with subprocess.Popen(
         [*command, str(tree)],

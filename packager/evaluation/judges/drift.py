@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from packager.evaluation.expectation import Expected
-from packager.evaluation.recording import Recording
+from packager.evaluation.judges.trial import Trial
 from packager.results.findings import Finding
 from packager.text.package_names import library_name
 
 
-def judge_versions(recording: Recording, expected: list[Expected]) -> Iterator[Finding]:
+def judge_versions(trial: Trial) -> Iterator[Finding]:
+    recording, expected = trial.recording, trial.expected
     live = {library_name(name): version for name, version in (recording.versions or {}).items()}
     trained = {library_name(name): version for name, version in recording.settings.training_versions.items()}
     for contents in (one.contents for one in expected):

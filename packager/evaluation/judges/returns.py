@@ -7,8 +7,14 @@ import statistics
 from collections.abc import Iterator
 
 from packager.checkpoint.model import Score
+from packager.evaluation.judges.trial import Trial
 from packager.results.findings import Finding, NotChecked
 from packager.text.phrases import count
+
+
+def judge_score(trial: Trial) -> Iterator[Finding | NotChecked]:
+    recording = trial.recording
+    return judge_returns(recording.returns, trial.trained, recording.random_returns, recording.settings.min_return)
 
 
 def judge_returns(

@@ -1,26 +1,20 @@
-"""From what was recorded to findings. A pass needs evidence: exit code 0 is none."""
+"""Did the entry restore its weights, play and end well? A pass needs evidence: exit code 0 is none."""
 
 from __future__ import annotations
 
 import errno
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
 
-from packager.checkpoint.model import Score
-from packager.evaluation.expectation import Expected
-from packager.evaluation.judges.diagnosis import INSTALL, Cause, diagnose, last_exception, uncommitted_in_code
-from packager.evaluation.judges.drift import judge_versions
-from packager.evaluation.judges.returns import judge_returns
+from packager.evaluation.judges.diagnosis import INSTALL, last_exception
+from packager.evaluation.judges.trial import Trial
 from packager.evaluation.recording import Recording
-from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
-from packager.results.findings import Finding, NotChecked
+from packager.results.findings import Finding
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
 from packager.trainers import trainer_of
 
-HEADROOM = 0.85
+_SIGNALS: dict[int | None, str] = {137: " (SIGKILL, and not for lack of memory)", 139: " (a segmentation fault)"}
 _REMEDIES = {
     "agent-not-restored": "Restore the packed checkpoint, from rlsubmit_eval.checkpoint_dir(), before the agent acts.",
     "weights-mismatch": "Build the agent as in training, with the same configuration, code and library versions.",
@@ -28,53 +22,14 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True)
-class Trial:
-    recording: Recording
-    expected: list[Expected]
-    snapshot: Snapshot
-    tree: Path
-
-    @property
-    def unproven(self) -> list[Expected]:
-        return [one for one in self.expected if not any(map(one.is_met_by, self.recording.restored))]
-
-    @property
-    def restored(self) -> bool:
-        return bool(self.expected) and not self.unproven and not self.recording.failures
-
-    @property
-    def trained(self) -> Score | None:
-        return self.expected[0].scores.get(self.expected[0].iteration) if self.expected else None
-
-    @property
-    def shell(self) -> str:
-        """By the commit's id, since no branch has a candidate that failed."""
-        return self.snapshot.repository.printed_rlsubmit("run", "--shell", str(self.snapshot.commit)[:12])
-
-    def explained(self, finding: Finding, text: str, *, silent: bool = False) -> Finding:
-        where = (self.snapshot, self.tree, self.recording.settings.home)
-        cause: Cause | None = diagnose(text, *where) or (uncommitted_in_code(*where) if silent else None)
-        if cause is None:
-            return finding
-        return replace(
-            finding, message=f"{finding.message}\n{cause.message}", fix=cause.fix, path=cause.path or finding.path
-        )
-
-
-def judge(trial: Trial) -> Iterator[Finding | NotChecked]:
+def judge_ending(trial: Trial) -> Iterator[Finding]:
+    """Yields nothing for an entry that restored the committed weights, played, and ended well."""
     recording = trial.recording
     fatal = [*_reported(trial), *_ending(trial)]
     if fatal and "No space left on device" in recording.log.last_lines(20):
         message = f"The disk filled up while the agent ran. Its log: {recording.log.path}"
         raise MachineError(message, "Free some disk space, or make the agent write less, and run the command again.")
     yield from fatal or _evidence(trial)
-    yield from judge_versions(recording, trial.expected)
-    if fatal or not trial.restored or not recording.episodes:
-        return
-    yield from _policy(recording)
-    yield from _headroom(recording)
-    yield from judge_returns(recording.returns, trial.trained, recording.random_returns, recording.settings.min_return)
 
 
 def _reported(trial: Trial) -> Iterator[Finding]:
@@ -112,9 +67,7 @@ def _ending(trial: Trial) -> Iterator[Finding]:
         message = f"It was still running after {settings.timeout:g} s. {progress}"
         yield Finding("timed-out", None, message, INSTALL if recording.versions is None else fix)
     elif recording.exit_code != 0 and not (recording.stopped and recording.exit_code is None):
-        code = recording.exit_code
-        killed = " (SIGKILL, and not for lack of memory)" if code == 137 else " (a segmentation fault)" * (code == 139)
-        yield _crash(trial, f"It exited with code {code}{killed}.")
+        yield _crash(trial, f"It exited with code {recording.exit_code}{_SIGNALS.get(recording.exit_code, '')}.")
 
 
 def _crash(trial: Trial, how: str) -> Finding:
@@ -146,32 +99,8 @@ def _evidence(trial: Trial) -> Iterator[Finding]:
         crash = last_exception(output := recording.log.tail())
         finding = Finding("agent-not-restored", entrypoint, f"{message}\n{crash}" if crash else message, fix)
         yield trial.explained(finding, output if crash else "", silent=True)
-    elif recording.uncaught or not (recording.left or recording.has_enough):
+    elif recording.uncaught or not (recording.interpreter_exited or recording.has_enough):
         yield _crash(trial, f"The agent died, and {entrypoint} hid that by exiting with code 0.")
     elif not recording.episodes:
         fix = "Play at least one. In a loop of your own, call rlsubmit_eval.record_episode(total_return) after each."
         yield Finding("no-episodes", entrypoint, "It restored the weights, and exited without playing an episode.", fix)
-
-
-def _policy(recording: Recording) -> Iterator[Finding | NotChecked]:
-    episodes = recording.episodes.values()
-    observed, consulted = sum(e.observed for e in episodes), sum(e.consulted for e in episodes)
-    followed = sum(episode.followed for episode in episodes)
-    if not observed and recording.evaluations == 0:
-        message = "The weights were restored, but the policy was never evaluated during the episodes."
-        yield Finding("policy-not-used", None, message, "Take each action from the agent.")
-    elif not observed:
-        yield NotChecked("policy-not-used", "the runtime cannot see this entry's actions")
-    elif consulted < 0.5 * observed or followed < 0.75 * consulted:
-        message = f"The weights were restored, but only {followed} of {observed} actions were the policy's choice."
-        fix = "Check epsilon_eval, and that the action which the agent chose is the one returned."
-        yield Finding("policy-not-used", None, message, fix)
-
-
-def _headroom(recording: Recording) -> Iterator[Finding | NotChecked]:
-    peak, cap = recording.peak, recording.settings.memory
-    if peak is None:
-        yield NotChecked("the peak memory", "the container cannot read its own cgroup")
-    elif peak > HEADROOM * cap:
-        message = f"The peak of {format_size(peak)} is {peak / cap:.0%} of the cap. A longer run may exceed it."
-        yield Finding("low-memory-headroom", None, message, "Make the agent use less memory.", "warning")

@@ -1,0 +1,137 @@
+"""The JSON keys that commands add to their report. A field's name is its key, and is public."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from enum import Enum
+from typing import Any, Literal
+
+
+class Absent(Enum):
+    """For a key that is left out, where null has a meaning of its own."""
+
+    KEY = "absent"
+
+
+@dataclass(frozen=True)
+class CheckpointName:
+    format: str
+    iteration: int | None
+
+
+@dataclass(frozen=True)
+class RunBytes:
+    kept: int
+    replay: int
+    optimizer_and_target: int
+    other_iterations: int
+    other: int
+
+    def by_label(self) -> dict[str, int]:
+        return {name.replace("_", " "): size for name, size in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class StrippedCheckpoint(CheckpointName):
+    training_return: float | None
+    source_bytes: int
+    kept_bytes: int
+    dropped_bytes: int
+    bytes: RunBytes
+
+
+@dataclass(frozen=True)
+class IterationRow:
+    iteration: int
+    complete: bool
+    missing: list[str]
+    bytes: int
+    return_: float | None
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    bytes: int
+    source: str | None
+
+
+@dataclass(frozen=True)
+class Smoke:
+    engine: str
+    restored: bool
+    peak_memory_bytes: int | None
+    memory_cap_bytes: int
+    returns: list[float]
+    episodes: int
+    training_return: float | None
+    random_return: float | None
+    seconds: float | None
+    exit_code: int | None
+    stopped: bool
+    log: str
+
+
+@dataclass(frozen=True)
+class Shell:
+    exit_code: int
+
+
+@dataclass(frozen=True)
+class PlannedAction:
+    action: str
+    paths: list[str]
+
+
+@dataclass(frozen=True)
+class MachineCheck:
+    name: str
+    state: Literal["ok", "warning", "missing"]
+    detail: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class KeptItem:
+    kind: str
+    name: str
+    bytes: int
+    removed: bool
+
+
+@dataclass
+class Figures:
+    """Each command sets those that it has. The others stay out of its JSON."""
+
+    tag: str | Absent | None = Absent.KEY
+    """None when `pack` made no tag."""
+    commit: str | Absent | None = Absent.KEY
+    """None when the index was judged."""
+    checkpoint: CheckpointName | None = None
+    iterations: list[IterationRow] | None = None
+    image: Image | None = None
+    smoke: Smoke | None = None
+    shell: Shell | None = None
+    changed: bool | None = None
+    left_out: list[str] | None = None
+    written: list[str] | None = None
+    kept: list[str] | None = None
+    plan: list[PlannedAction] | None = None
+    applied: bool | None = None
+    remote: str | None = None
+    pushed: bool | None = None
+    checks: list[MachineCheck] | None = None
+    items: list[KeptItem] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        were_set = [field.name for field in fields(self) if getattr(self, field.name) is not field.default]
+        return {name: _plain(getattr(self, name)) for name in were_set}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if is_dataclass(value):
+        # A trailing underscore lets a field be named like a keyword.
+        return {field.name.rstrip("_"): _plain(getattr(value, field.name)) for field in fields(value)}
+    return value

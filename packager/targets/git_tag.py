@@ -1,0 +1,62 @@
+"""A submission as an annotated tag on the entry's branch."""
+
+from __future__ import annotations
+
+from packager import __version__
+from packager.repo.candidate import Candidate
+from packager.repo.git import Repository
+from packager.repo.snapshot import take_snapshot
+from packager.repo.tags import next_free_tag, submission_tags, tagged_commit
+from packager.results.errors import UsageError
+from packager.results.outcome import Outcome, Step
+from packager.settings import Settings
+from packager.targets.git_push import choose_remote, push_tag
+from packager.targets.model import Destination
+
+
+class GitTag:
+    def __init__(self, repository: Repository, settings: Settings, destination: Destination) -> None:
+        self.repository = repository
+        self.prefix = settings.tag_prefix
+        self.remote = choose_remote(repository, settings, destination.remote) if destination.push else None
+        self.asked_for = destination.tag
+        if self.asked_for:
+            tagged_commit(repository, self.asked_for)  # Refuses what cannot be a tag's name.
+        self.tag = ""
+
+    def name_for(self, commit: str) -> str:
+        self.tag = self.asked_for or next_free_tag(self.repository, self.prefix)
+        if tagged_commit(self.repository, self.tag) not in (None, commit):
+            message = f"The tag {self.tag} exists, and marks another commit."
+            raise UsageError(message, "Leave --tag out, or give a new name.")
+        return self.tag
+
+    def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
+        earlier = self._earlier_tag(commit)
+        candidate.publish(commit, None if earlier else self.tag, _tag_message(outcome, subject))
+        outcome.figures.tag = self.tag = earlier or self.tag
+        outcome.steps.append(Step("tag", f"{self.tag} at {commit[:12]}"))
+        outcome.headline = f"Passed. Tagged {self.tag}."
+        if earlier:
+            outcome.headline = f"Passed. Nothing changed since {self.tag}, so no new tag was made."
+
+    def _earlier_tag(self, commit: str) -> str | None:
+        """A second tag on one commit starts no evaluation."""
+        if tagged_commit(self.repository, self.tag):
+            return self.tag
+        tags = submission_tags(self.repository, self.prefix, f"--points-at={commit}")
+        return tags[-1] if tags else None
+
+    def deliver(self, outcome: Outcome) -> None:
+        if self.remote:
+            snapshot = take_snapshot(self.repository, tagged_commit(self.repository, self.tag))
+            push_tag(outcome, self.repository, snapshot, self.tag, self.remote, self.prefix)
+        else:
+            outcome.next_command = self.repository.printed_rlsubmit("push", self.tag)
+
+
+def _tag_message(outcome: Outcome, subject: str) -> str:
+    rows = [f"{step.name}: {step.figure}" for step in outcome.steps if step.name != "log"]
+    rows += [f"warning: {rule}" for rule in dict.fromkeys(finding.rule for finding in outcome.findings)]
+    rows += [f"not checked: {gap.what}" for gap in outcome.not_checked]
+    return "\n".join([f"Submit {subject}", "", *rows, "", f"Tested by rlsubmit {__version__}.", ""])
