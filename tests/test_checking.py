@@ -134,9 +134,11 @@ def test_many_repositories(entry, tmp_path):
     assert cli("check", "-C", entry, "-C", entry).code == 0
 
 
-def test_the_cli_imports_no_framework(entry, run):
-    for arguments in (["check", "-C", entry], ["inspect", run], ["pack", "absent", "-C", entry]):
-        command = [RLSUBMIT[0], "-X", "importtime", *RLSUBMIT[1:], *arguments]
-        lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-        imported = {line.rpartition("|")[2].strip() for line in lines}
-        assert "packager.trainers" in imported and imported.isdisjoint({"numpy", "tensorflow", "jax", "dopamine"})
+@pytest.mark.parametrize("name", ["check", "inspect", pytest.param("pack", marks=pytest.mark.container)])
+def test_the_cli_imports_no_framework(entry, run, name):
+    arguments = {"check": ["-C", entry], "inspect": [run], "pack": [run, "-C", entry, "--report", "page.html"]}
+    command = [RLSUBMIT[0], "-X", "importtime", *RLSUBMIT[1:], name, *arguments[name]]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "packager.trainers" in imported and imported.isdisjoint({"numpy", "tensorflow", "jax", "dopamine"})

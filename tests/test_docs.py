@@ -17,7 +17,7 @@ def page(name):
 def test_every_rule():
     rows = dict(re.findall(r"^\| `([\w-]+)` \| (.*)", page("rules"), re.MULTILINE))
     assert set(rows) == set(RULES)
-    assert {rule for rule, text in rows.items() if text.startswith("Fixed.")} == FIXED_RULES
+    assert {rule for rule, text in rows.items() if text.startswith("Always an error.")} == FIXED_RULES
 
 
 def test_every_setting():

@@ -1,7 +1,9 @@
 import pytest
+import typer
 
+from packager.cli.app import app
 from packager.results.errors import UsageError
-from packager.settings import load_settings, with_checkpoints
+from packager.settings import KEYS, Flags, Settings, load_settings, with_checkpoints
 from packager.text.sizes import format_size, parse_size
 
 CLEAN = '# Entrée\nversion = 1\n[evaluation]\nmemory = "8GB"\n'
@@ -57,26 +59,37 @@ def test_flag_beats_environment_beats_file_beats_profile(monkeypatch):
         ('[evaluation]\n\nmemroy = "1GB"', "line 3", "evaluation.memory"),
         ('memory = "1GB"', "line 1", "evaluation.memory"),
         ('\n[evalution]\nmemory = "1GB"', "line 2", "evaluation"),
-        ("[evaluation]\nmemory = 10", "line 2: evaluation.memory: 10 is not a usable cap", ""),
+        ("[evaluation]\nmemory = 10", "line 2: evaluation.memory: 10 is not a usable cap", "Correct"),
         ("[evaluation]\nmemory = 10GB", "line 2", "quotes"),
-        ("[evaluation]\nepisodes = 0", "line 2", ""),
-        ("[evaluation]\ntimeout = nan", "line 2", ""),
+        ("[evaluation]\nepisodes = 0", "line 2", "Correct"),
+        ("[evaluation]\ntimeout = nan", "line 2", "Correct"),
         ('[rules]\nnot-in-lsf = "off"', "line 2", "not-in-lfs"),
-        ('[rules]\nagent-not-restored = "off"', "always an error", ""),
-        ('[checkpoint]\npaths = ["../up"]', "inside the repository", ""),
-        ('[image]\nbase = "python\\nRUN x"', "line 2", ""),
-        ('profile = "aicrwod"', "'aicrowd'", ""),
+        ('[rules]\nagent-not-restored = "off"', "always an error", "Remove the line"),
+        ('[checkpoint]\npaths = ["../up"]', "inside the repository", "Correct"),
+        ('[image]\nbase = "python\\nRUN x"', "line 2", "Correct"),
+        ('profile = "aicrwod"', "'aicrowd'", "Correct"),
         ("version = 2\nnew = 1", "version 2", "Upgrade"),
-        pytest.param("#" * 2**21, "limit of 1 MiB", "", id="large"),
-        pytest.param("a = " + "[" * 5000, "cannot be read", "", id="deep"),
+        pytest.param("#" * 2**21, "limit of 1 MiB", "save it as UTF-8", id="large"),
+        pytest.param("a = " + "[" * 5000, "cannot be read", "Correct it", id="deep"),
     ],
 )
 def test_mistakes_are_named(text, message, fix):
     with pytest.raises(UsageError) as raised:
         load_settings(text.encode())
+    assert message and fix
     assert message in raised.value.message and fix in raised.value.fix
 
 
 def test_moving_the_checkpoint_keeps_comments():
     moved = with_checkpoints(CLEAN.encode("utf-16"), ("else where",))
     assert moved.startswith(CLEAN.encode()) and load_settings(moved).checkpoints == ("else where",)
+
+
+def test_every_flagged_setting_has_a_variable(monkeypatch):
+    values = {"profile": "github", "remote": "contest", "engine": "local", "memory": "1GB", "platform": "linux/arm64"}
+    for name in Flags.__annotations__:
+        monkeypatch.setenv(f"RLSUBMIT_{name.upper()}", values.get(name, "7"))
+        assert getattr(load_settings(None), name) != getattr(Settings(), name), name
+    commands = typer.main.get_command(app).commands
+    flags = {parameter.name for name in ("pack", "smoke", "push") for parameter in commands[name].params}
+    assert flags & {field for field, _ in KEYS.values()} <= set(Flags.__annotations__)

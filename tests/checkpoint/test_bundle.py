@@ -1,4 +1,8 @@
-"""TensorFlow's bundles. TensorFlow itself is the oracle for all that is read and written."""
+"""TensorFlow's bundles.
+
+The fast tests damage or rename a sample that TF-Agents wrote, and import no TensorFlow. The tests that take the `tf`
+fixture have TensorFlow itself read what rlsubmit wrote.
+"""
 
 import json
 import shutil

@@ -1,12 +1,15 @@
 """Building other people's repositories, and what the container is allowed."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import time
 
 import pytest
 
+from packager.scaffold.runtime import runtime_source
+from packager.trainers import TRAINERS
 from tests.support import tiny
 from tests.support.commands import RLSUBMIT, cli, commit, git, passing, run, skip_or_fail, text, write
 from tests.support.tiny import PLAY, RESTORE
@@ -115,6 +118,31 @@ def test_environment_yml_comes_before_requirements(smoke, entry):
     }
     result = smoke("assert sys.prefix == '/srv/env'\n" + RESTORE + PLAY, files=files)
     assert result.code == 0 and result.json["image"]["source"] == "environment.yml"
+
+
+@container
+def test_a_pipfile(smoke, entry):
+    (entry / "Dockerfile").unlink()
+    files = {
+        **PYTHON,
+        "Pipfile": f'[packages]\nnumpy = "=={tiny.np.__version__}"\n',
+        "requirements.txt": "no such thing",
+    }
+    result = smoke(files=files)
+    assert result.code == 0 and result.json["image"]["source"] == "Pipfile"
+
+
+@container
+def test_the_runtime_and_the_supervisor_on_python_36(smoke, entry, run):
+    # NumPy 1 knows its own functions by another module's name.
+    write(run, {"checkpoints/ckpt.2": pickle.dumps(tiny.bundle(2), 3).replace(b"numpy._core", b"numpy.core")})
+    passing("strip", run, entry / "checkpoints")
+    files = {**dockerfile(entry, "python:3.11", "python:3.6"), "requirements.txt": "numpy==1.19.5\n"}
+    files["rlsubmit_eval.py"] = runtime_source(trainer.runtime for trainer in TRAINERS)
+    script = "assert sys.version_info[:2] == (3, 6)\nassert b'watch.py' in open('/proc/1/cmdline', 'rb').read()\n"
+    result = smoke(script + RESTORE + PLAY, files=files)
+    assert result.code == 0 and result.json["smoke"]["returns"] == [30, 30, 30], result
+    assert result.json["smoke"]["peak_memory_bytes"] > 0
 
 
 @container

@@ -1,4 +1,7 @@
-"""TF-Agents, Reverb, RL Coach and plain TensorFlow, each on a real run of the real library."""
+"""TF-Agents, Reverb, RL Coach and plain TensorFlow, each on a real run of the real library.
+
+One test of each trainer runs in CI, and the rest in `make test-matrix`.
+"""
 
 import json
 import shutil
@@ -9,7 +12,8 @@ from tests.support import TRAINERS
 from tests.support.commands import cli, commit, git, passing, write
 from tests.support.training import Image, build, cached, stack_image
 
-pytestmark = [pytest.mark.matrix, pytest.mark.container]
+pytestmark = pytest.mark.container
+matrix = pytest.mark.matrix
 
 
 def trained(name, python, *command):
@@ -59,6 +63,7 @@ def test_tf_agents_packs_to_two_percent(tf_agents, tf_agents_entry):
     assert "unbundle" not in (entry / "rlsubmit_eval.py").read_text()
 
 
+@matrix
 @pytest.mark.parametrize("name", ["uniform", "v1", "reverb"])
 def test_stock_tf_agents_reads_the_same_q_values(tf_agents, name, tmp_path):
     python, folder = tf_agents
@@ -67,6 +72,7 @@ def test_stock_tf_agents_reads_the_same_q_values(tf_agents, name, tmp_path):
     assert len(found) == 4 and len(set(found)) == 1
 
 
+@matrix
 @pytest.mark.parametrize(
     ("settings", "rule", "words"),
     [
@@ -85,6 +91,7 @@ def test_tf_agents_mistakes_are_caught(tf_agents_entry, settings, rule, words, t
     assert all(word in result.finding(rule)["message"] for word in words), result
 
 
+@matrix
 def test_reverb_is_dropped_and_not_needed(tf_agents, tmp_path):
     run, entry = tf_agents[1] / "reverb", tmp_path / "entry"
     packed(run, entry, "--entry", TRAINERS / "tf_agents_play.py")
@@ -95,6 +102,7 @@ def test_reverb_is_dropped_and_not_needed(tf_agents, tmp_path):
     assert [finding["rule"] for finding in findings] == ["replay-committed"] * 4
 
 
+@matrix
 def test_replay_inside_a_committed_bundle_is_found(tf_agents, entry):
     shutil.rmtree(entry / "checkpoints")
     commit(
@@ -103,6 +111,7 @@ def test_replay_inside_a_committed_bundle_is_found(tf_agents, entry):
     assert "inside the bundle" in cli("check", "-C", entry).finding("replay-committed")["message"]
 
 
+@matrix
 def test_saved_model(tf_agents, tmp_path):
     python, folder = tf_agents
     result = packed(folder / "policy", tmp_path / "entry", "--environment", "CartPole-v0")
@@ -163,7 +172,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("kind", SCRIPTS)
+@pytest.mark.parametrize("kind", [pytest.param("saver", marks=matrix), "object"])
 def test_plain_tensorflow(kind, tmp_path):
     python, entry = stack_image("tensorflow"), tmp_path / "entry"
     run = trained("plain_tf", python, "plain_tf.py", kind, "run") / "run"
