@@ -15,7 +15,7 @@ $(UV):
 # Dopamine's pins need Python 3.11, which uv fetches if this machine lacks it. rlsubmit itself runs on 3.10 and newer.
 .venv/ready: requirements-dev.txt pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python 3.11 .venv
-	$(UV) pip install --quiet --python .venv --no-deps -r requirements-dev.txt -e .
+	$(UV) pip install --quiet --compile-bytecode --python .venv --no-deps -r requirements-dev.txt -e .
 	touch $@
 
 git-lfs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -39,6 +40,8 @@ def choose(run: Run, wanted: str | None = None) -> Choice:
         iteration, findings = _pick(run, (wanted or "").lower(), scores)
         contents = verify(folder, run.format, iteration)
         findings += contents.findings
+        if not wanted and not run.named:
+            findings += _better_iteration(run, iteration, scores)
         if packed:
             findings += against_manifest(folder, packed, {})
         findings += unchanged(folder, run.format, iteration, contents)
@@ -87,6 +90,23 @@ def _pick(run: Run, wanted: str, scores: Mapping[int, Score]) -> tuple[Iteration
     message = f"Iteration {newest.number} {state}, as when training still runs or was killed. Took {chosen.number}."
     fix = "If training is running, pack again once it has saved."
     return chosen, [Finding("checkpoint-incomplete", run.folder.where(""), message, fix, "warning")]
+
+
+def _better_iteration(run: Run, chosen: Iteration, scores: Mapping[int, Score]) -> list[Finding]:
+    """Warns when the default takes an iteration that has lost over half of what an earlier one had learned."""
+    on_disk = [other.number for other in run.iterations if not other.missing and other.number in scores]
+    if chosen.number not in on_disk:
+        return []
+    number = max(on_disk, key=lambda other: (scores[other].mean, other))
+    best, own = scores[number], scores[chosen.number]
+    learned = max(best.mean - min(score.mean for score in scores.values()), abs(best.mean))
+    noise = math.hypot(best.standard_error, own.standard_error)
+    if best.mean - own.mean <= max(learned / 2, 2 * noise):
+        return []
+    message = f"Iteration {chosen.number}, the newest, scored {own.mean:.1f} in training's evaluation. "
+    message += f"Iteration {number} scored {best.mean:.1f}."
+    fix = f"Add --iteration best, or --iteration {chosen.number} to keep this one."
+    return [Finding("better-iteration", run.folder.where(""), message, fix, "warning")]
 
 
 def _unambiguous(run: Run, number: int) -> list[Iteration]:

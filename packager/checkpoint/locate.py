@@ -43,7 +43,7 @@ def locate(path: Path) -> Run:
         return _from_file(path)
     for folder in (path, path / "checkpoints"):
         if run := _run_in(folder):
-            return run
+            return _as_part_of_a_run(run) or run
     runs = _runs_below(path, _SEARCH_DEPTH)
     # An entry that sits beside its training run is not a second run.
     runs = [run for run in runs if MANIFEST_FILE not in run.folder.sizes] or runs
@@ -65,6 +65,16 @@ def _run_in(path: Path) -> Run | None:
     folder = DiskFolder(path)
     found = recognise(folder)
     return Run(folder, *found) if found else None
+
+
+def _as_part_of_a_run(part: Run) -> Run | None:
+    """For a folder that is incomplete by itself, because it is one iteration of a run two folders up."""
+    path = part.folder.path.absolute()
+    if all(iteration.missing for iteration in part.iterations) and (run := _run_in(path.parent.parent)):
+        for iteration in run.iterations:
+            if iteration.prefix.startswith(f"{path.parent.name}/{path.name}/"):
+                return Run(run.folder, run.format, run.iterations, iteration)
+    return None
 
 
 def _runs_below(path: Path, depth: int) -> list[Run]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from packager.checkpoint.folder import Folder
 from packager.results.findings import Finding
 
 Role = Literal["policy", "training", "replay", "unknown"]
+Alteration = Callable[[str, str, bytes], bytes]
+"""From a tensor's name, its dtype and a chunk of its numbers to as many other numbers."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Contents:
     observation_shape: tuple[int, ...] | None = None
     numpy_major: int | None = None
     pickle_protocol: int | None = None
+    training_steps: int | None = None
+    """As the checkpoint records them, if it does."""
 
     @property
     def policy(self) -> tuple[Tensor, ...]:
@@ -64,6 +69,10 @@ class Score:
     mean: float
     deviation: float = 0.0
     episodes: int = 0
+
+    @property
+    def standard_error(self) -> float:
+        return self.deviation / math.sqrt(max(self.episodes, 1))
 
 
 def _no_scores(folder: Folder, iterations: list[Iteration]) -> Mapping[int, Score]:
@@ -89,6 +98,8 @@ class Format:
     """Write the iteration into an empty folder, without the named tensors."""
     slim: frozenset[Role] = field(default_factory=frozenset)
     """The roles that the trainer's restore can do without."""
+    write_altered: Callable[[Folder, Iteration, Alteration, Path], None] | None = None
+    """Replace the weights files in a copy of the iteration."""
     can_drop: bool = False
     """Whether `--drop` applies."""
     is_general: bool = False

@@ -61,23 +61,29 @@ def write_checkpoint(choice: Choice, dropped: frozenset[str], out: Path) -> Mani
         raise moved_meanwhile(folder.where(changed[0]))
 
     written = DiskFolder(out)
+    (stored,) = kind.find(written)  # Its files may have other names than in the run.
     kept = tuple(t for t in choice.contents.tensors if t.name not in dropped)
-    found = {(t.name, t.sha256) for t in kind.read(written, choice.iteration).tensors}
+    found = {(t.name, t.sha256) for t in kind.read(written, stored).tensors}
     if lost := [tensor.name for tensor in kept if (tensor.name, tensor.sha256) not in found]:
         raise AssertionError(f"the stripped checkpoint differs from its source in {listing(lost)}")
 
-    files = {}
-    for name, size in written.sizes.items():
-        with (out / name).open("r+b") as file:
-            files[name] = PackedFile(size, file_sha256(file))
-            os.fsync(file.fileno())
-    manifest = describe(choice, files, kept, dropped)
+    manifest = describe(choice, packed_files(written), kept, dropped, stored.prefix)
     (out / MANIFEST_FILE).write_bytes(manifest.serialize())
     return manifest
 
 
+def packed_files(written: DiskFolder) -> dict[str, PackedFile]:
+    """Digests the files, and makes sure that they are on the disk."""
+    files = {}
+    for name, size in written.sizes.items():
+        with (written.path / name).open("r+b") as file:
+            files[name] = PackedFile(size, file_sha256(file))
+            os.fsync(file.fileno())
+    return files
+
+
 def describe(
-    choice: Choice, files: dict[str, PackedFile], kept: tuple[Tensor, ...], dropped: frozenset[str]
+    choice: Choice, files: dict[str, PackedFile], kept: tuple[Tensor, ...], dropped: frozenset[str], prefix: str
 ) -> Manifest:
     contents, iteration = choice.contents, choice.iteration
     if choice.packed:
@@ -86,7 +92,7 @@ def describe(
     return Manifest(
         choice.run.format.name,
         iteration.number,
-        iteration.prefix,
+        prefix,
         files,
         kept,
         tuple(sorted(dropped)),

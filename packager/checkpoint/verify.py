@@ -51,6 +51,14 @@ def verify(folder: Folder, kind: Format, iteration: Iteration) -> Contents:
     return replace(contents, findings=tuple(findings))
 
 
+def never_trained(folder: Folder, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
+    if contents.training_steps == 0:
+        message = "It records 0 training steps, so it was saved before training began."
+        fix = "Pack a later checkpoint. For TF-Agents' PolicySavedModelTrigger, give the folder above greedy_policy. "
+        fix += 'If it did train, put weights-unchanged = "warning" under [rules] in rlsubmit.toml.'
+        yield Finding("weights-unchanged", folder.where(next(iter(iteration.weights), "")), message, fix)
+
+
 def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
     """Signs that the training step never ran, or has stopped running."""
     earlier = [other for other in kind.find(folder) if other.number < iteration.number and not other.missing]

@@ -21,6 +21,7 @@ for command in (
     checkpoints.strip,
     submission.init,
     submission.pack,
+    checkpoints.record,
     repository.check,
     repository.fix,
     evaluation.build,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from packager.cli import options as o
 from packager.cli.terminal import execute
@@ -30,3 +30,37 @@ def strip(
 
     options = StripOptions(iteration, not no_slim, drop or ())
     execute("strip", run, output, lambda outcome: command.strip(outcome, run, out, options))
+
+
+def record(
+    run: o.Run,
+    out: Annotated[Path, Argument(metavar="OUT", help="The file to write.", show_default=False)],
+    python: o.Python = None,
+    gin: o.Gin = None,
+    gin_binding: o.GinBinding = None,
+    create_agent: o.CreateAgent = None,
+    policy: o.Policy = None,
+    environment: o.Environment = None,
+    directory: Annotated[Path | None, Option("-C", metavar="DIR", help="Take what init remembered there.")] = None,
+    iteration: o.Iteration = None,
+    seed: o.Seed = None,
+    timeout: o.Timeout = None,
+    output: o.Format = "text",
+) -> None:
+    """Write how the agent plays in training, to pack it elsewhere."""
+    from packager.commands import record as command
+    from packager.scaffold.request import EntryOptions
+    from packager.settings import Flags
+
+    options = EntryOptions(
+        gin_files=gin or (),
+        gin_bindings=gin_binding or (),
+        python=python,
+        create_agent=create_agent,
+        policy=policy,
+        environment=environment,
+    )
+    flags = Flags(seed=seed, timeout=timeout)
+    execute(
+        "record", run, output, lambda outcome: command.record(outcome, run, out, directory, options, iteration, flags)
+    )

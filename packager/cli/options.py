@@ -32,3 +32,13 @@ Gpus = Annotated[str | None, Option(metavar="N|all", help="GPUs for the agent.")
 Platform = Annotated[str | None, Option(metavar="OS/ARCH", help="Default: linux/amd64.")]
 BuildNetwork = Annotated[str | None, Option(metavar="NAME", help="The build's network. The run itself has none.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
+Seed = Annotated[str | None, Option(metavar="N", help="The first episode's seed, which makes the returns repeatable.")]
+
+Python = Annotated[str | None, Option(metavar="PATH", help="The interpreter that you trained with.")]
+Gin = Annotated[list[Path] | None, Option(metavar="FILE", help="A gin file of the run. Repeatable.")]
+GinBinding = Annotated[list[str] | None, Option(metavar="TEXT", help="A gin binding. Repeatable.")]
+CreateAgent = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Builds your own Dopamine agent.")]
+Policy = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Your own load(folder), which returns act.")]
+Environment = Annotated[
+    str | None, Option(metavar="NAME|MODULE:FUNCTION", help="A Gymnasium id, or a function that makes the environment.")
+]

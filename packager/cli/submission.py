@@ -12,14 +12,15 @@ from packager.cli.terminal import execute
 def init(
     run: o.OptionalRun = None,
     directory: o.Directory = Path(),
-    gin: Annotated[list[Path] | None, Option(metavar="FILE", help="A gin file of the run. Repeatable.")] = None,
-    gin_binding: Annotated[list[str] | None, Option(metavar="TEXT", help="A gin binding. Repeatable.")] = None,
-    python: Annotated[str | None, Option(metavar="PATH", help="The training interpreter, to pin its versions.")] = None,
+    gin: o.Gin = None,
+    gin_binding: o.GinBinding = None,
+    python: o.Python = None,
     dopamine: Annotated[str | None, Option(metavar="VERSION", help="Use this generation's pins.")] = None,
-    create_agent: Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Builds your own agent.")] = None,
+    create_agent: o.CreateAgent = None,
     entry: Annotated[Path | None, Option(metavar="FILE", help="Your own script, copied as run.py.")] = None,
     preset: Annotated[Path | None, Option(metavar="FILE", help="The RL Coach preset.")] = None,
-    environment: Annotated[str | None, Option(metavar="NAME", help="The Gym environment for a SavedModel.")] = None,
+    policy: o.Policy = None,
+    environment: o.Environment = None,
     challenge: Annotated[str | None, Option(metavar="ID", help="The challenge_id for aicrowd.json.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Pin GPU packages.")] = False,
     profile: o.Profile = None,
@@ -43,6 +44,7 @@ def init(
         environment=environment,
         challenge=challenge,
         gpu=gpu,
+        policy=policy,
     )
     options = command.InitOptions(files, {"profile": profile}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))
@@ -60,12 +62,16 @@ def pack(
     dry_run: Annotated[bool, Option("--dry-run", help="Test, but neither commit nor tag.")] = False,
     push: Annotated[bool, Option("--push", help="Push the tag after a pass.")] = False,
     remote: o.Remote = None,
+    python: o.Python = None,
+    reference: Annotated[Path | None, Option(metavar="FILE", help="Compare with what `rlsubmit record` wrote.")] = None,
+    no_reference: Annotated[bool, Option("--no-reference", help="Do not compare with the training side.")] = False,
     profile: o.Profile = None,
     strict: o.Strict = False,
     engine: o.Engine = None,
     memory: o.Memory = None,
     timeout: o.Timeout = None,
     episodes: o.Episodes = None,
+    seed: o.Seed = None,
     min_return: o.MinReturn = None,
     cpus: o.Cpus = None,
     gpus: o.Gpus = None,
@@ -77,6 +83,7 @@ def pack(
     """Strip, commit, check, build and smoke-test; tag only on a pass."""
     from packager.commands import pack as command
     from packager.settings import Flags
+    from packager.submission.reference import ReferenceOptions
     from packager.submission.stripping import StripOptions
     from packager.targets.model import Destination
 
@@ -86,6 +93,7 @@ def pack(
         memory=memory,
         timeout=timeout,
         episodes=episodes,
+        seed=seed,
         min_return=min_return,
         cpus=cpus,
         gpus=gpus,
@@ -94,7 +102,8 @@ def pack(
     )
     strip = StripOptions(iteration, not no_slim, drop or ())
     destination = Destination(tag, push, remote)
-    options = command.PackOptions(strip, flags, destination, into, everything, dry_run, clip=bool(report))
+    compared = ReferenceOptions(python, reference, no_reference)
+    options = command.PackOptions(strip, flags, destination, compared, into, everything, dry_run, clip=bool(report))
     execute(
         "pack",
         directory,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packager.checkpoint.choose import choose
 from packager.checkpoint.locate import locate
+from packager.evaluation.reference.training_side import TrainingSide, remember, remembered
 from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook
 from packager.repo.lfs_setup import enable_lfs, require_lfs
@@ -21,7 +22,7 @@ from packager.results.figures import (
 from packager.results.outcome import Outcome, Step
 from packager.scaffold.entry import Scaffold, plan_entry
 from packager.scaffold.request import EntryOptions
-from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
+from packager.settings import DEFAULT_CHECKPOINT, KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.submission.placement import Placement, place
 from packager.system.paths import read_if_present, write_atomically
 from packager.text.phrases import listing, suggestion
@@ -43,6 +44,7 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     root = _root(path)
     settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
     require_lfs(at(Path.cwd()))
+    training_side = options.entry.training_side()
     scaffold, placement = Scaffold(), None
     if run_path:
         scaffold, placement = _plan(outcome, run_path, root, settings, options.entry)
@@ -66,6 +68,10 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     new, kept = _write(repository, scaffold, settings.entrypoint)
     if placement and ".gitignore" in kept:
         _ignore_the_run(outcome, root, placement)
+    if SETTINGS_FILE in kept:
+        _complete_settings(outcome, root, settings, scaffold)
+    if run_path:
+        _remember(outcome, repository, training_side)
     hook = install_hook(repository, settings.tag_prefix) if options.hook else None
 
     outcome.figures.written, outcome.figures.kept = new, kept
@@ -95,6 +101,21 @@ def _ignore_the_run(outcome: Outcome, root: Path, placement: Placement) -> None:
     if (after := with_lines(before, placement.ignore_lines())) != before:
         write_atomically(root / ".gitignore", after)
         outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
+
+
+def _complete_settings(outcome: Outcome, root: Path, settings: Settings, scaffold: Scaffold) -> None:
+    """Adds the keys that the user's file lacks. A value that it has stays."""
+    absent = {key: value for key, value in scaffold.settings.items() if not getattr(settings, KEYS[key][0])}
+    if absent:
+        write_atomically(root / SETTINGS_FILE, with_values(read_if_present(root / SETTINGS_FILE), absent))
+        outcome.steps.append(Step("extended", f"{SETTINGS_FILE}, with {listing(absent)}"))
+
+
+def _remember(outcome: Outcome, repository: Repository, given: TrainingSide) -> None:
+    side = given.over(remembered(repository))
+    remember(repository, side)
+    if given.python:
+        outcome.steps.append(Step("training", f"pack will play the reference with {side.python}"))
 
 
 def _advice(

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packager.checkpoint.choose import Choice
 from packager.checkpoint.locate import Run, locate
 from packager.checkpoint.output import replacing
 from packager.evaluation.engines import choose_engine
@@ -21,6 +22,7 @@ from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings
 from packager.settings.values import path as repository_path
 from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.submission.placement import place
+from packager.submission.reference import ReferenceOptions, reference_for_pack
 from packager.submission.staging import Stripped, stage
 from packager.submission.stripping import StripOptions, verified_choice, write_into
 from packager.submission.trial import TrialOptions, try_out
@@ -37,6 +39,7 @@ class PackOptions:
     strip: StripOptions = field(default_factory=StripOptions)
     flags: Flags = field(default_factory=Flags)
     destination: Destination = field(default_factory=Destination)
+    reference: ReferenceOptions = field(default_factory=ReferenceOptions)
     into: str | None = None
     """Which of an ensemble's checkpoint folders to fill."""
     everything: bool = False
@@ -46,6 +49,7 @@ class PackOptions:
 
 def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> None:
     outcome.figures.tag = None
+    options.reference.require_one()
     repository = find_work_tree(path)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), options.flags)
     if not any((repository.root / name).exists() for name in (SETTINGS_FILE, settings.entrypoint)):
@@ -57,7 +61,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     target = TARGETS[settings.target](repository, settings, options.destination)
     engine = choose_engine(settings, outcome.notes.append)
     with exclusive(repository) as scratch:
-        stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
+        choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
         subject = f"{stripped.manifest.format} iteration {stripped.manifest.iteration}"
         with outcome.step("check") as step:
             enable_lfs(repository)
@@ -69,7 +73,8 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             apply_rules(outcome, submission)
             step.figure = figure(submission)
         if _is_worth_trying(outcome):
-            try_out(outcome, submission, engine, TrialOptions(clip=options.clip, scratch=scratch))
+            reference = reference_for_pack(outcome, repository, choice, submission.settings, options.reference)
+            try_out(outcome, submission, engine, TrialOptions(clip=options.clip, scratch=scratch, reference=reference))
         if not outcome.ok:
             return
         outcome.figures.commit, outcome.figures.changed = commit, commit != candidate.parent
@@ -94,7 +99,7 @@ def _is_worth_trying(outcome: Outcome) -> bool:
 
 def _strip(
     outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: PackOptions, folder: Path
-) -> Stripped:
+) -> tuple[Choice, Stripped]:
     paths = settings.checkpoints or (DEFAULT_CHECKPOINT,)
     try:
         preferred = repository_path(options.into) if options.into else paths[0]
@@ -110,4 +115,6 @@ def _strip(
         folder.mkdir()
         choice = verified_choice(outcome, run, options.strip, settings.rules)
         manifest = write_into(outcome, step, choice, options.strip, folder)
-    return Stripped(folder, manifest, placement, tuple(placement.folder if p == preferred else p for p in paths))
+    return choice, Stripped(
+        folder, manifest, placement, tuple(placement.folder if p == preferred else p for p in paths)
+    )

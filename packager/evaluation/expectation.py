@@ -7,20 +7,31 @@ from dataclasses import dataclass
 from packager.checkpoint.folder import Unavailable
 from packager.checkpoint.model import Contents, Score
 from packager.checkpoint.verify import verify
-from packager.rules.submission import Submission
+from packager.rules.submission import Committed, Submission
 
 
 @dataclass(frozen=True)
 class Expected:
-    path: str
-    format: str
-    iteration: int
+    checkpoint: Committed
     contents: Contents
     scores: dict[int, Score]
 
+    @property
+    def path(self) -> str:
+        return self.checkpoint.folder.where("")
+
+    @property
+    def trained(self) -> Score | None:
+        return self.scores.get(self.checkpoint.chosen.number)
+
     def is_met_by(self, digests: frozenset[str]) -> bool:
+        """Whether live tensors with these digests are this checkpoint's policy."""
         known = {tensor.sha256 for tensor in self.contents.tensors if tensor.role == "policy"}
         return known <= digests and not digests.isdisjoint(tensor.sha256 for tensor in self.contents.policy)
+
+    def is_among(self, file_digests: set[str]) -> bool:
+        manifest = self.checkpoint.manifest
+        return manifest is not None and {file.sha256 for file in manifest.files.values()} <= file_digests
 
 
 def expectations(submission: Submission) -> list[Expected]:
@@ -33,5 +44,5 @@ def expectations(submission: Submission) -> list[Expected]:
         except Unavailable:
             contents = Contents(())
         scores = found.manifest.scores if found.manifest else found.format.scores(found.folder, found.iterations)
-        expected.append(Expected(found.folder.where(""), found.format.name, iteration.number, contents, dict(scores)))
+        expected.append(Expected(found, contents, dict(scores)))
     return expected

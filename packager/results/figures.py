@@ -70,6 +70,18 @@ class Smoke:
     exit_code: int | None
     stopped: bool
     log: str
+    seed: int | None
+    first_action_seconds: float | None
+    """From the start of the entry point."""
+    mean_action_seconds: float | None
+    slowest_action_seconds: float | None
+
+
+@dataclass(frozen=True)
+class ReferenceFigures:
+    steps: int
+    episodes: int
+    cached: bool
 
 
 @dataclass(frozen=True)
@@ -111,6 +123,7 @@ class Figures:
     iterations: list[IterationRow] | None = None
     image: Image | None = None
     smoke: Smoke | None = None
+    reference: ReferenceFigures | None = None
     shell: Shell | None = None
     changed: bool | None = None
     left_out: list[str] | None = None

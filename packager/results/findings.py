@@ -56,6 +56,16 @@ RULES = {
     "spec-mismatch": "The environment's shapes are not those of training",
     "version-drift": "The image has other library versions than training had",
     "low-return": "The agent scores far less than in training",
+    "better-iteration": "An earlier iteration scored far more",
+    "behaviour-differs": "The entry chooses otherwise than the trained agent does",
+    "environment-differs": "The entry's environment answers otherwise than training's does",
+    "few-episodes": "Fewer episodes were finished than were asked for",
+    "exception-swallowed": "The policy raised an exception, and the entry played on",
+    "memory-grows": "Memory grows with each episode",
+    "slow-action": "An action takes longer than the evaluator allows",
+    "variable-needed": "The entry needs a variable that only rlsubmit sets",
+    "unpinned-packages": "The evaluator's build may get other versions of packages",
+    "user-missing": "The image lacks the user that the evaluator runs it as",
 }
 
 # A pass means that none of these happened, so no setting can switch them off.

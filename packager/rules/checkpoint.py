@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE
-from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, unchanged, verify
+from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, never_trained, unchanged, verify
 from packager.repo.clean_room import clean_room, ignoring_rule
 from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Committed, Results, Submission
@@ -92,7 +92,9 @@ def _verified(submission: Submission, checkpoint: Committed) -> Iterator[Finding
         return
     contents = verify(folder, checkpoint.format, iteration)
     yield from contents.findings
-    yield from unchanged(folder, checkpoint.format, iteration, contents)
+    yield from list(never_trained(folder, iteration, contents)) or unchanged(
+        folder, checkpoint.format, iteration, contents
+    )
     if replay := [tensor.name for tensor in contents.tensors if tensor.role == "replay"]:
         message = f"Replay tables are inside the bundle: {listing(replay, 2)}."
         yield Finding("replay-committed", folder.where(iteration.weights[0]), message, REPACK)

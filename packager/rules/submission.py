@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packager.checkpoint.folder import Damaged, Unavailable
@@ -47,8 +47,10 @@ class Committed:
         """The iteration that the trainer would load, or else the newest."""
         complete = [iteration for iteration in self.iterations if not iteration.missing]
         packed = [i for i in self.iterations if self.manifest and i.prefix == self.manifest.prefix]
-        if packed or not complete:
-            return (packed or self.iterations)[-1]
+        if packed and self.manifest:
+            return replace(packed[0], number=self.manifest.iteration)  # A SavedModel's files do not show it.
+        if not complete:
+            return self.iterations[-1]
         return self.format.current(self.folder, complete) or complete[-1]
 
 

@@ -16,10 +16,12 @@ from packager.scaffold.request import EntryOptions, EntryRequest
 from packager.scaffold.runtime import runtime_source
 from packager.scaffold.stacks import Stack, known_stack
 from packager.scaffold.training_python import stack_of
-from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings
+from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings, with_values
+from packager.settings.values import is_function_name
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE
 from packager.text.templating import render
+from packager.trainers.model import policy_script
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Scaffold:
 
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    settings: dict[str, str | list[str]] = field(default_factory=dict)
+    """What `load_policy` needs, also from a settings file that the entry already has."""
 
     def add(self, path: str, text: str) -> None:
         self.files[path] = text.encode()
@@ -35,7 +39,7 @@ class Scaffold:
 
 def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Settings, options: EntryOptions) -> Scaffold:
     scaffold = Scaffold()
-    request = EntryRequest(choice, gin.collect(options.gin_files, options.gin_bindings), options)
+    request = EntryRequest(choice, gin.collect(options.gin_files, options.gin_bindings, Path.cwd()), options)
     for path, text in request.gin.files.items():
         scaffold.add(path, text)
     own_code = _add_own_code(scaffold, root, request)
@@ -54,7 +58,13 @@ def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Setti
         gpu=options.gpu,
         versions=stack.recorded,
     )
-    scaffold.add(SETTINGS_FILE, settings_text)
+    policy_settings = {
+        "submission.policy": options.policy,
+        "policy.gin_files": request.gin.order,
+        "policy.create_agent": options.create_agent,
+    }
+    scaffold.settings = {key: value for key, value in policy_settings.items() if value}
+    scaffold.files[SETTINGS_FILE] = with_values(settings_text.encode(), scaffold.settings)
     attributes = [attribute_line(settings.entrypoint, "text eol=lf"), *checkpoint_attributes(placement.folder)]
     scaffold.files[".gitattributes"] = with_lines(None, attributes)
     scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines()])
@@ -64,17 +74,17 @@ def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Setti
 def _add_own_code(scaffold: Scaffold, root: Path, request: EntryRequest) -> modules.Modules:
     options, names = request.options, request.gin.imports
     places = [root, Path.cwd(), *(path.parent for path in request.gin.sources)]
-    if options.create_agent:
-        if not re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", options.create_agent):
-            message = f"--create-agent {options.create_agent} is not understood."
-            raise UsageError(message, "Write it as module:function.")
-        names.append(options.create_agent.partition(":")[0])
+    functions = [name for name in (options.policy, options.create_agent, options.environment) if name]
+    names += [name.partition(":")[0] for name in functions if is_function_name(name)]
     for script in filter(None, (options.script, options.preset)):
         names += modules.imports_of(gin.read_source(script).encode())
         places.insert(1, script.resolve().parent)
     if options.preset:
         scaffold.add("preset.py", gin.read_source(options.preset))
     found = modules.gather(names, places)
+    if options.policy and options.policy.partition(":")[0].partition(".")[0] in found.libraries and not options.python:
+        message = f"The module of --policy {options.policy} is not in {Path.cwd()}."
+        raise UsageError(message, "Run this from the folder that holds it.")
     scaffold.files |= found.files
     return found
 
@@ -83,7 +93,7 @@ def _choose_stack(scaffold: Scaffold, request: EntryRequest, imported: set[str])
     trainer, options = request.choice.run.trainer, request.options
     extra_pins = trainer.extra_pins(request)
     if options.python:
-        stack, notes = stack_of(options.python, trainer, imported, extra_pins)
+        stack, notes = stack_of(options.python, trainer, imported, extra_pins, needs_library=not options.policy)
         scaffold.notes += notes
         return stack
     if options.pins:
@@ -103,16 +113,25 @@ def _add_entry_point(scaffold: Scaffold, root: Path, request: EntryRequest, stac
     run, entry_point = request.choice.run, root / settings.entrypoint
     if request.options.script:
         scaffold.add("run.py", gin.read_source(request.options.script))
-    elif script := run.trainer.script(request, stack):
+    elif script := _script(request, stack):
         # Beside an entry point of the entrant's own, it would only be a file that nothing starts.
         if not entry_point.exists() or b"run.py" in entry_point.read_bytes():
             scaffold.add("run.py", script)
     elif not entry_point.exists() and not (root / "run.py").exists():
+        if request.options.policy:
+            fix = "Add --environment NAME or MODULE:FUNCTION, or your own script with --entry FILE."
+            raise UsageError("--policy does not say which environment to play in.", fix)
         raise run.trainer.script_needs(run.format)
     variables = {"TF_CPP_MIN_LOG_LEVEL": "1", **run.trainer.variables(request, stack)}
     depth = settings.entrypoint.count("/")
     scaffold.add(settings.entrypoint, render("entry/run.sh", variables=variables, script="run.py", depth=depth))
     scaffold.add(RUNTIME_FILE, runtime_source([run.trainer.runtime]))
+
+
+def _script(request: EntryRequest, stack: Stack) -> str | None:
+    if request.options.policy and request.options.environment:
+        return policy_script(request)
+    return request.choice.run.trainer.script(request, stack)
 
 
 def _add_image(

@@ -17,6 +17,7 @@ _IMPORT = re.compile(r"^[ \t]*(?:import[ \t]+([\w.]+)|from[ \t]+([\w.]+)[ \t]+im
 
 @dataclass
 class Configuration:
+    started_in: Path
     files: dict[str, str] = field(default_factory=dict)
     """By path in the repository."""
     order: list[str] = field(default_factory=list)
@@ -42,8 +43,9 @@ def read_source(path: Path) -> str:
         raise UsageError(f"{path} is not a file.", "Check the path.") from None
 
 
-def collect(paths: Sequence[Path], bindings: Sequence[str]) -> Configuration:
-    configuration = Configuration()
+def collect(paths: Sequence[Path], bindings: Sequence[str], started_in: Path) -> Configuration:
+    """`started_in` is the folder that training was started in."""
+    configuration = Configuration(started_in)
     configuration.order = [_copy(configuration, path, ()) for path in paths]
     for binding in bindings:
         if not re.match(r"\s*[\w./%-]+\s*=\s*\S", binding):
@@ -78,7 +80,7 @@ def _copy(configuration: Configuration, path: Path, above: tuple[Path, ...]) -> 
         except (SyntaxError, ValueError):
             wanted = match[2][1:-1]
         # Gin looks in the working directory. That may have been any folder above the file.
-        places = (Path.cwd(), *real.parents)
+        places = (configuration.started_in, *real.parents)
         found = next((place / wanted for place in places if (place / wanted).is_file()), None)
         if found is None:
             line = text.count("\n", 0, match.start()) + 1

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from packager.text.templating import RUNTIME_PARTS
 
-_IN_EVERY_ENTRY = (RUNTIME_PARTS / "start.py", RUNTIME_PARTS / "playing.py")
+_IN_EVERY_ENTRY = (RUNTIME_PARTS / "playing.py",)
 
 
 class NameCollision(Exception):

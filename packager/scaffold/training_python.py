@@ -21,11 +21,13 @@ _ALWAYS_RECORDED = ("numpy", "gym", "gymnasium", "ale-py")
 _SUPPLIED_BY_IMAGE = {"pip", "wheel"}
 
 
-def stack_of(python: str, trainer: Trainer, imported: Set[str], extra_pins: Sequence[Path]) -> tuple[Stack, list[str]]:
+def stack_of(
+    python: str, trainer: Trainer, imported: Set[str], extra_pins: Sequence[Path], *, needs_library: bool
+) -> tuple[Stack, list[str]]:
     """The library, what the entrant's code imports, and all that they need. Also gives notes for the user."""
     found, library = _ask(python), trainer.library
     packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
-    if library not in packages:
+    if library not in packages and needs_library:
         raise UsageError(f"{python} does not have {library}.", "Give the interpreter that you trained with.")
     # What the known stacks pin covers the packages that Dopamine imports without declaring them.
     related = [known_stack(pins.name, extra_pins) for pins in trainer.pins]

@@ -34,6 +34,7 @@ class Flags(TypedDict, total=False):
     memory: str | None
     timeout: str | None
     episodes: str | None
+    seed: str | None
     min_return: str | None
     cpus: str | None
     gpus: str | None
@@ -50,6 +51,10 @@ class Settings:
     home: str = "."
     remote: str | None = None
     tag_prefix: str = "submission-"
+    policy: str | None = None
+    """The entrant's own `load`, as `module:function`."""
+    gin_files: tuple[str, ...] = ()
+    create_agent: str | None = None
     max_raw_file: int | None = None
     max_lfs_file: int | None = None
     max_submission: int | None = None
@@ -59,6 +64,8 @@ class Settings:
     memory: int = 10 * GB
     timeout: float = 600
     episodes: int = 3
+    seed: int | None = None
+    action_timeout: float | None = None
     min_return: float | None = None
     cpus: float | None = None
     gpus: str | None = None
@@ -75,6 +82,7 @@ class Settings:
     rules: Mapping[str, str] = field(default_factory=dict)
     # Only a profile sets these.
     target: str = "git-tag"
+    user: str | None = None
     needs_aicrowd_json: bool = False
     challenge: str = "your-challenge-id"
     default_python: str = "3.7"
@@ -92,6 +100,9 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "submission.home": ("home", read.line),
     "submission.remote": ("remote", read.name),
     "submission.tag_prefix": ("tag_prefix", read.name),
+    "submission.policy": ("policy", read.function),
+    "policy.gin_files": ("gin_files", read.paths),
+    "policy.create_agent": ("create_agent", read.function),
     "limits.raw_file": ("max_raw_file", read.limit),
     "limits.lfs_file": ("max_lfs_file", read.limit),
     "limits.submission": ("max_submission", read.limit),
@@ -101,6 +112,8 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "evaluation.memory": ("memory", read.memory),
     "evaluation.timeout": ("timeout", read.positive),
     "evaluation.episodes": ("episodes", read.whole),
+    "evaluation.seed": ("seed", read.seed),
+    "evaluation.action_timeout": ("action_timeout", read.positive),
     "evaluation.min_return": ("min_return", read.number),
     "evaluation.cpus": ("cpus", read.positive),
     "evaluation.gpus": ("gpus", read.gpus),
@@ -135,13 +148,19 @@ def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
     return Settings(**{**profile, **values})
 
 
-def with_checkpoints(data: bytes | None, paths: tuple[str, ...]) -> bytes:
-    """A settings file that names other checkpoint folders, with its comments kept."""
+def with_values(data: bytes | None, values: Mapping[str, str | list[str]]) -> bytes:
+    """A settings file with other values for keys such as `checkpoint.paths`, and with its comments kept."""
     import tomlkit
 
     document = tomlkit.parse(f"version = {SETTINGS_VERSION}\n" if data is None else decode(data))
-    document.setdefault("checkpoint", {})["paths"] = list(paths)
+    for key, value in values.items():
+        section, _, name = key.partition(".")
+        document.setdefault(section, {})[name] = value
     return tomlkit.dumps(document).encode()
+
+
+def with_checkpoints(data: bytes | None, paths: tuple[str, ...]) -> bytes:
+    return with_values(data, {"checkpoint.paths": list(paths)})
 
 
 def _read(reader: Callable[[object], object], value: object, origin: str) -> object:

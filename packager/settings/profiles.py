@@ -12,6 +12,7 @@ _AICROWD: dict[str, Any] = {
     "lfs_threshold": 5 * MIB,
     "needs_aicrowd_json": True,
     "home": "/home/aicrowd",
+    "user": "aicrowd",
 }
 
 PROFILES: dict[str, dict[str, Any]] = {

@@ -98,3 +98,19 @@ def table(value: object) -> dict[str, str]:
     if bad := [key for key in value if not re.fullmatch(r"[\w.-]+", key) or "\0" in str(value[key])]:
         raise ValueError(f"{bad[0]!r} has an unusable name or value")
     return {key: str(item).lower() if isinstance(item, bool) else str(item) for key, item in value.items()}
+
+
+def is_function_name(text: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", text) is not None
+
+
+def function(value: object) -> str:
+    if not is_function_name(line(value)):
+        raise ValueError(f"{value!r} is not of the form module:function")
+    return line(value)
+
+
+def seed(value: object) -> int:
+    if not (number(value).is_integer() and 0 <= number(value) < 2**31):
+        raise ValueError(f"{value!r} is not a whole number from 0 to {2**31 - 1}")
+    return int(number(value))

@@ -12,18 +12,24 @@ from pathlib import Path
 from packager.evaluation.engines import choose_engine
 from packager.evaluation.engines.model import Build, Engine
 from packager.evaluation.expectation import expectations
+from packager.evaluation.image.pins import unpinned_packages
+from packager.evaluation.image.recipe import recipe_for
+from packager.evaluation.job import Job
 from packager.evaluation.judges import judge
 from packager.evaluation.judges.trial import Trial
+from packager.evaluation.ledger import Episode
 from packager.evaluation.log import Log
-from packager.evaluation.recording import Episode, Recording
+from packager.evaluation.recording import Recording
+from packager.evaluation.reference.model import Reference
 from packager.repo.export import exported
 from packager.results.figures import Smoke
-from packager.results.findings import regrade
+from packager.results.findings import Finding, NotChecked, regrade
 from packager.results.outcome import Exhibits, Outcome, Step
 from packager.rules.checkpoint import presence
 from packager.rules.submission import Submission
 from packager.submission.opening import name_checkpoint
-from packager.text.phrases import count, listing
+from packager.submission.reference import NO_REFERENCE
+from packager.text.phrases import count, duration, listing
 from packager.text.sizes import format_size
 
 
@@ -33,6 +39,7 @@ class TrialOptions:
     """Show each episode as it ends."""
     clip: bool = False
     scratch: Path | None = None
+    reference: Reference | NotChecked = NO_REFERENCE
 
 
 @contextmanager
@@ -43,7 +50,8 @@ def built(outcome: Outcome, submission: Submission, engine: Engine, scratch: Pat
             build = engine.build(submission.snapshot, tree, outcome.progress)
             step.figure = build.summary
         outcome.figures.image = build.image
-        outcome.add(*regrade(build.findings, submission.settings.rules))
+        unpinned = unpinned_packages(tree, recipe_for(tree, submission.settings))
+        outcome.add(*regrade([*build.findings, *unpinned], submission.settings.rules))
         yield build
 
 
@@ -64,22 +72,32 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
     name_checkpoint(outcome, submission)
 
     with built(outcome, submission, engine, options.scratch) as build:
+        if any(finding.rule == "user-missing" and finding.severity == "error" for finding in outcome.findings):
+            return  # Running it as another user would show nothing about the evaluator's run.
         outcome.add(*engine.limits_not_enforced())
-        with outcome.step("smoke") as step, Log("agent") as log:
-            recording = Recording(settings, log, options.clip)
-            _play(outcome, engine, build, recording, live=options.live)
-            trial = Trial(recording, expected, snapshot, build.tree)
-            restored = "weights verified" if trial.restored else "weights NOT verified"
-            step.figure = f"{engine.name}: {restored}, {count(len(recording.episodes), 'episode')}"
+
+        def run(purpose: str, job: Job) -> Recording:
+            with Log("agent") as log:
+                recording = Recording(settings, job, log)
+                _play(outcome, engine, build, recording, purpose, live=options.live and not purpose)
+            return recording
+
+        orders = {} if settings.seed is None else {"seed": settings.seed, "load_seed": settings.seed}
+        with outcome.step("smoke") as step:
+            recording = run("", Job(settings.episodes, settings.timeout, orders, options.clip))
+            trial = Trial(recording, expected, snapshot, build.tree, run, options.reference)
+            verdicts = list(judge(trial))
+            outcome.add(*(verdict for verdict in verdicts if not isinstance(verdict, Step)))
+            smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
+            restored = "weights verified" if smoke.restored else "weights NOT verified"
+            step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
             if recording.stopped:
                 step.figure += ", then stopped"
-        outcome.add(*regrade(judge(trial), settings.rules))
-    outcome.figures.smoke = _figures(engine, trial)
     outcome.exhibits = _exhibits(trial)
-    outcome.steps += _rows(outcome.figures.smoke)
+    outcome.steps += [*(verdict for verdict in verdicts if isinstance(verdict, Step)), *_rows(smoke)]
 
 
-def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, *, live: bool) -> None:
+def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, purpose: str, *, live: bool) -> None:
     def memory() -> str:
         return f", {format_size(recording.memory[-1][1])} in use" if recording.memory else ""
 
@@ -88,28 +106,36 @@ def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, 
         outcome.say(f"episode {len(recording.episodes)}: return {total} in {count(episode.steps, 'step')}{memory()}")
 
     def tick() -> None:
-        played = f"{len(recording.episodes)} of {recording.settings.episodes} episodes"
-        outcome.progress(f"smoke: {played if recording.restored else 'starting'}{memory()}")
+        played = f"{len(recording.episodes)} of {recording.job.episodes} episodes"
+        state = played if recording.restored or recording.loaded else "starting"
+        outcome.progress(f"smoke: {purpose or state}{memory()}")
 
     recording.on_episode = show if live else None
     engine.play(build, recording, tick)
 
 
-def _figures(engine: Engine, trial: Trial) -> Smoke:
-    recording = trial.recording
+def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:
+    recording, timed = trial.recording, [episode for episode in trial.episodes if episode.timed_actions]
+    # Of an entrant's own `load`, only the shuffle shows that it read the weights.
+    is_unused = any(finding.rule == "policy-not-used" and finding.severity == "error" for finding in findings)
+    actions = sum(episode.timed_actions for episode in timed)
     return Smoke(
         engine=engine.name,
-        restored=trial.restored,
+        restored=trial.restored and not (trial.not_live and is_unused),
         peak_memory_bytes=recording.peak,
-        memory_cap_bytes=recording.settings.memory,
-        returns=recording.returns,
-        episodes=len(recording.episodes),
+        memory_cap_bytes=trial.settings.memory,
+        returns=trial.returns,
+        episodes=len(trial.episodes),
         training_return=trial.trained.mean if trial.trained else None,
-        random_return=statistics.fmean(recording.random_returns) if recording.random_returns else None,
+        random_return=statistics.fmean(trial.random_returns) if trial.random_returns else None,
         seconds=recording.memory[-1][0] if recording.memory else None,
         exit_code=recording.exit_code,
         stopped=recording.stopped,
         log=str(recording.log.path),
+        seed=trial.settings.seed,
+        first_action_seconds=recording.first_action_at,
+        mean_action_seconds=sum(episode.action_seconds for episode in timed) / actions if actions else None,
+        slowest_action_seconds=max((episode.slowest_action for episode in timed), default=None),
     )
 
 
@@ -128,6 +154,13 @@ def _rows(smoke: Smoke) -> list[Step]:
     if smoke.peak_memory_bytes is not None:
         peak, cap = smoke.peak_memory_bytes, smoke.memory_cap_bytes
         rows.append(Step("memory", f"peak {format_size(peak)} of {format_size(cap)} ({peak / cap:.0%})"))
+    if smoke.first_action_seconds is not None:
+        times = f"first action after {duration(smoke.first_action_seconds)}"
+        if smoke.mean_action_seconds is not None and smoke.slowest_action_seconds is not None:
+            times += (
+                f", then {duration(smoke.mean_action_seconds)} each, {duration(smoke.slowest_action_seconds)} at most"
+            )
+        rows.append(Step("time", times))
     if smoke.returns:
         others = {"training": smoke.training_return, "random": smoke.random_return}
         beside = "".join(f"; {name} {value:.1f}" for name, value in others.items() if value is not None)

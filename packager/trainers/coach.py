@@ -8,7 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packager.checkpoint.codecs.bundle import copy_files, find_bundles, read_tensors
+from packager.checkpoint.codecs.bundle import (
+    copy_files,
+    find_bundles,
+    read_tensors,
+    write_altered_bundle,
+)
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_small
@@ -56,7 +61,8 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
         if name.endswith(_PICKLES):
             with folder.open(name) as file:
                 findings += judge_globals(read_pickle(file, name).globals, folder.where(name))
-    return Contents(read_tensors(folder, iteration.prefix, _role), tuple(findings))
+    steps = int(iteration.prefix.partition("_Step-")[2].removesuffix(".ckpt"))
+    return Contents(read_tensors(folder, iteration.prefix, _role), tuple(findings), training_steps=steps)
 
 
 def _obstacles(folder: Folder, iteration: Iteration) -> Iterator[Finding]:
@@ -73,7 +79,16 @@ def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: P
     (out / STATE_FILE).write_bytes(iteration.prefix.encode())
 
 
-FORMAT = Format("rl-coach", "RL Coach", _find, _read, _write, current=_current, obstacles=_obstacles)
+FORMAT = Format(
+    "rl-coach",
+    "RL Coach",
+    _find,
+    _read,
+    _write,
+    write_altered=write_altered_bundle,
+    current=_current,
+    obstacles=_obstacles,
+)
 
 
 def _script(request: EntryRequest, stack: Stack) -> str | None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
+from packager.text.templating import render
 
 if TYPE_CHECKING:
     from packager.checkpoint.choose import Choice
@@ -59,6 +60,11 @@ def script_needs(kind: Format, flag: str | None = None) -> UsageError:
     return UsageError(message, f"Give {choices}your own script with --entry FILE.")
 
 
+def policy_script(request: EntryRequest) -> str:
+    """A `run.py` that plays `load_policy()`."""
+    return render("entry/run.py", environment=request.options.environment)
+
+
 def _no_script(request: EntryRequest, stack: Stack) -> str | None:
     return None
 
@@ -85,6 +91,10 @@ class Trainer:
     """The package that the training interpreter must have."""
     pins: tuple[Pins, ...]
 
+    reference_runtime: Path | None = None
+    """A further part, which plays the reference from gin files by the trainer's own loop."""
+    formats_with_policy: tuple[str, ...] = ()
+    """The formats that its part of the runtime can play with nothing but the checkpoint."""
     replay: tuple[FilePattern, ...] = ()
     leftovers: tuple[FilePattern, ...] = ()
     """Training's logs and graphs."""

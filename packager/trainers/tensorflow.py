@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packager.checkpoint.codecs.bundle import find_bundles, read_tensors, write_bundle
+from packager.checkpoint.codecs.bundle import (
+    find_bundles,
+    read_step_count,
+    read_tensors,
+    write_altered_bundle,
+    write_bundle,
+)
 from packager.checkpoint.folder import Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.findings import Finding, Severity
@@ -46,7 +52,9 @@ def _role(name: str) -> Role:
 
 
 def _read(folder: Folder, iteration: Iteration) -> Contents:
-    return Contents(read_tensors(folder, iteration.prefix, _role))
+    return Contents(
+        read_tensors(folder, iteration.prefix, _role), training_steps=read_step_count(folder, iteration.prefix)
+    )
 
 
 def _state(prefix: str) -> bytes:
@@ -75,6 +83,7 @@ FORMAT = Format(
     find,
     _read,
     write,
+    write_altered=write_altered_bundle,
     can_drop=True,
     is_general=True,
     obstacles=obstacles,

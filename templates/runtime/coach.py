@@ -3,13 +3,17 @@
 import os
 from typing import Any, FrozenSet
 
-from .evidence import _failure
+from .choices import _pending
+from .environments import _watch_class
+from .evidence import _EVIDENCE, _failure
 from .hooks import _when_imported, _wrap
+from .ledger import _ledger
 from .packed import _required_manifest
-from .playing import _tally, _use_environment
-from .proof import _compare, _proofs, _prove, _recorded, _Specs
+from .proof import _compare, _prove, _recorded, _Specs
 from .sessions import _declared, _on_run, _reader
+from .shares import _Choice
 from .start import _installer
+from .values import _numbers
 
 _consulted = [False]
 
@@ -43,6 +47,7 @@ def _patch_graph_manager(module: Any) -> None:
             _consulted[0] = _consulted[0] or not behind.isdisjoint(policy)
 
         _on_run(manager.sess, ran)
+        _ledger.policy_was_asked = True  # From here on, an action without a run of the network is not the policy's.
 
     _wrap(module.GraphManager, "restore_checkpoint", restore)
     _wrap(module.GraphManager, "save_checkpoint", lambda *args: None)
@@ -50,15 +55,12 @@ def _patch_graph_manager(module: Any) -> None:
 
 def _patch_coach_environment(module: Any) -> None:
     def step(original: Any, environment: Any, action: Any) -> Any:
-        response = original(environment, action)
-        if _proofs:  # Coach also steps an environment while it sets it up.
-            if not _tally.number and hasattr(environment, "env"):
-                _use_environment(environment.env, None)
-            _tally.acted(action, action if _consulted[0] else None)
-            _tally.rewarded(response.reward)
-            if response.game_over:
-                _tally.end()
+        # Coach's agent is not watched. An action counts as the policy's if the network ran since the last one.
+        if _consulted[0]:
             _consulted[0] = False
-        return response
+            _pending.offer(environment, _Choice(_numbers(action)))
+        return original(environment, action)
 
-    _wrap(module.Environment, "step", step)
+    if _EVIDENCE:
+        _watch_class(module.Environment, reset="reset_internal_state")
+        _wrap(module.Environment, "step", step)

@@ -7,9 +7,12 @@ import re
 from typing import Any, Callable, List, Optional, Tuple
 
 from .dopamine_guard import _DOPAMINE_FORMATS, _guard
-from .hooks import _skip, _when_imported, _wrap
+from .environments import _watch_class, _watch_on
+from .evidence import _EVIDENCE
+from .hooks import _patches, _skip, _when_imported, _wrap
 from .packed import _manifest, _only_folder, _packed_folders, iteration
-from .playing import _tally, _use_environment
+from .playing import _prepare_episode
+from .seeds import _FIRST_SEED, _reseed_tensorflow
 from .start import _installer
 
 _hooked: List[Tuple[type, Callable[[Any], Any]]] = []
@@ -17,9 +20,12 @@ _hooked: List[Tuple[type, Callable[[Any], Any]]] = []
 
 @_installer
 def _install_dopamine() -> None:
+    was_installed = _patch_dopamine in _patches
     _when_imported(lambda name: bool(re.search(r"(agent|replay|run_experiment)\w*$|^__main__$", name)), _patch_dopamine)
+    if _EVIDENCE:
+        _when_imported(lambda name: name.endswith(("atari_lib", "gym_lib", "atari.preprocessing")), _patch_wrappers)
     # Agents that exist already are guarded too, though their replay has been reserved.
-    if _hooked:
+    if _hooked and not was_installed:
         for thing in gc.get_objects():
             for kind, adopt in _hooked:
                 if adopt is not _shrink and issubclass(type(thing), kind):
@@ -39,7 +45,7 @@ def restore(agent: Any, folder: Optional[str] = None) -> None:
 
 def _patch_dopamine(module: Any) -> None:
     kinds = (
-        (("unbundle", "begin_episode"), _guard),
+        (("unbundle", "begin_episode"), _guard_new_agent),
         (("_create_storage", "load"), _shrink),
         (("_run_one_episode", "_checkpoint_experiment"), _supervise),
     )
@@ -47,6 +53,19 @@ def _patch_dopamine(module: Any) -> None:
         for methods, adopt in kinds:
             if all(hasattr(kind, name) for name in methods) and not any(issubclass(kind, k) for k, _ in _hooked):
                 _on_new(kind, adopt)
+
+
+def _patch_wrappers(module: Any) -> None:
+    """Dopamine's preprocessing inherits from no library's environment."""
+    for name, value in list(vars(module).items()):
+        if name.endswith("Preprocessing") and isinstance(value, type):
+            _watch_class(value)
+
+
+def _guard_new_agent(agent: Any) -> None:
+    if _FIRST_SEED is not None:
+        _reseed_tensorflow(_FIRST_SEED)  # IQN draws its quantiles in the graph that is about to be built.
+    _guard(agent)
 
 
 def _on_new(kind: Any, adopt: Callable[[Any], Any]) -> None:
@@ -77,23 +96,19 @@ def _supervise(runner: Any) -> None:
 
     def run_episode(original: Any, *args: Any, **kwargs: Any) -> Any:
         guard, environment = _guard(runner._agent), runner._environment
-        actions = getattr(getattr(environment, "action_space", None), "n", None)
-        # An agent that translates its actions may have fewer than the environment.
-        if actions and type(runner._agent).__module__.startswith("dopamine.") and guard.specs().live_actions:
-            specs = guard.specs()
-            specs.live_actions = int(actions)
-            if specs.differ():
-                raise specs.mismatch()
-        if not _tally.number:
-            _use_environment(environment, getattr(runner, "_max_steps_per_episode", None))
-        # The Runner knows the true return: the agent sees clipped rewards, and an end for each lost life.
+        guard.require_actions_of(environment)
+        _prepare_episode(environment, getattr(runner, "_max_steps_per_episode", None))
         guard.in_runner = True
         try:
             result = original(*args, **kwargs)
         finally:
             guard.in_runner = False
+        # The Runner knows the true return: the agent sees clipped rewards, and an end for each lost life.
         steps, total = result if isinstance(result, tuple) and len(result) == 2 else (None, None)
-        _tally.end(total, steps)
+        if guard.episode and guard.episode.is_open:  # No environment was seen to take its choices.
+            guard.episode.finish(total, steps)
+        elif _EVIDENCE and _watch_on(environment).episodes:
+            _watch_on(environment).finish(environment, 0, total, steps)
         return result
 
     if vars(runner).get("_checkpoint_experiment") is not _skip:

@@ -7,14 +7,21 @@ replay and is verified, an agent that was never restored cannot act, and each ac
 import functools
 import glob
 import os
+import sys
 from typing import Any, Callable, Dict, FrozenSet, Optional
 
+from .choices import _pending, _timed_choice
+from .crashes import _note_survival
 from .dopamine_weights import _AgentWeights, _JaxWeights, _TensorFlowWeights
-from .evidence import _failure
+from .evidence import _EVIDENCE, _failure, _here
 from .hooks import _skip, _wrap
+from .ledger import _Episode, _ledger
 from .packed import _manifest, _packed_folders, iteration
-from .playing import _tally
-from .proof import _compare, _prove, _Specs
+from .proof import _compare, _prove, _restores, _Specs
+from .seeds import _FIRST_SEED
+from .shares import _Choice
+from .tracing import _answer_all, _is_to_answer, _record_call, _seed_of_recorded_call
+from .values import _numbers
 
 _DOPAMINE_FORMATS = ("dopamine-tf", "dopamine-jax")
 
@@ -43,6 +50,8 @@ class _Guard:
         self.decision: Optional[_Decision] = None  # Set while the agent is choosing.
         self.runner_folder: Optional[str] = None  # Where a Runner looked for a checkpoint.
         self.in_runner = False
+        self.episode: Optional[_Episode] = None
+        self.exploration = 0.0  # Adds up epsilon, to count a JAX agent's random actions, which cannot be seen.
         _wrap(agent, "unbundle", self.unbundle)
         _wrap(agent, "bundle_and_checkpoint", _skip)
         _wrap(agent, "end_episode", self.end_episode)
@@ -84,9 +93,9 @@ class _Guard:
         return _JaxWeights(self.agent, manifest, folder, number, bundle)
 
     def accept_restore(self, weights: _AgentWeights, specs: _Specs) -> None:
-        self.verify_weights = _prove(weights.stored, weights.needed, weights.read, specs)
+        self.verify_weights = _prove(weights.stored, weights.needed, weights.read, specs, keep=False)
         self.weights, self.has_acted = weights, False
-        _tally.evaluations = _tally.evaluations or 0
+        _restores.evaluations = _restores.evaluations or 0
         self.agent.eval_mode = True
         if hasattr(self.agent, "log_alpha"):
             # SAC acts at random, even in evaluation mode, until its replay holds more than this. Zero is not enough.
@@ -114,7 +123,7 @@ class _Guard:
             message = "The agent acts with {}, which slimming dropped. Pack with --no-slim."
             raise _failure("weights-mismatch", message.format(min(names & self.weights.dropped)))
         if self.verify_weights and names & self.weights.trained:
-            _tally.evaluated()
+            _restores.evaluated()
             if self.decision:
                 self.decision.used_weights = True
 
@@ -125,29 +134,86 @@ class _Guard:
     def act(self, method: str, original: Any, *args: Any, **kwargs: Any) -> Any:
         if self.decision:  # `step` calls `_select_action`.
             return original(*args, **kwargs)
+        is_first = not self.has_acted
         if self.verify_weights is None:
             self.require_restore()
-        elif not self.has_acted:
+        elif is_first:
             self.verify_weights()  # Initialising the variables after the restore would undo it.
-        if method == "begin_episode" and not self.in_runner:
-            _tally.end()
-        elif method == "step":
-            _tally.rewarded(kwargs.get("reward", args[0] if args else None))
         self.agent.eval_mode = self.has_acted = True
-        decision = self.decision = _Decision()
+        begins = method == "begin_episode"
+        observation = kwargs.get("observation", args[-1] if args else None)
+        reward = kwargs.get("reward", args[0] if args else None) if method == "step" else 0.0
+        decision = _Decision()
+        decide = functools.partial(self.decide, decision, observation, lambda: original(*args, **kwargs), is_first)
+        if not _EVIDENCE or _here.unwatched:
+            return decide()
+
+        if _is_to_answer("agent") and begins:
+            _answer_all(self.respond)
+        seed = _seed_of_recorded_call(self, "agent")
+        episode = self.episode_for(begins)
         try:
-            action = original(*args, **kwargs)
+            action, seconds = _timed_choice(decide, is_first)
+        except Exception:
+            episode.shares.count(_Choice(None), ())  # If the entry plays on, it is with an action of its own.
+            raise
+        choice = _Choice(self.chosen_by_weights(decision, action), seconds)
+        choice.episode = episode
+        _pending.offer(self, choice, observation)
+        _note_survival(episode)
+        if method == "step":
+            episode.rewarded(reward)
+        episode.acted(choice, _numbers(action), seconds)
+        if seed is not None:
+            _record_call(seed, begins, reward, observation, action)
+        return action
+
+    def decide(self, decision: _Decision, observation: Any, call: Callable[[], Any], is_first: bool) -> Any:
+        seed = _here.policy_seed
+        if seed is None and is_first:
+            seed = _FIRST_SEED
+        if seed is not None and hasattr(self.agent, "_rng") and "jax" in sys.modules:
+            self.agent._rng = sys.modules["jax"].random.PRNGKey(seed)
+        self.decision = decision
+        try:
+            return call()
         except ValueError:
-            self.require_fitting(kwargs.get("observation", args[-1] if args else None))
+            self.require_fitting(observation)
             raise
         finally:
             self.decision = None
-        # JAX agents evaluate the network even for a step on which they explore.
-        if decision.used_weights and getattr(self.agent, "epsilon_eval", 0) < 0.5:
-            _tally.acted(action, action if decision.choice is None else decision.choice)
-        else:
-            _tally.acted(action)
-        return action
+
+    def respond(self, first: bool, reward: float, observation: Any) -> Any:
+        return self.agent.begin_episode(observation) if first else self.agent.step(reward, observation)
+
+    def chosen_by_weights(self, decision: _Decision, action: Any) -> Any:
+        if not decision.used_weights:
+            return None
+        if not hasattr(self.agent, "_sess"):
+            # A JAX agent evaluates its network even for a step on which it explores.
+            self.exploration += getattr(self.agent, "epsilon_eval", 0)
+            if self.exploration >= 1:
+                self.exploration -= 1
+                return None
+        return _numbers(action if decision.choice is None else decision.choice)
+
+    def episode_for(self, begins: bool) -> _Episode:
+        """The agent's own count, which stands only where no environment takes its choices."""
+        spans_lives = self.in_runner or _ledger.by_hand  # Whoever knows the true end will say so.
+        is_cut_off = self.episode is not None and not self.episode.agent_ended
+        if begins and self.episode and (is_cut_off or not spans_lives):
+            self.episode.leave()
+        if self.episode is None or (begins and not self.episode.is_open):
+            self.episode = _Episode("agent")
+        return self.episode
+
+    def require_actions_of(self, environment: Any) -> None:
+        """For a loop that hands the agent's action straight on. An entrant's own agent may translate it."""
+        actions, specs = getattr(getattr(environment, "action_space", None), "n", None), self.specs()
+        if actions and specs.live_actions and type(self.agent).__module__.startswith("dopamine."):
+            specs.live_actions = int(actions)
+            if specs.differ():
+                raise specs.mismatch()
 
     def require_fitting(self, observation: Any) -> None:
         import numpy
@@ -160,8 +226,13 @@ class _Guard:
     def end_episode(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         self.agent.eval_mode = True
         result = original(*args, **kwargs)
-        if _tally.steps and not self.decision:
-            _tally.rewarded(kwargs.get("reward", args[0] if args else None))
-            if not self.in_runner:
-                _tally.end()
+        if self.decision or not self.episode:
+            return result
+        if self.episode.is_open:
+            self.episode.rewarded(kwargs.get("reward", args[0] if args else None))
+            self.episode.agent_ended = True
+            if not (self.in_runner or _ledger.by_hand):
+                self.episode.finish()
+        elif self.episode.taken_by is not None:
+            self.episode.taken_by.agent_ended = True
         return result

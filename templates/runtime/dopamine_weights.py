@@ -124,3 +124,9 @@ def _observe_session(agent: Any) -> None:
             agent._rlsubmit.on_choice(result)
 
     _on_run(agent._sess, on_run)
+
+
+def _live_shapes(agent: Any) -> _Weights:
+    if hasattr(agent, "_sess"):
+        return _declared(_saved_variables(agent))
+    return _weigh_trees({name: _quietly(agent, name) for name in _POLICY_KEYS})

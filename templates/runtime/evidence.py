@@ -1,15 +1,37 @@
-"""The report to rlsubmit, which is written only when rlsubmit asks for one."""
+"""What rlsubmit asks of this run, and the report to it, which is written only when rlsubmit asks for one."""
 
 import json
 import os
 import sys
-from typing import Any, Dict
+import threading
+from typing import Any, Dict, Optional
 
+_ROOT = os.path.dirname(os.path.abspath(__file__))
 _EVIDENCE = os.environ.get("RLSUBMIT_EVIDENCE")
 
 
 class RestoreError(RuntimeError):
     """The trained agent is not the one that would play."""
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.in_policy = False
+        self.watch: Any = None  # Of the outermost environment, while a call of it is under way.
+        self.unwatched = False  # Set while the runtime itself plays, or in a vector environment's worker.
+        self.episode: Any = None  # The one that this thread touched last.
+        self.policy_seed: Optional[int] = None  # For the next choice of a policy that has a generator of its own.
+
+
+def _read_job() -> Dict[str, Any]:
+    if not (_EVIDENCE and os.environ.get("RLSUBMIT_JOB")):
+        return {}
+    with open(os.environ["RLSUBMIT_JOB"], encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
+_here = _ThisThread()
+_JOB = _read_job()
 
 
 def episodes(default: int = 3) -> int:
@@ -35,7 +57,9 @@ def _announce() -> None:
     versions: Dict[str, str] = {}
     for folder in filter(os.path.isdir, reversed(sys.path)):
         for name in os.listdir(folder):
-            if name.endswith((".dist-info", ".egg-info")) and "-" in name:
-                package, version = os.path.splitext(name)[0].split("-")[:2]
+            stem, ending = os.path.splitext(name)
+            if ending in (".dist-info", ".egg-info") and "-" in stem:  # One built in place has no version in its name.
+                package, version = stem.split("-")[:2]
                 versions[package] = version
-    _emit("installed", versions=dict(versions, python=".".join(map(str, sys.version_info[:3]))))
+    versions["python"] = ".".join(map(str, sys.version_info[:3]))
+    _emit("installed", versions=versions, root=_ROOT, watches_environments=True)

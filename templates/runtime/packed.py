@@ -5,10 +5,9 @@ import json
 import os
 from typing import Any, Dict, List, Optional
 
-from .evidence import _failure
+from .evidence import _ROOT, _failure
 
 _MANIFEST = "rlsubmit-manifest.json"
-_ROOT = os.path.dirname(os.path.abspath(__file__))
 
 
 def checkpoint_dir() -> str:

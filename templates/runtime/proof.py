@@ -1,6 +1,7 @@
 """Holding the live weights to the manifest's digests."""
 
 import hashlib
+import weakref
 from typing import Any, Callable, Dict, List, Optional, Sequence, Set, Tuple
 
 from .evidence import RestoreError, _emit, _failure
@@ -8,7 +9,28 @@ from .evidence import RestoreError, _emit, _failure
 _Shape = Tuple[int, ...]
 _Weights = Dict[str, Tuple[_Shape, str]]  # By name: shape and sha256.
 _NAMES_SHOWN = 20
-_proofs: List[Callable[[], None]] = []
+
+
+class _Restores:
+    """The restores that were proved in this process."""
+
+    def __init__(self) -> None:
+        self.any = False
+        self.evaluations: Optional[int] = None  # Of the weights, by any route. None where the hooks cannot see them.
+        self.checks: List[Any] = []  # Weak references: an agent that the entry has let go of must be freed.
+        self.kept: List[Callable[[], None]] = []  # The checks that no agent keeps alive.
+
+    def evaluated(self) -> None:
+        self.evaluations = (self.evaluations or 0) + 1
+
+    def verify_again(self) -> None:
+        evaluations = self.evaluations
+        for check in filter(None, [reference() for reference in self.checks]):
+            check()
+        self.evaluations = evaluations  # Reading the weights to verify them is not playing.
+
+
+_restores = _Restores()
 
 
 def _recorded(manifest: Dict[str, Any], *roles: str) -> _Weights:
@@ -115,8 +137,13 @@ def _compare(stored: _Weights, needed: Set[str], live: _Weights, specs: _Specs, 
     raise specs.mismatch("".join(problems) if live else " It has no weights.", **found)
 
 
-def _prove(stored: _Weights, needed: Set[str], read: Callable[[], _Weights], specs: _Specs) -> Callable[[], None]:
-    """Check the live weights and report them. Returns the check, which is repeated as episodes end."""
+def _prove(
+    stored: _Weights, needed: Set[str], read: Callable[[], _Weights], specs: _Specs, keep: bool = True
+) -> Callable[[], None]:
+    """Check the live weights and report them. Returns the check, which is repeated as episodes end.
+
+    Without `keep`, it is repeated only for as long as the caller holds it.
+    """
     live = read()
     _compare(stored, needed, live, specs)
     _emit("restored", digests=[digest for _, digest in live.values()])
@@ -124,5 +151,8 @@ def _prove(stored: _Weights, needed: Set[str], read: Callable[[], _Weights], spe
     def again() -> None:
         _compare(stored, needed, read(), specs)
 
-    _proofs.append(again)
+    _restores.any = True
+    _restores.checks.append(weakref.ref(again))
+    if keep:
+        _restores.kept.append(again)
     return again

@@ -1,20 +1,32 @@
 """TF-Agents: a `Checkpointer`'s agent or policy, and a `PolicySaver`'s SavedModel."""
 
 import functools
+import importlib
 import os
-import time
-from typing import Any, Callable, Dict, Tuple
+import threading
+from typing import Any, Callable, List
 
-from .evidence import _failure
+from .choices import _pending
+from .crashes import _note_exception
+from .evidence import _EVIDENCE, _failure, _here
 from .hooks import _when_imported, _wrap
 from .packed import _MANIFEST
-from .playing import _tally
-from .proof import _proofs, _Specs
+from .policy import _policy_loaders
+from .proof import _restores, _Specs
+from .shares import _Choice
 from .start import _installer
+from .values import _numbers
 from .variables import _prove_variables
 
 _UNUSED_REPLAY_LENGTH = 32
-_state: Dict[str, Any] = {"acting": False, "stepping": False, "choice": None, "proven": []}
+
+
+class _Acting(threading.local):
+    policy: Any = None  # The outermost of the policies that wrap one another.
+
+
+_acting = _Acting()
+_proven_policies: List[Any] = []
 
 
 @_installer
@@ -23,7 +35,6 @@ def _install_tf_agents() -> None:
         ("tf_agents.utils.common", _patch_checkpointer),
         ("tf_agents.replay_buffers.tf_uniform_replay_buffer", _patch_replay),
         ("tf_agents.policies.tf_policy", _patch_policy),
-        ("tf_agents.environments.py_environment", _patch_environment),
         ("tensorflow", _patch_load),
     ):
         _when_imported(module.__eq__, patch)
@@ -46,7 +57,7 @@ def _patch_checkpointer(module: Any) -> None:
             for policy in policies[:1]:
                 _prove_variables(policy.variables, _specs_of(policy), str(ckpt_dir))
             raise
-        if policies and not checkpointer.checkpoint_exists and not _proofs:
+        if policies and not checkpointer.checkpoint_exists and not _restores.any:
             message = "The Checkpointer found nothing in {}, and would keep random weights.".format(ckpt_dir)
             raise _failure("agent-not-restored", message, path=str(ckpt_dir))
 
@@ -67,7 +78,7 @@ def _patch_replay(module: Any) -> None:
 
 def _patch_policy(module: Any) -> None:
     def action(original: Any, policy: Any, *args: Any, **kwargs: Any) -> Any:
-        if _state["acting"] or not policy.variables():
+        if _acting.policy is not None or not policy.variables():
             return original(policy, *args, **kwargs)
         return _act(policy, policy.variables, _specs_of(policy), functools.partial(original, policy), *args, **kwargs)
 
@@ -96,68 +107,73 @@ def _act(
     expected, given = specs.live_shape, tuple(getattr(time_step.observation, "shape", ()))
     if expected is not None and expected not in (given, given[1:]):
         raise _Specs(expected, given[1:], specs.live_actions).mismatch()
-    if not any(policy is proven for proven in _state["proven"]):
+    if not any(policy is proven for proven in _proven_policies):
         _prove_variables(variables, specs)
-        _state["proven"].append(policy)
-    _state["acting"] = True
+        _proven_policies.append(policy)
+    _acting.policy = policy
     try:
         step = call(time_step, *args, **kwargs)
+    except Exception as error:
+        _note_exception(error, "policy")
+        raise
     finally:
-        _state["acting"] = False
-    # Inside a tf.function this code runs once, so the choice is noted by an operation of the graph.
-    tf.numpy_function(lambda choice: _state.update(choice=choice), tf.nest.flatten(step.action)[:1], [])
+        _acting.policy = None
+
+    def offer(*action: Any) -> None:
+        rows = zip(*action) if given[1:] == expected else [action]  # A batch has a row for each environment.
+        for row in rows:
+            _pending.offer(policy, _Choice(_numbers(row)))
+
+    if _EVIDENCE and not _here.unwatched:
+        # Inside a tf.function this code runs once, so the choice is offered by an operation of the graph.
+        tf.numpy_function(offer, tf.nest.flatten(step.action), [])
     return step
 
 
-def _first(batch: Any) -> Any:
-    import numpy
+class _SavedModelPolicy:
+    def __init__(self, folder: str, environment: Any) -> None:
+        import tensorflow as tf
 
-    return numpy.ravel(batch)[0]
+        # The SavedModel refers to types that these register.
+        importlib.import_module("tf_agents.policies.policy_saver")
+        self.time_steps = importlib.import_module("tf_agents.trajectories.time_step")
+        self.model = tf.saved_model.load(folder)
+        if not hasattr(self.model, "model_variables"):
+            raise _failure("agent-not-restored", "This SavedModel is no TF-Agents policy. Set submission.policy.")
+        _prove_variables(lambda: self.model.model_variables, _Specs(), folder)
+        _proven_policies.append(self.model)
+        inputs = self.model.signatures["action"].structured_input_signature[1]
+        self.dtypes = {name: spec.dtype for name, spec in inputs.items() if "observation" in name}
+        self.reset()
+
+    def reset(self) -> None:
+        self.state: Any = None
+        self.reward = 0.0
+
+    def rewarded(self, reward: float) -> None:
+        self.reward = reward
+
+    def batched(self, value: Any, name: str = "") -> Any:
+        import tensorflow as tf
+
+        if isinstance(value, dict):
+            return type(value)((key, self.batched(item, f"/{key}")) for key, item in value.items())
+        dtype = next((dtype for key, dtype in self.dtypes.items() if key.endswith(name)), None)
+        tensor = tf.convert_to_tensor(value)[None]
+        return tensor if dtype is None else tf.cast(tensor, dtype)
+
+    def __call__(self, observation: Any) -> Any:
+        import tensorflow as tf
+
+        begins = self.state is None
+        time_step = self.time_steps.TimeStep(
+            step_type=tf.constant([0 if begins else 1], "int32"),
+            reward=tf.constant([self.reward], "float32"),
+            discount=tf.constant([1.0]),
+            observation=self.batched(observation),
+        )
+        action, self.state, _ = self.model.action(time_step, self.model.get_initial_state(1) if begins else self.state)
+        return tf.nest.map_structure(lambda tensor: tensor.numpy()[0], action)
 
 
-def _random_episode(environment: Any, step: Callable[..., Any]) -> Tuple[float, bool]:
-    import numpy
-    from tensorflow import nest
-
-    def sample(spec: Any) -> Any:
-        shape = ((environment.batch_size,) if environment.batched else ()) + spec.shape
-        top = spec.maximum + (1 if numpy.issubdtype(spec.dtype, numpy.integer) else 0)
-        values = numpy.random.uniform(spec.minimum, top, shape)
-        return numpy.asarray(values if spec.dtype.kind == "f" else numpy.floor(values), spec.dtype)
-
-    environment.reset()
-    total, deadline = 0.0, time.time() + 5
-    while time.time() < deadline:
-        time_step = step(environment, nest.map_structure(sample, environment.action_spec()))
-        total += float(_first(time_step.reward))
-        if _first(time_step.is_last()):
-            return total, True
-    return total, False
-
-
-def _patch_environment(module: Any) -> None:
-    def step(original: Any, environment: Any, action: Any) -> Any:
-        if _state["stepping"] or not _proofs:  # Wrappers nest, and only the outermost counts.
-            return original(environment, action)
-        _state["stepping"] = True
-        try:
-            time_step = original(environment, action)
-            choice, _state["choice"] = _state["choice"], None
-            if not _first(time_step.is_first()):
-                count(original, environment, time_step, action, choice)
-            return time_step
-        finally:
-            _state["stepping"] = False
-
-    def count(original: Any, environment: Any, time_step: Any, action: Any, choice: Any) -> None:
-        from tensorflow import nest
-
-        if not _tally.number:
-            _tally.environment = getattr(getattr(environment, "envs", [environment])[0], "gym", None)
-            _tally.play_at_random = lambda: _random_episode(environment, original)
-        _tally.acted(_first(nest.flatten(action)[0]), None if choice is None else _first(choice))
-        _tally.rewarded(_first(time_step.reward))
-        if _first(time_step.is_last()):
-            _tally.end()
-
-    _wrap(module.PyEnvironment, "step", step)
+_policy_loaders["saved-model"] = _SavedModelPolicy

@@ -4,8 +4,7 @@ from typing import Any, Callable, Optional, Set
 
 from .evidence import _failure
 from .packed import _only_folder, _packed_folders, _required_manifest
-from .playing import _tally
-from .proof import _compare, _prove, _recorded, _Specs, _weigh, _Weights
+from .proof import _compare, _prove, _recorded, _restores, _Specs, _weigh, _Weights
 from .sessions import _declared, _on_run, _reader, _tf1
 
 _OBJECT_FORMATS = ("tensorflow", "tf-agents", "saved-model")
@@ -32,9 +31,9 @@ def _verify_session(session: Any, folder: str, load: Callable[[], Any], renamed:
 
     def on_run(fetches: Any, variables_used: Any, result: Any) -> None:
         if variables_used & names:
-            _tally.evaluated()
+            _restores.evaluated()
 
-    _tally.evaluations = 0
+    _restores.evaluations = 0
     _on_run(session, on_run)
 
 

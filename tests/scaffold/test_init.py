@@ -34,7 +34,7 @@ def test_writes_an_entry_once(run, gin, tmp_path):
         *("config/agent.gin", "config/agent_2.gin", "config/bindings.gin", "lib/envs.py", "wrappers.py"),
     }
     assert (entry / "config" / "agent.gin").read_text().startswith("include 'config/agent_2.gin'\n")
-    assert '["config/agent.gin", "config/bindings.gin"]' in (entry / "run.py").read_text()
+    assert '["config/agent.gin", "config/bindings.gin"]' in (entry / "rlsubmit.toml").read_text()
     before = state(entry)
     assert "Nothing changed" in text(*arguments).out and state(entry) == before
 

@@ -40,8 +40,12 @@ def make_run(folder, numbers=(0, 1, 2)):
     return folder
 
 
+def image():
+    return image_files(Stack("3.11", "numpy", {"numpy": np.__version__}, {}), Settings())
+
+
 def make_entry(folder, run, script=RESTORE + PLAY):
-    files = image_files(Stack("3.11", "numpy", {"numpy": np.__version__}, {}), Settings())
+    files = image()
     write(folder, {**files, "run.py": PRELUDE + script, "tiny_agent.py": (TRAINERS / "tiny_agent.py").read_text()})
     write(folder, {"requirements.txt": f"numpy=={np.__version__}\n"})
     passing("init", run, "-C", folder, "--challenge", "tiny")

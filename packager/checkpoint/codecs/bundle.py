@@ -15,13 +15,16 @@ from packager.checkpoint.codecs import wire
 from packager.checkpoint.codecs.table import masked, read_table, write_table
 from packager.checkpoint.digest import digest
 from packager.checkpoint.folder import CHUNK, Damaged, Folder, read_range, read_small
-from packager.checkpoint.model import Iteration, Role, Tensor
+from packager.checkpoint.model import Alteration, Iteration, Role, Tensor
 
 MAX_INDEX_BYTES = 32 * 2**20
 MAX_STRING_BYTES = 64 * 2**20
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 _FILE = re.compile(r"(?P<prefix>.+)\.(?:index|data-\d{5}-of-(?P<shards>\d{5}))")
+_STEP_COUNTER = re.compile(
+    r"(?:^|/)_?(?:global_step|train_step(?:_counter)?|\w*optimizer/_?iter(?:ations)?)(?:/\.ATTRIBUTES/VARIABLE_VALUE)?$"
+)
 _DTYPES = {
     1: ("float32", 4),
     2: ("float64", 8),
@@ -170,6 +173,33 @@ def _string_crc(data: bytes, strings: int) -> int:
     except (ValueError, OverflowError):
         return 0
     return int(google_crc32c.value(bytes(lengths) + data[at:]))
+
+
+def write_altered_bundle(folder: Folder, iteration: Iteration, alter: Alteration, out: Path) -> None:
+    """Alters a copy of the bundle in place, and mends the checksums in its index."""
+    rows = read_table(read_small(folder, f"{iteration.prefix}.index", MAX_INDEX_BYTES))
+    for entry in read_index(folder, iteration.prefix):
+        if "float" not in entry.dtype or not entry.size:
+            continue
+        crc = 0
+        with (out / entry.file).open("r+b") as data:
+            data.seek(entry.offset)
+            for chunk in _verified_chunks(folder, entry):
+                altered = alter(entry.name, entry.dtype, chunk)
+                data.write(altered)
+                crc = google_crc32c.extend(crc, altered)
+        fields = [field for field in entry.fields if field[0] != _CRC]
+        rows[entry.name.encode(errors="surrogateescape")] = wire.serialize([*fields, (_CRC, wire.FIXED32, masked(crc))])
+    (out / f"{iteration.prefix}.index").write_bytes(write_table(rows))
+
+
+def read_step_count(folder: Folder, prefix: str) -> int | None:
+    """The highest of the bundle's step counters. None without one, or where it is -1 for "not counted"."""
+    counts = []
+    for entry in read_index(folder, prefix):
+        if entry.dtype in ("int32", "int64") and not entry.shape and _STEP_COUNTER.search(entry.name):
+            counts.append(int.from_bytes(b"".join(_verified_chunks(folder, entry)), "little", signed=True))
+    return max((count for count in counts if count >= 0), default=None)
 
 
 def write_bundle(folder: Folder, iteration: Iteration, prefix: str, dropped: frozenset[str], out: Path) -> None:

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import pickle
 import struct
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from packager.checkpoint.codecs.pickle_reader import Blob, Call, Global, Members
 from packager.checkpoint.folder import Damaged, read_range
 
+Rewrite = Callable[[bytes | Blob, bytes], bytes]
+"""From a byte string of the pickle, and a chunk of it, to what is written for that chunk."""
 
-def write_pickle(value: Any, protocol: int, source: BinaryIO, name: str, out: BinaryIO) -> None:
+
+def _as_it_is(data: bytes | Blob, chunk: bytes) -> bytes:
+    return chunk
+
+
+def write_pickle(
+    value: Any, protocol: int, source: BinaryIO, name: str, out: BinaryIO, rewrite: Rewrite = _as_it_is
+) -> None:
     """`source` is the file that the value was read from, which still holds its blobs."""
     out.write(pickle.PROTO + bytes([max(protocol, 3)]))
     try:
-        _Writer(source, name, out, protocol).save(value)
+        _Writer(source, name, out, protocol, rewrite).save(value)
     except RecursionError:
         raise Damaged(name, "is nested too deeply to be a checkpoint") from None
     out.write(pickle.STOP)
 
 
 class _Writer:
-    def __init__(self, source: BinaryIO, name: str, out: BinaryIO, protocol: int) -> None:
+    def __init__(self, source: BinaryIO, name: str, out: BinaryIO, protocol: int, rewrite: Rewrite) -> None:
+        self.rewrite = rewrite
         self.source, self.name, self.write, self.protocol = source, name, out.write, protocol
         self.memo: dict[int, int] = {}
 
@@ -48,14 +59,14 @@ class _Writer:
         if isinstance(value, str):
             self._sized(pickle.BINUNICODE, value.encode(errors="surrogatepass"))
         elif isinstance(value, bytes):
-            self._sized(pickle.BINBYTES, value)
+            self._sized(pickle.BINBYTES, self.rewrite(value, value))
         elif isinstance(value, Blob):
             if value.mutable or value.size >= 2**32:
                 self.write((pickle.BYTEARRAY8 if value.mutable else pickle.BINBYTES8) + struct.pack("<Q", value.size))
             else:
                 self.write(pickle.BINBYTES + struct.pack("<I", value.size))
             for chunk in read_range(self.source, self.name, value.offset, value.size):
-                self.write(chunk)
+                self.write(self.rewrite(value, chunk))
         elif isinstance(value, Global) and self.protocol >= 4:
             self._immutable(value.module)
             self._immutable(value.name)

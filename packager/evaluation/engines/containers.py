@@ -7,8 +7,10 @@ import io
 import os
 import socket
 import tarfile
+import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import docker
@@ -110,3 +112,27 @@ def put_folder(container: Container, folder: str, files: dict[str, bytes]) -> No
             entry.size, entry.mode = len(content), 0o755
             tar.addfile(entry, io.BytesIO(content))
     container.put_archive("/", archive.getvalue())
+
+
+def put_files(container: Container, folder: str, files: Mapping[str, Path]) -> None:
+    """Replaces files below a folder of a container that has not started. The image stays as it is."""
+    with tempfile.TemporaryFile() as archive:
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for name, path in files.items():
+                entry = tarfile.TarInfo(name)
+                entry.size, entry.mode = path.stat().st_size, 0o644
+                with path.open("rb") as content:
+                    tar.addfile(entry, content)
+        archive.seek(0)
+        container.put_archive(folder, archive)
+
+
+def read_file(container: Container, path: str) -> bytes:
+    """Empty for a file that is absent."""
+    try:
+        archive = io.BytesIO(b"".join(container.get_archive(path)[0]))
+    except docker.errors.NotFound:
+        return b""
+    with tarfile.open(fileobj=archive) as tar:
+        files = [tar.extractfile(member) for member in tar if member.isfile()]
+        return b"".join(file.read() for file in files if file)

@@ -54,6 +54,7 @@ class DockerEngine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.client = connect()
+        self._passwords: dict[str, bytes] = {}
 
     def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
         recipe, limit = recipe_for(tree, self.settings), self.settings.max_image
@@ -68,6 +69,11 @@ class DockerEngine:
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
             findings.append(NotChecked("the evaluator's own image", why))
+        if self.settings.user and not self._has_user(name, self.settings.user):
+            user = self.settings.user
+            message = f"The evaluator starts the entry point as the user {user}, and the image has no such user."
+            fix = f"Add to the Dockerfile, before it copies the entry: RUN useradd --create-home --uid 1001 {user}"
+            findings.append(Finding("user-missing", recipe.source, message, fix))
         if limit is not None and size > limit:
             message = f"The image has {format_size(size)}, and the limit is {format_size(limit)}."
             findings.append(
@@ -80,16 +86,23 @@ class DockerEngine:
             return limits_not_enforced(self.client.info(), self.settings)
 
     def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
-        settings, image = self.settings, build.location
+        settings, image, job = self.settings, build.location, recording.job
         with engine_errors(), contextlib.ExitStack() as stack:
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
-            job = recording.job([*start_up, posixpath.join(settings.home, settings.entrypoint)])
-            options = self._options(image) | {"environment": recording.variables(f"{_FOLDER}/evidence")}
+            command = [*start_up, posixpath.join(settings.home, settings.entrypoint)]
+            argument = job.for_supervisor(settings, command, _FOLDER)
+            options = self._options(image) | {"environment": job.variables(settings, _FOLDER)}
             launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
             agent = stack.enter_context(
-                containers.created(self.client, image, entrypoint=launch, command=[job], **options)
+                containers.created(self.client, image, entrypoint=launch, command=[argument], **options)
             )
-            containers.put_folder(agent, _FOLDER, {"watch.py": Path(watch.__file__).read_bytes()})
+            own_files = {"watch.py": Path(watch.__file__).read_bytes(), "job.json": job.orders_file()}
+            containers.put_folder(agent, _FOLDER, own_files)
+            if job.files:
+                working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
+                containers.put_files(
+                    agent, posixpath.join(working_folder, job.entry_folder or settings.home), job.files
+                )
             running = containers.start(agent, recording.feed, recording.log.write)
             recording.start()
             environment = None
@@ -136,16 +149,19 @@ class DockerEngine:
         }
 
     def _user(self, image: str) -> str:
-        """AIcrowd runs the entry point as `aicrowd`, whatever the image's last USER line says."""
-        configured = self.client.images.get(image).attrs["Config"].get("User") or ""
-        if configured == "aicrowd" or not self.settings.needs_aicrowd_json:
-            return configured
-        with containers.created(self.client, image, command=["true"], network_mode="none") as probe:
-            try:
-                passwords = b"".join(probe.get_archive("/etc/passwd")[0])
-            except docker.errors.NotFound:
-                return configured
-        return "aicrowd" if b"\naicrowd:" in passwords else configured
+        """The evaluator runs the entry point as the profile's user, whatever the image's last USER line says."""
+        if self.settings.user and self._has_user(image, self.settings.user):
+            return self.settings.user
+        return str(self.client.images.get(image).attrs["Config"].get("User") or "")
+
+    def _has_user(self, image: str, user: str) -> bool:
+        if image not in self._passwords:
+            with (
+                engine_errors(),
+                containers.created(self.client, image, command=["true"], network_mode="none") as probe,
+            ):
+                self._passwords[image] = containers.read_file(probe, "/etc/passwd")
+        return any(line.startswith(f"{user}:".encode()) for line in self._passwords[image].splitlines())
 
     def _start_environment(
         self, stack: contextlib.ExitStack, entry_image: str, agent: Container, recording: Recording

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
@@ -57,11 +60,17 @@ class LocalEngine:
         return []
 
     def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
-        settings = self.settings
-        job = recording.job([f"./{settings.entrypoint}"])
-        command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", job]
-        variables = recording.variables(str(build.tree.parent / "evidence"))
+        settings, job = self.settings, recording.job
         with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
+            Path(folder, "job.json").write_bytes(job.orders_file())
+            for name, replacement in job.files.items():
+                committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
+                stack.callback(committed.replace, build.tree / name)
+                shutil.copyfile(replacement, build.tree / name)
+            argument = job.for_supervisor(settings, [f"./{settings.entrypoint}"], folder)
+            command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", argument]
+            variables = job.variables(settings, folder)
             agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))
             recording.start()
             look_at_environment = None

@@ -101,7 +101,7 @@ def exit_code_of(child: int) -> Optional[int]:
 
 def supervise(job: Dict[str, Any], measure: Optional[Callable[[], int]], kills: Callable[[], int]) -> int:
     command, port = job["command"], job["port"]
-    with open(os.environ["RLSUBMIT_EVIDENCE"], "w+b", buffering=0) as evidence:
+    with open(job["evidence"], "w+b", buffering=0) as evidence:
         try:
             child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
         except OSError as error:
@@ -113,11 +113,12 @@ def supervise(job: Dict[str, Any], measure: Optional[Callable[[], int]], kills: 
             while code is None and time.monotonic() < started + job["deadline"]:
                 time.sleep(INTERVAL)
                 code = exit_code_of(child.pid)
-                high = max(high, measure()) if measure else 0
+                size = measure() if measure else 0
+                high = max(high, size)
                 lines, newline, pending = (pending + evidence.read()).rpartition(b"\n")
                 now = time.monotonic() - started
                 if newline or code is not None or now > reported + REPORT_INTERVAL or kills():
-                    emit("memory", seconds=round(now, 2), bytes=high if measure else None, kills=kills())
+                    emit("memory", seconds=round(now, 2), bytes=high if measure else None, now=size, kills=kills())
                     reported, high = now, 0
                     if port and is_listening(port):
                         port = None

@@ -2,17 +2,40 @@
 
 from __future__ import annotations
 
-from packager.evaluation.judges import drift, ending, memory, policy, returns
-from packager.evaluation.judges.trial import Trial
-from packager.results.findings import Finding, NotChecked
+from collections.abc import Callable
 
-JUDGES = (policy.judge_policy, memory.judge_headroom, returns.judge_score)
-"""These judge how the agent played, and so only once it has."""
+from packager.evaluation.judges import behaviour, drift, ending, memory, policy, returns, shuffle, timing, variables
+from packager.evaluation.judges.trial import Trial, Verdicts
+from packager.results.findings import Finding, regrade
+from packager.results.outcome import Step
+
+# These judge how the agent played, and so only once it has. Those that name a cause come before those that see a
+# symptom, because the first error stops the rest from running the entry again.
+JUDGES: tuple[Callable[[Trial], Verdicts], ...] = (
+    ending.judge_count,
+    policy.judge_policy,
+    shuffle.judge_shuffled,
+    behaviour.judge_behaviour,
+    returns.judge_score,
+    memory.judge_growth,
+    ending.judge_more_episodes,
+    memory.judge_headroom,
+    timing.judge_timing,
+    variables.judge_variables,
+)
 
 
-def judge(trial: Trial) -> list[Finding | NotChecked]:
+def judge(trial: Trial) -> Verdicts:
+    """Yields findings as the settings grade them."""
     failures = list(ending.judge_ending(trial))
-    results: list[Finding | NotChecked] = [*failures, *drift.judge_versions(trial)]
-    if not failures:
-        results += [result for one in JUDGES for result in one(trial)]
-    return results
+    yield from failures
+    yield from regrade(drift.judge_versions(trial), trial.settings.rules)
+    if failures:
+        return
+    for verdict in (verdict for one in JUDGES for verdict in one(trial)):
+        if isinstance(verdict, Step):
+            yield verdict
+            continue
+        for graded in regrade([verdict], trial.settings.rules):
+            trial.has_failed |= isinstance(graded, Finding) and graded.severity == "error"
+            yield graded

@@ -17,6 +17,8 @@ from packager.text.decoding import MAX_TEXT_BYTES
 
 INSTALL = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
 
+_NOT_THE_ENTRANTS = re.compile(rf"-packages/|/lib/python\d|^<|{re.escape(RUNTIME_FILE)}$|\.(pyx|c|cc)$")
+
 # What the output holds, the cause, and the remedy. The first match wins.
 _CAUSES = (
     (
@@ -65,14 +67,15 @@ class Cause:
 
 
 def last_exception(output: str) -> str | None:
-    """The end of the last traceback: its innermost place, and the exception."""
+    """The end of the last traceback: the exception, and the last place in the entrant's own code."""
     _, found, traceback = output.rpartition("Traceback (most recent call last):\n")
     lines = traceback.splitlines() if found else []
     index = next((i for i, line in enumerate(lines) if line and not line[0].isspace()), None)
     if index is None:
         return None
     places = re.findall(r'File "([^"]+)", line (\d+)', "\n".join(lines[:index]))
-    place = "\nat {}, line {}".format(*places[-1]) if places else ""
+    own = [(file, line) for file, line in places if not _NOT_THE_ENTRANTS.search(file)] or places
+    place = "\nat {}, line {}".format(*own[-1]) if own else ""
     # TensorFlow and gin go on for several indented lines, the cause among them.
     more = itertools.takewhile(lambda line: not line[:1].strip(), lines[index + 1 : index + 12])
     return "\n".join(line[:500] for line in (lines[index], *more) if line.strip()) + place

@@ -11,7 +11,7 @@ _ORBAX_MARKS = r"_METADATA|commit_success\.txt"
 
 _OVERRIDE = re.compile(
     rb"""^(?![ \t]*\#)[^\n\#]*?(?:
-        rlsubmit_eval\.(?:install|restore)\( | from[ ]rlsubmit_eval[ ]import | import[ ]rlsubmit_eval[ ]as
+        rlsubmit_eval\.(?:install|restore|load_policy)\( | from[ ]rlsubmit_eval[ ]import | import[ ]rlsubmit_eval[ ]as
       | (?:replay|memory|Buffer)\w*\.load[ ]*=(?!=)
       | allow_partial_reload[ ]*=[ ]*True
       | (?<!self\._)saver\.restore\(
@@ -25,7 +25,8 @@ TRAINER = Trainer(
     title="Dopamine",
     formats=(tf_format.FORMAT, jax_format.FORMAT),
     marks=("ckpt", "sentinel_"),
-    runtime=RUNTIME_PARTS / "dopamine.py",
+    runtime=RUNTIME_PARTS / "dopamine_policy.py",
+    reference_runtime=RUNTIME_PARTS / "dopamine_reference.py",
     library="dopamine-rl",
     pins=tuple(entry.GENERATIONS.values()),
     replay=(

@@ -88,7 +88,8 @@ def describe(folder: Folder, name: str, loaded: Pickle, tensors: tuple[Tensor, .
     numpy_major = 2 if "numpy._core" in modules else 1 if "numpy.core" in modules else None
     # `state` is one observation with the frame stack as a last axis, and in TensorFlow a batch of one.
     shape = state.shape[int(batched) : -1] if state else None
-    return Contents(tensors, findings, shape, numpy_major, loaded.protocol)
+    steps = as_number(loaded.value.get("training_steps"))
+    return Contents(tensors, findings, shape, numpy_major, loaded.protocol, None if steps is None else int(steps))
 
 
 def rewrite_bundle(folder: Folder, name: str, loaded: Pickle, changes: Mapping[str, Any], out: Path) -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
-from packager.text.templating import PINS, render
-from packager.trainers.dopamine import jax_format, tf_format
-from packager.trainers.model import Pins
+from packager.text.templating import PINS
+from packager.trainers.dopamine import jax_format
+from packager.trainers.model import Pins, policy_script
 from packager.trainers.tensorflow import keras_variables
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _PYTHONS = {"1.0.5": "3.7", "2.0.5": "3.7", "3.0.1": "3.7", "4.0.9": "3.11", "4.1.2": "3.11"}
 GENERATIONS = {version: Pins(python, PINS / f"dopamine-{version}.txt") for version, python in _PYTHONS.items()}
-_LEGACY_AGENTS = (("implicit_quantile", "ImplicitQuantileAgent"), ("rainbow", "RainbowAgent"), ("dqn", "DQNAgent"))
 
 
 def infer_generation(choice: Choice, gin: str) -> tuple[Pins, str]:
@@ -58,21 +57,7 @@ def variables(request: EntryRequest, stack: Stack) -> dict[str, str]:
 
 
 def script(request: EntryRequest, stack: Stack) -> str | None:
-    if not request.gin.order:
-        return None
-    legacy_agent = None
-    if str(stack.version("dopamine-rl")).startswith("1."):  # Its agent is named by a flag, not in gin.
-        named = (agent for agent in _LEGACY_AGENTS if f"{agent[1]}." in request.gin.statements)
-        legacy_agent = next(named, _LEGACY_AGENTS[-1])
-    on_tensorflow_2 = not str(stack.version("tensorflow")).startswith("1.")
-    return render(
-        "entry/run_dopamine.py",
-        gin_files=request.gin.order,
-        continuous=_is_continuous(request),
-        create_agent=request.options.create_agent and request.options.create_agent.split(":"),
-        legacy_agent=legacy_agent,
-        graph_mode=request.choice.run.format is tf_format.FORMAT and on_tensorflow_2,
-    )
+    return policy_script(request) if request.gin.order else None
 
 
 def script_needs(kind: Format) -> UsageError:

@@ -7,9 +7,11 @@ from typing import Any
 
 from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_arrays import Array, arrays_in
+from packager.checkpoint.codecs.pickle_reader import Blob
+from packager.checkpoint.codecs.pickle_writer import write_pickle
 from packager.checkpoint.digest import digest
 from packager.checkpoint.folder import Damaged, Folder
-from packager.checkpoint.model import Contents, Format, Iteration, Role, Tensor
+from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Role, Tensor
 from packager.trainers.dopamine import bundles
 
 _POLICY_KEYS = ("online_params", "network_params")
@@ -85,6 +87,21 @@ def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: P
     copy_files(folder, [sentinel], out)
 
 
+def _write_altered(folder: Folder, iteration: Iteration, alter: Alteration, out: Path) -> None:
+    name = iteration.prefix
+    loaded = bundles.load_bundle(folder, name)
+    arrays = {id(array.data): (path, array) for found in _arrays(loaded.value, name).values() for path, array in found}
+
+    def altered(data: bytes | Blob, chunk: bytes) -> bytes:
+        if id(data) not in arrays:
+            return chunk
+        path, array = arrays[id(data)]
+        return alter(path, array.dtype, chunk)
+
+    with folder.open(name) as source, (out / name).open("wb") as target:
+        write_pickle(loaded.value, loaded.protocol, source, name, target, altered)
+
+
 FORMAT = Format(
     "dopamine-jax",
     "Dopamine with JAX",
@@ -92,6 +109,7 @@ FORMAT = Format(
     _read,
     _write,
     slim=frozenset({"training"}),
+    write_altered=_write_altered,
     has_counters=False,
     consequence=bundles.CONSEQUENCE,
     scores=bundles.read_scores,

@@ -6,7 +6,13 @@ import pickle
 import re
 from pathlib import Path
 
-from packager.checkpoint.codecs.bundle import copy_files, find_bundles, read_tensors, write_bundle
+from packager.checkpoint.codecs.bundle import (
+    copy_files,
+    find_bundles,
+    read_tensors,
+    write_altered_bundle,
+    write_bundle,
+)
 from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.trainers.dopamine import bundles
@@ -65,6 +71,7 @@ FORMAT = Format(
     _read,
     _write,
     slim=frozenset({"training"}),
+    write_altered=write_altered_bundle,
     has_counters=False,
     consequence=bundles.CONSEQUENCE,
     scores=bundles.read_scores,

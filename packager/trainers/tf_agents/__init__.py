@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
-from packager.text.templating import PINS, RUNTIME_PARTS, render
-from packager.trainers.model import FilePattern, Pins, Trainer, script_needs
+from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.trainers.model import FilePattern, Pins, Trainer, policy_script, script_needs
 from packager.trainers.tensorflow import keras_variables
 from packager.trainers.tf_agents import checkpointer, saved_model
 
@@ -20,7 +20,7 @@ _REVERB = FilePattern(r"\d{4}-\d\d-\d\dT[^/]+/(?:DONE|(?:chunks|items|tables)\.t
 
 def _script(request: EntryRequest, stack: Stack) -> str | None:
     if request.choice.run.format is saved_model.FORMAT and request.options.environment:
-        return render("entry/run_saved_model.py", environment=request.options.environment)
+        return policy_script(request)
     return None
 
 
@@ -32,10 +32,11 @@ TRAINER = Trainer(
     name="tf-agents",
     title="TF-Agents",
     formats=(saved_model.FORMAT, checkpointer.FORMAT),
-    marks=("ckpt", "saved_model.pb"),
+    marks=("ckpt", "saved_model.pb", "greedy_policy"),
     runtime=RUNTIME_PARTS / "tf_agents.py",
     library="tf-agents",
     pins=(Pins("3.11", PINS / "tf-agents.txt"),),
+    formats_with_policy=(saved_model.FORMAT.name,),
     replay=(_REVERB,),
     recorded_libraries=("tensorflow", "tf-keras", "gin-config"),
     script=_script,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
-from packager.checkpoint.codecs.bundle import read_index, read_tensors
+from packager.checkpoint.codecs.bundle import read_index, read_step_count, read_tensors, write_altered_bundle
 from packager.checkpoint.folder import Damaged, Folder, Unavailable
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.trainers import tensorflow
@@ -40,7 +40,8 @@ def _find(folder: Folder) -> list[Iteration]:
 def _read(folder: Folder, iteration: Iteration) -> Contents:
     tensors = read_tensors(folder, iteration.prefix, _role)
     observations = [t for t in tensors if t.role == "replay" and "/_storage/observation/.ATTRIBUTES" in t.name]
-    return Contents(tensors, observation_shape=observations[0].shape[1:] if observations else None)
+    shape = observations[0].shape[1:] if observations else None
+    return Contents(tensors, observation_shape=shape, training_steps=read_step_count(folder, iteration.prefix))
 
 
 FORMAT = Format(
@@ -50,6 +51,7 @@ FORMAT = Format(
     _read,
     tensorflow.write,
     slim=frozenset({"training"}),
+    write_altered=write_altered_bundle,
     can_drop=True,
     obstacles=functools.partial(tensorflow.obstacles, severity="error"),
     consequence="`initialize_or_restore` would fail or keep random weights",

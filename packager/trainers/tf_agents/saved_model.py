@@ -1,46 +1,80 @@
-"""A SavedModel, such as TF-Agents' `PolicySaver` writes. It holds the policy alone, and is kept whole."""
+"""A SavedModel, such as TF-Agents' `PolicySaver` writes. It holds the policy alone, and is kept whole.
+
+`PolicySavedModelTrigger` saves `greedy_policy` once, before training, and from then on only its variables, each time
+into `checkpoints/policy_checkpoint_N`. Each of those is an iteration, which is packed with that one graph.
+"""
 
 from __future__ import annotations
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from packager.checkpoint.codecs import wire
-from packager.checkpoint.codecs.bundle import copy_files, find_bundles, read_tensors
+from packager.checkpoint.codecs.bundle import find_bundles, read_step_count, read_tensors, write_altered_bundle
 from packager.checkpoint.folder import Damaged, Folder, read_small
-from packager.checkpoint.model import Contents, Format, Iteration
+from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.checkpoint.names import is_desktop_litter
 
 MAX_GRAPH_BYTES = 256 * 2**20
 _GRAPH = "saved_model.pb"
-_PREFIX = "variables/variables"
-_COMPANIONS = ("fingerprint.pb", "policy_specs.pbtxt", "keras_metadata.pb", "assets/", "assets.extra/")
+_VARIABLES = "variables/variables"
+_COMPANIONS = ("policy_specs.pbtxt", "keras_metadata.pb", "assets/", "assets.extra/")
+_FINGERPRINT = "fingerprint.pb"
+_TRIGGER_MODEL = "greedy_policy/"
+_TRIGGER_VARIABLES = rf"checkpoints/policy_checkpoint_([0-9]{{1,18}})/{_VARIABLES}"
 
 
 def _find(folder: Folder) -> list[Iteration]:
-    bundles = find_bundles(folder.sizes, _PREFIX)
+    if _TRIGGER_MODEL + _GRAPH in folder.sizes and (saved := find_bundles(folder.sizes, _TRIGGER_VARIABLES)):
+        # The fingerprint is of the untrained variables.
+        graph = _files_of_model(folder, _TRIGGER_MODEL, _COMPANIONS)
+        return [replace(variables, files=variables.files + graph) for variables in saved]
+    bundles = find_bundles(folder.sizes, _VARIABLES)
     if _GRAPH not in folder.sizes and not bundles:
         return []
-    absent = Iteration(0, _PREFIX, (), (), (f"{_PREFIX}.index", f"{_PREFIX}.data-00000-of-00001"))
+    absent = Iteration(0, _VARIABLES, (), (), (f"{_VARIABLES}.index", f"{_VARIABLES}.data-00000-of-00001"))
     variables = bundles[0] if bundles else absent
-    others = tuple(n for n in folder.sizes if (n == _GRAPH or n.startswith(_COMPANIONS)) and not is_desktop_litter(n))
-    missing = variables.missing + (() if _GRAPH in others else (_GRAPH,))
-    return [replace(variables, files=variables.files + others, missing=missing)]
+    graph = _files_of_model(folder, "", (*_COMPANIONS, _FINGERPRINT))
+    missing = variables.missing if _GRAPH in graph else (*variables.missing, _GRAPH)
+    return [replace(variables, files=variables.files + graph, missing=missing)]
+
+
+def _files_of_model(folder: Folder, model: str, companions: tuple[str, ...]) -> tuple[str, ...]:
+    starts = tuple(model + name for name in companions)
+    names = (name for name in folder.sizes if name == model + _GRAPH or name.startswith(starts))
+    return tuple(name for name in names if not is_desktop_litter(name))
+
+
+def _role(name: str) -> Role:
+    return "policy" if name.startswith("model_variables/") else "unknown"
 
 
 def _read(folder: Folder, iteration: Iteration) -> Contents:
+    graph = _GRAPH if iteration.prefix == _VARIABLES else _TRIGGER_MODEL + _GRAPH
     try:
-        if not wire.messages(wire.parse(read_small(folder, _GRAPH, MAX_GRAPH_BYTES)), 2):
+        if not wire.messages(wire.parse(read_small(folder, graph, MAX_GRAPH_BYTES)), 2):
             raise ValueError("it holds no graph")
     except ValueError as error:
-        raise Damaged(_GRAPH, f"is not a readable SavedModel: {error}") from None
-    return Contents(
-        read_tensors(folder, _PREFIX, lambda n: "policy" if n.startswith("model_variables/") else "unknown")
-    )
+        raise Damaged(graph, f"is not a readable SavedModel: {error}") from None
+    tensors = read_tensors(folder, iteration.prefix, _role)
+    return Contents(tensors, training_steps=read_step_count(folder, iteration.prefix))
 
 
 def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
-    copy_files(folder, iteration.files, out)
+    for name in iteration.files:
+        target = out / name.removeprefix(iteration.prefix.removesuffix(_VARIABLES)).removeprefix(_TRIGGER_MODEL)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with folder.open(name) as source, target.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
 
 
-FORMAT = Format("saved-model", "SavedModel, as from TF-Agents' PolicySaver", _find, _read, _write, is_general=True)
+FORMAT = Format(
+    "saved-model",
+    "SavedModel, as from TF-Agents' PolicySaver",
+    _find,
+    _read,
+    _write,
+    write_altered=write_altered_bundle,
+    is_general=True,
+)

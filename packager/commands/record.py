@@ -1,0 +1,64 @@
+"""`record`: writes a run's reference, for a run that is packed on another machine."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from packager.checkpoint.locate import locate
+from packager.evaluation.reference.model import read_reference, write_reference
+from packager.evaluation.reference.recorder import can_record
+from packager.evaluation.reference.training_side import remembered
+from packager.repo.git import find_work_tree
+from packager.results.errors import UsageError
+from packager.results.figures import CheckpointName
+from packager.results.outcome import Outcome
+from packager.scaffold.request import EntryOptions
+from packager.settings import Flags, load_settings
+from packager.submission.reference import ORIGINALS, record_step
+from packager.submission.stripping import StripOptions, verified_choice
+from packager.text.quoting import command
+
+
+def record(
+    outcome: Outcome,
+    run_path: Path,
+    out: Path,
+    entry: Path | None,
+    options: EntryOptions,
+    iteration: str | None,
+    flags: Flags,
+) -> None:
+    run = locate(run_path)
+    if out.resolve().is_relative_to(run.folder.path.resolve()):
+        raise UsageError(f"{out} is inside the training run, which rlsubmit never writes to.", "Give another OUT.")
+    if out.exists():
+        _require_reference(out)
+    side = options.training_side()
+    if entry or (Path.cwd() / ".git").exists():
+        side = side.over(remembered(find_work_tree(entry or Path.cwd())))
+    choice = verified_choice(outcome, run, StripOptions(iteration), {})
+    if not side.python:
+        raise UsageError("record needs the interpreter that you trained with.", "Add --python PATH.")
+    if not can_record(side, choice):
+        raise UsageError("The run does not say how its agent was played.", f"Add {ORIGINALS}.")
+    write_reference(record_step(outcome, side, choice, load_settings(None, flags)), out)
+    outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
+    outcome.headline = f"Wrote {out}."
+    outcome.next_command = command(
+        "rlsubmit",
+        "pack",
+        run_path,
+        "--iteration",
+        str(choice.iteration.number),
+        "--reference",
+        out,
+        "-C",
+        entry or "entry",
+    )
+
+
+def _require_reference(out: Path) -> None:
+    try:
+        read_reference(out)
+    except UsageError:
+        raise UsageError(f"{out} exists and is no reference, so it is left alone.", "Give another OUT.") from None

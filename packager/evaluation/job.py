@@ -1,0 +1,61 @@
+"""What is asked of one run of an entry."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packager.settings import Settings
+
+_RANDOM_EPISODES = 10
+_DEADLINE_MARGIN_SECONDS = 30
+"""The supervisor's own deadline matters only once rlsubmit was killed, so it comes after ours."""
+
+
+@dataclass(frozen=True)
+class Job:
+    episodes: int
+    timeout: float
+    orders: Mapping[str, object] = field(default_factory=dict)
+    """For the runtime, which reads them as `_JOB`: seeds, and a trace to record or follow."""
+    clip: bool = False
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Files to put in the place of the commit's, by their path in the entry."""
+    entry_folder: str | None = None
+    """Where an earlier run found the entry, in the image."""
+    unset: frozenset[str] = frozenset()
+    """Variables of rlsubmit's own to go without."""
+
+    def own_variables(self, settings: Settings, folder: str) -> dict[str, str]:
+        """The variables that only rlsubmit sets. `folder` holds the files that the runtime reads and writes."""
+        own = {"RLSUBMIT_EVIDENCE": f"{folder}/evidence", "RLSUBMIT_EPISODES": str(self.episodes)}
+        if self.orders:
+            own["RLSUBMIT_JOB"] = f"{folder}/job.json"
+        is_traced = not self.orders.keys().isdisjoint({"record", "follow", "ask"})
+        # An environment outside the agent counts its episodes, so it gets no extra ones.
+        if not settings.has_environment and not is_traced:
+            own["RLSUBMIT_RANDOM_EPISODES"] = str(_RANDOM_EPISODES)
+        if self.clip:
+            own |= {"RLSUBMIT_CLIP": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+        return own
+
+    def variables(self, settings: Settings, folder: str) -> dict[str, str]:
+        own = {name: value for name, value in self.own_variables(settings, folder).items() if name not in self.unset}
+        return {"PYTHONUNBUFFERED": "1", **settings.variables, **own}
+
+    def orders_file(self) -> bytes:
+        return json.dumps(self.orders).encode()
+
+    def for_supervisor(self, settings: Settings, command: list[str], folder: str) -> str:
+        """The argument of `watch.py`."""
+        return json.dumps(
+            {
+                "command": command,
+                "evidence": f"{folder}/evidence",
+                "port": settings.environment_port if settings.has_environment else None,
+                "cap": settings.memory,
+                "deadline": self.timeout + _DEADLINE_MARGIN_SECONDS,
+            }
+        )

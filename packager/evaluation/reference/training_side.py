@@ -1,0 +1,54 @@
+"""Where training happened, and with what.
+
+`init` remembers this inside `.git`. It is never read from a commit, because it names a program that rlsubmit starts.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from packager.repo.git import Repository
+from packager.system.paths import write_atomically
+
+
+class TrainingSide(msgspec.Struct, frozen=True):
+    python: str | None = None
+    folder: str | None = None
+    """The one that training was started in."""
+    gin_files: tuple[str, ...] = ()
+    gin_bindings: tuple[str, ...] = ()
+    create_agent: str | None = None
+    policy: str | None = None
+    environment: str | None = None
+
+    def over(self, earlier: TrainingSide) -> TrainingSide:
+        """This one, with what it leaves open taken from an earlier one."""
+        given = {name: value for name, value in msgspec.structs.asdict(self).items() if value}
+        if self.gin_files:
+            given["gin_bindings"] = self.gin_bindings
+        return msgspec.structs.replace(earlier, **given)
+
+
+def interpreter_path(python: str | None) -> str | None:
+    """Absolute, but with links left as they are: following that of a virtual environment would leave it."""
+    return python and os.path.abspath(shutil.which(python) or python)
+
+
+def _record(repository: Repository) -> Path:
+    return repository.common_dir / "rlsubmit" / "training.json"
+
+
+def remembered(repository: Repository) -> TrainingSide:
+    try:
+        return msgspec.convert(json.loads(_record(repository).read_bytes()), TrainingSide)
+    except (FileNotFoundError, ValueError, msgspec.ValidationError):
+        return TrainingSide()
+
+
+def remember(repository: Repository, side: TrainingSide) -> None:
+    write_atomically(_record(repository), json.dumps(msgspec.to_builtins(side), indent=2).encode())

@@ -1,0 +1,133 @@
+"""The policy, which is a function from an observation to an action, and the environment that it is played in."""
+
+import hashlib
+import importlib
+import importlib.util
+import os
+import re
+import sys
+import threading
+from typing import Any, Callable, Dict, Optional
+
+from .choices import _pending, _timed_choice
+from .evidence import _EVIDENCE, _ROOT, _emit, _failure, _here
+from .packed import _required_manifest, checkpoint_dir
+from .proof import _restores
+from .seeds import _seed_loading
+from .settings import _setting
+from .shares import _Choice
+from .start import install
+from .tracing import _answer_all, _is_to_answer, _record_call, _seed_of_recorded_call
+from .values import _numbers
+
+# By checkpoint format, from the trainers' parts.
+_policy_loaders: Dict[str, Callable[[str, Any], Callable[[Any], Any]]] = {}
+_environment_makers: Dict[str, Callable[[], Any]] = {}
+_loading = threading.RLock()
+
+
+class _Policy:
+    """An `act` function, whose choices are reported."""
+
+    def __init__(self, act: Callable[..., Any]) -> None:
+        self.act = act
+        self.is_reset = True
+        self.has_acted = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("act"), name)
+
+    def reset(self, *args: Any, **kwargs: Any) -> None:
+        """Call this before each episode."""
+        self.is_reset = True
+        if hasattr(self.act, "reset"):
+            self.act.reset(*args, **kwargs)
+
+    def respond(self, first: bool, reward: float, observation: Any) -> Any:
+        if first:
+            self.reset()
+        elif hasattr(self.act, "rewarded"):
+            self.act.rewarded(reward)
+        return self.act(observation)
+
+    def __call__(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
+        if not _EVIDENCE or _here.unwatched or _here.in_policy:
+            return self.act(observation, *args, **kwargs)
+        first = self.is_reset
+        if _is_to_answer("act"):
+            _answer_all(self.respond)
+            self.reset()
+        seed = _seed_of_recorded_call(self, "act")
+        action, seconds = _timed_choice(lambda: self.act(observation, *args, **kwargs), not self.has_acted)
+        self.is_reset, self.has_acted = False, True
+        if not _pending.weights_are_seen:  # Otherwise only the choices that the weights are seen to make count.
+            _pending.offer(self, _Choice(_numbers(action), seconds, opaque=True), observation)
+        if seed is not None:
+            _record_call(seed, first, 0.0, observation, action)
+        return action
+
+
+def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
+    """Returns `act`, which takes an observation as the environment gives it. Call `act.reset()` before each episode.
+
+    Each call gives a policy with a state of its own, for one of several parallel episodes. Dopamine builds an agent
+    from the spaces of its environment, so giving one that you already have saves time.
+    """
+    with _loading:
+        install()
+        own = _setting("submission.policy")
+        folders = [folder] if folder else _checkpoint_folders()
+        if own:
+            load = _imported(own)
+            _report_files(folders)
+            _seed_loading()
+            return _Policy(load(folders[0]))
+        kind = _required_manifest(folders[0])["format"]
+        if kind not in _policy_loaders:
+            message = f"A {kind} checkpoint does not say how to play it. Name your `load` in submission.policy."
+            raise _failure("agent-not-restored", message)
+        _seed_loading()
+        return _Policy(_policy_loaders[kind](folders[0], environment))
+
+
+def make_environment(name: Optional[str] = None) -> Any:
+    """Makes an environment from a Gymnasium id or a `module:function`. For Dopamine, the default is the gin files'."""
+    if name is None:
+        with _loading:
+            install()
+            kind = _required_manifest(_checkpoint_folders()[0])["format"]
+            if kind not in _environment_makers:
+                raise ValueError(f"A {kind} checkpoint does not name its environment. Give make_environment a name.")
+            return _environment_makers[kind]()
+    if re.fullmatch(r"[\w.]+:\w+", name):
+        return _imported(name)()
+    return importlib.import_module("gymnasium" if importlib.util.find_spec("gymnasium") else "gym").make(name)
+
+
+def _checkpoint_folders() -> Any:
+    paths = _setting("checkpoint.paths")
+    paths = [paths] if isinstance(paths, str) else paths
+    return [os.path.join(_ROOT, path) for path in paths] if paths else [checkpoint_dir()]
+
+
+def _imported(name: str) -> Any:
+    module, _, function = name.partition(":")
+    if _ROOT not in sys.path:
+        sys.path.append(_ROOT)
+    return getattr(importlib.import_module(module), function)
+
+
+def _report_files(folders: Any) -> None:
+    """What an entrant's `load` does is out of sight. Here its files are verified, and rlsubmit then shuffles them."""
+    digests = []
+    for folder in folders:
+        for entry in _required_manifest(folder)["files"]:
+            digest = hashlib.sha256()
+            with open(os.path.join(folder, entry["path"]), "rb") as file:
+                for chunk in iter(lambda: file.read(2**20), b""):
+                    digest.update(chunk)
+            if digest.hexdigest() != entry["sha256"]:
+                raise _failure("weights-mismatch", "{} differs from its manifest.".format(entry["path"]))
+            digests.append(entry["sha256"])
+    _restores.any = True
+    _emit("loaded", files=digests)

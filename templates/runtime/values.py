@@ -1,0 +1,110 @@
+"""Observations and actions, which may be numbers, arrays or nests of them: comparing them, and keeping them as JSON."""
+
+import base64
+from typing import Any, List, Optional, Tuple
+
+_Numbers = Tuple[Any, ...]
+_MAX_DEPTH = 6
+_IMAGE_SIZE = 1000  # Bytes from which an array of them is taken for an image.
+_IMAGE_SLACK = 2  # Resizing rounds differently from one build of OpenCV to the next.
+
+
+def _arrays(value: Any, depth: int = 0) -> List[Any]:
+    """The arrays in a nest, in a fixed order. What is neither a number nor a nest stands as its text."""
+    import numpy
+
+    if isinstance(value, (int, float)) or hasattr(value, "__array__"):
+        # A tensor on a GPU, or one with a gradient, converts only to a list.
+        array = numpy.asarray(value.tolist() if hasattr(value, "detach") else value)
+        if array.dtype.kind != "O":
+            return [array]
+        value = array.ravel().tolist()
+    if isinstance(value, dict):
+        children = [value[key] for key in sorted(value, key=str)]
+    elif isinstance(value, (list, tuple)):
+        children = list(value)
+    else:
+        children = list(getattr(value, "__dict__", {}).values())
+    if not children or depth > _MAX_DEPTH:
+        return [numpy.asarray(repr(value).partition(" at 0x")[0])]
+    return [array for child in children for array in _arrays(child, depth + 1)]
+
+
+def _numbers(action: Any) -> _Numbers:
+    """An action as a flat tuple, so that 1, [1] and an array of 1 are the same."""
+    if type(action) is int:
+        return (action,)
+    flat = [item for array in _arrays(action) for item in array.ravel().tolist()]
+    return tuple(item if isinstance(item, (int, float, str)) else repr(item) for item in flat)
+
+
+def _same_action(one: _Numbers, other: _Numbers) -> bool:
+    """Equal but for the rounding of a cast to 32 bits."""
+    if one == other or len(one) != len(other):
+        return one == other
+    if any(isinstance(item, str) for item in one + other):
+        return False
+    return all(abs(a - b) <= 1e-6 * max(1, abs(a)) for a, b in zip(one, other))
+
+
+def _fingerprint(observation: Any) -> Optional[int]:
+    """Tells which environment an observation came from, as long as the entry hands it on unchanged."""
+    return hash(observation.tobytes()) if hasattr(observation, "tobytes") else None
+
+
+def _error(seen: Any, expected: Any) -> float:
+    """The largest difference between two observations, relative to their size. Infinite if they have other shapes."""
+    import numpy
+
+    ours, theirs = _arrays(seen), _arrays(expected)
+    if [array.size for array in ours] != [array.size for array in theirs]:
+        return float("inf")
+    worst = 0.0
+    for one, other in zip(ours, theirs):
+        if one.dtype.kind not in "biuf" or other.dtype.kind not in "biuf":
+            worst = max(worst, float(one.ravel().tolist() != other.ravel().tolist()))
+        elif one.size:
+            a, b = (numpy.nan_to_num(array.ravel().astype("f8")) for array in (one, other))
+            difference = numpy.abs(a - b)
+            if other.dtype == "uint8" and other.size >= _IMAGE_SIZE and difference.max() <= _IMAGE_SLACK:
+                continue
+            worst = max(worst, float((difference / numpy.maximum(1, numpy.abs(b))).max()))
+    return worst
+
+
+def _sketch(observation: Any) -> str:
+    """Enough of an observation to recognise it in a message."""
+    array = _arrays(observation)[0]
+    if array.size <= 8 and array.dtype.kind in "iuf":
+        return "[{}]".format(", ".join(f"{number:.4g}" for number in array.ravel().tolist()))
+    if array.size and array.dtype.kind in "iuf":
+        return f"{array.dtype} {array.shape} from {array.min():.4g} to {array.max():.4g}, mean {array.mean():.4g}"
+    return repr(observation)[:80]
+
+
+def _encoded(value: Any) -> Any:
+    import numpy
+
+    if hasattr(value, "__array__") and numpy.asarray(value).dtype.kind in "biuf":
+        array = numpy.asarray(value)
+        return {"dtype": array.dtype.str, "shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
+    if isinstance(value, dict):
+        return {"dict": [[_encoded(key), _encoded(item)] for key, item in value.items()]}
+    if isinstance(value, (list, tuple)):
+        return {"tuple" if isinstance(value, tuple) else "list": [_encoded(item) for item in value]}
+    if value is None or isinstance(value, (int, float, str)):
+        return value
+    raise TypeError(f"a {type(value).__name__} cannot be kept in a trace")
+
+
+def _decoded(value: Any) -> Any:
+    import numpy
+
+    if not isinstance(value, dict):
+        return value
+    if "data" in value:
+        array = numpy.frombuffer(base64.b64decode(value["data"]), value["dtype"]).reshape(value["shape"])
+        return array.copy() if array.shape else array[()]
+    if "dict" in value:
+        return {_decoded(key): _decoded(item) for key, item in value["dict"]}
+    return tuple(map(_decoded, value["tuple"])) if "tuple" in value else list(map(_decoded, value["list"]))

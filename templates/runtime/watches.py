@@ -1,0 +1,178 @@
+"""The watch on one environment: the actions that it receives, and the episodes that it plays."""
+
+import contextlib
+import inspect
+import sys
+import time
+from typing import Any, Callable, Dict, List, Optional, Tuple
+
+from .choices import _pending
+from .crashes import _note_survival, _watched_call
+from .evidence import _JOB, _here, episodes
+from .exhibits import _exhibits
+from .ledger import _Episode, _ledger
+from .proof import _restores
+from .seeds import _FIRST_SEED, _claim_episodes, _mixed, _reseed
+from .shares import _Choice
+from .steps import _action_bounds, _read_reset, _read_step, _Step, _with_observation
+from .tracing import _Trace, _trace_for
+from .values import _fingerprint, _Numbers, _numbers
+
+
+class _Watch:
+    """A plain environment is watched as a vector of one."""
+
+    def __init__(self, environment: Any) -> None:
+        self.size: Optional[int] = getattr(environment, "num_envs", None)
+        self.bounds = _action_bounds(environment)
+        self.episodes: List[Optional[_Episode]] = []  # Empty until it is first reset.
+        self.fingerprints: List[Optional[int]] = []
+        self.trace = _Trace(0, 0)
+        self.has_stepped = True  # Since the last reset. If not, the next reset takes the same seed.
+        self.seed_to_give: Optional[int] = None
+        self.is_stepping = False
+        self.was_reset = False  # From inside the step that is under way.
+        self.answered_at: Optional[float] = None
+        self.max_steps: Optional[int] = None
+        # Random episodes disturb a loop that is not ours or a trainer's, so those get them only when rlsubmit asks.
+        self.may_survey = hasattr(environment, "time_step_spec") or hasattr(environment, "reset_internal_state")
+
+    def call(self, call: Callable[[], Any]) -> Any:
+        _here.watch, self.was_reset = self, False
+        try:
+            return _watched_call("environment", call)
+        finally:
+            _here.watch, self.seed_to_give = None, None
+
+    def reset(self, environment: Any, original: Any, args: Tuple[Any, ...], kwargs: Dict[str, Any]) -> Any:
+        for episode in filter(None, self.episodes):
+            episode.leave()
+        self.size = getattr(environment, "num_envs", None)
+        result = self.call(lambda: self.seeded_reset(environment, original, args, kwargs))
+        observation = _read_reset(result)
+        given = self.begin(environment, observation)
+        return result if given is observation else _with_observation(result, given, is_reset=True)
+
+    def seeded_reset(self, environment: Any, original: Any, args: Tuple[Any, ...], kwargs: Dict[str, Any]) -> Any:
+        """Called for each layer of wrappers. The seed goes to the first whose `reset` takes one."""
+        if not self.was_reset and _FIRST_SEED is not None and not (self.size and self.is_stepping):
+            self.start_trace(environment)
+        self.was_reset = True
+        if self.seed_to_give is not None and "seed" in inspect.signature(original).parameters:
+            takes_first = next(iter(inspect.signature(original).parameters)) == "seed"
+            args, kwargs = args[takes_first:], dict(kwargs, seed=self.seed_to_give)
+            self.seed_to_give = None
+        return original(*args, **kwargs)
+
+    def start_trace(self, environment: Any) -> None:
+        index = self.trace.index
+        if self.has_stepped:
+            self.trace.on_left()
+            index = _claim_episodes(self.size or 1)
+        self.seed_to_give = (_FIRST_SEED or 0) + index
+        self.trace, self.has_stepped = _trace_for(index, self.seed_to_give, bool(self.size)), False
+        _reseed(_mixed(self.seed_to_give))
+        with contextlib.suppress(Exception):  # Only older environments have this method.
+            environment.seed(self.seed_to_give)
+        with contextlib.suppress(Exception):
+            environment.action_space.seed(self.seed_to_give)
+
+    def begin(self, environment: Any, observation: Any) -> Any:
+        observation = self.trace.on_reset(environment, observation)
+        self.episodes = [_Episode("environment") for _ in range(self.size or 1)]
+        self.note_observation(observation)
+        self.answered_at = None  # The entry may load its policy between the reset and the first action.
+        return observation
+
+    def note_observation(self, observation: Any) -> None:
+        rows = observation if self.size and hasattr(observation, "tobytes") else [observation] * (self.size or 1)
+        self.fingerprints = [_fingerprint(row) for row in rows]
+
+    def step(self, environment: Any, original: Callable[[Any], Any], action: Any) -> Any:
+        # With one environment in a thread, all the time between two steps is the entry's, as an evaluator sees it.
+        waited = None
+        if self.answered_at and (_here.episode in self.episodes or _here.episode.side == "agent"):
+            waited = time.perf_counter() - self.answered_at
+        actions = self.split(action)
+        choices = self.take_choices(actions)
+        is_playing = any(self.episodes)
+        sent = self.trace.before_step(action, None if self.size else choices[0]) if is_playing else action
+        self.has_stepped, self.is_stepping = self.has_stepped or is_playing, True
+        try:
+            result = self.call(lambda: original(sent))
+        finally:
+            self.is_stepping = False
+        step = _read_step(environment, result)
+        restarted = not self.size and (self.was_reset or _is_set(step.is_first))
+
+        observation = step.observation
+        if self.size or (is_playing and not _is_set(step.is_first)):
+            observation = self.trace.after_step(observation, step.reward, not self.size and _is_set(step.done))
+            for index in range(len(self.episodes)):
+                self.count(environment, index, step, choices[index], actions[index], waited)
+        if restarted and (not any(self.episodes) or _is_set(step.is_first)):
+            for episode in filter(None, self.episodes):
+                episode.leave()
+            observation = self.begin(environment, observation)
+        self.note_observation(observation)
+        self.answered_at = time.perf_counter()
+        return result if observation is step.observation else _with_observation(result, observation, is_reset=False)
+
+    def split(self, action: Any) -> List[_Numbers]:
+        if not self.size:
+            return [_numbers(action)]
+        if isinstance(action, dict):
+            return [_numbers({key: rows[index] for key, rows in action.items()}) for index in range(self.size)]
+        numbers = _numbers(action)
+        width = len(numbers) // self.size
+        return [numbers[index * width : (index + 1) * width] for index in range(self.size)]
+
+    def take_choices(self, actions: List[_Numbers]) -> List[Any]:
+        batch = _pending.take_batch(actions) if self.size else None
+        fingerprints = self.fingerprints or [None] * len(actions)
+        return batch or [_pending.take(fingerprint, action) for fingerprint, action in zip(fingerprints, actions)]
+
+    def count(
+        self, environment: Any, index: int, step: _Step, choice: Optional[_Choice], action: _Numbers, waited: Any
+    ) -> None:
+        episode = self.episodes[index]
+        if episode is None:  # This vector environment spends a step on each reset.
+            self.episodes[index] = _Episode("environment")
+            return
+        reward, done = (step.reward[index], step.done[index]) if self.size else (step.reward, step.done)
+        _note_survival(episode)
+        if choice and choice.episode:
+            choice.episode.taken_by = episode
+        episode.acted(choice, action, choice.seconds if choice and waited is None else waited, self.bounds)
+        episode.rewarded(reward)
+        if _is_set(done):
+            self.finish(environment, index)
+        elif not self.size:
+            _exhibits.film(environment, episode)
+
+    def finish(self, environment: Any, index: int = 0, total: Any = None, steps: Any = None) -> None:
+        episode, self.episodes[index] = self.episodes[index], None
+        if episode is None or not episode.is_open:
+            return
+        episode.finish(total, steps)
+        if self.size:
+            if _resets_in_the_same_step(environment):
+                self.episodes[index] = _Episode("environment")
+            return
+        _exhibits.film(environment, episode)
+        is_time = _JOB.get("survey") or (self.may_survey and _ledger.finished_in_environments == episodes())
+        if is_time and _restores.any and not self.was_reset:
+            _exhibits.survey(environment, self.max_steps)
+
+
+def _is_set(flag: Any) -> bool:
+    """Also for the flags of several agents, which must all be set."""
+    return flag if isinstance(flag, bool) else all(_numbers(flag))
+
+
+def _resets_in_the_same_step(vector: Any) -> bool:
+    mode = getattr(vector, "metadata", {}).get("autoreset_mode")
+    if mode is not None:
+        return "next" not in str(mode).lower()
+    from_gymnasium = any(kind.__module__.startswith("gymnasium.") for kind in type(vector).__mro__)
+    return not from_gymnasium or sys.modules["gymnasium"].__version__.startswith("0.")
