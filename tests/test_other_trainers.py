@@ -131,6 +131,20 @@ def test_saved_model(tf_agents, tmp_path):
     assert cli("strip", damaged, tmp_path / "out").errors == {"checkpoint-incomplete"}
 
 
+def test_a_triggers_folder_is_one_run(tf_agents, tmp_path):
+    python, folder = tf_agents
+    assert [row["iteration"] for row in passing("inspect", folder / "policies").json["iterations"]] == [10, 20]
+    earlier = folder / "policies" / "checkpoints" / "policy_checkpoint_0000000010"
+    assert passing("inspect", earlier).json["checkpoint"]["iteration"] == 10
+
+    entry = tmp_path / "entry"
+    assert packed(folder / "policies", entry, "--environment", "CartPole-v0").json["checkpoint"]["iteration"] == 20
+    assert passing("check", "-C", entry).json["checkpoint"]["iteration"] == 20
+    script = "import sys, tensorflow as tf, tf_agents; print(int(tf.saved_model.load(sys.argv[1]).get_train_step()))"
+    assert python("-c", script, entry / "checkpoints", cwd=tmp_path).endswith("20")
+    assert cli("pack", folder / "policies" / "greedy_policy", "-C", entry).errors == {"weights-unchanged"}
+
+
 def test_coach(tmp_path):
     python, entry = stack_image("rl-coach"), tmp_path / "entry"
     run = trained("coach", python, "coach_train.py", ".") / "checkpoint"

@@ -80,6 +80,15 @@ def test_own_dockerfile_and_its_failure(smoke, entry, prefix):
 
 
 @container
+def test_an_image_without_the_profiles_user(smoke):
+    files = {
+        "Dockerfile": f"FROM python:3.11-slim\nRUN pip install numpy=={tiny.np.__version__}\nCOPY . /home/aicrowd\n"
+    }
+    assert smoke(files=files).errors == {"user-missing"}
+    assert smoke(files={"rlsubmit.toml": 'profile = "github"\n[submission]\nhome = "/home/aicrowd"\n'}).code == 0
+
+
+@container
 def test_a_dockerfile_that_does_not_parse(smoke):
     assert smoke(files={"Dockerfile": "FORM python\n"}).errors == {"build-failed"}
 

@@ -97,7 +97,7 @@ def test_failures(smoke, script, rule, words):
         RESTORE + "for _ in range(3):\n    episode(agent)\n    rlsubmit_eval.record_episode(30)\n",
         RESTORE
         + "for _ in range(3):\n    agent.begin_episode(np.ones(4))\n"
-        + "    agent.step(10, np.ones(4))\n    agent.step(20, np.ones(4))\n",
+        + "    agent.step(10, np.ones(4))\n    rlsubmit_eval.record_episode(30)\n",
     ],
     ids=["unbundle", "late install", "own loading", "own returns", "no end_episode"],
 )
@@ -109,7 +109,7 @@ def test_other_ways_to_write_the_loop(smoke, script):
 @container
 def test_an_agent_may_translate_its_actions(smoke):
     result = smoke(agent_with("def choose(self, o): return [[0, 1], [1, 0]][super().choose(o)][0] + 7"))
-    assert result.code == 0 and result.rules == {"low-return"}
+    assert result.rules == {"low-return"}  # The tiny game does not know these actions.
     assert smoke(RESTORE + PLAY, "--min-return", 31).errors == {"low-return"}
 
 

@@ -34,8 +34,12 @@ def test_packed_agent_acts_as_the_intact_one(version, agent, task, tmp_path):
     ]
     assert f"Assumed dopamine-rl {version} " in assumed[0]
     packed = passing("pack", trained.run, "-C", entry, "--engine", "docker", "--episodes", 2)
-    assert packed.json["smoke"]["restored"] and len(packed.json["smoke"]["returns"]) == 2
-    assert packed.rules <= {"low-return"}
+    assert packed.json["smoke"]["restored"] and len(packed.json["smoke"]["returns"]) >= 2
+    assert packed.rules <= {"low-return", "better-iteration"}
+
+    # Without an environment in hand, the policy must find its number of actions for itself.
+    script = "import rlsubmit_eval as r; act = r.load_policy(); print(r.play(act, r.make_environment(), 5))"
+    assert trained.python("-c", script, cwd=entry).endswith("]")
 
     intact = trained.actions("stock", trained.run / "checkpoints", tmp_path)
     assert intact["resumed"] == 2

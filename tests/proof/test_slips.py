@@ -116,7 +116,8 @@ SLIPS = {
     ),
     "crash hidden by os._exit": Case(IN_TRY.format("play(agent, env, fail)", "os._exit(0)"), CRASHED, "inventory"),
     "crash with no environment in sight": Case(
-        "agent = restored()\ntry:\n    agent.begin_episode(np.zeros(4))\n    a, b = 1, 2, 3\nexcept ValueError:\n    pass\n",
+        "agent = restored()\ntry:\n    agent.begin_episode(np.zeros(4))\n"
+        "    a, b = 1, 2, 3\nexcept ValueError:\n    pass\n",
         CRASHED,
         "ValueError",
     ),

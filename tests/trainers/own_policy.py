@@ -35,7 +35,7 @@ def load_tied(folder):
 
     def act(observation):
         values = np.array([kernel[2, 0], kernel[2, 1]], "f8") if observation[0] > 1 else observation @ kernel
-        return int(np.argmax(values + [1e-12, 0]))
+        return int(np.argmax(np.add(values, [1e-12, 0])))
 
     return act
 

@@ -10,14 +10,15 @@ import tf_agents_model
 from tf_agents.drivers import dynamic_step_driver
 from tf_agents.policies import policy_saver
 from tf_agents.replay_buffers import tf_uniform_replay_buffer
+from tf_agents.train import triggers
 from tf_agents.utils import common
 
 out = sys.argv[1]
 env = tf_agents_model.environment()
 
 
-def train(folder, with_replay=True, **options):
-    agent, _ = tf_agents_model.build(env, **options)
+def train(folder, with_replay=True, agent=None, after_training=int, **options):
+    agent = agent or tf_agents_model.build(env, **options)[0]
     replay = tf_uniform_replay_buffer.TFUniformReplayBuffer(agent.collect_data_spec, 1, max_length=100_000)
     dynamic_step_driver.DynamicStepDriver(env, agent.collect_policy, [replay.add_batch], num_steps=100).run()
     saved = {"replay_buffer": replay} if with_replay else {}
@@ -29,10 +30,14 @@ def train(folder, with_replay=True, **options):
         for _ in range(10):
             agent.train(next(batches)[0])
         checkpointer.save(agent.train_step_counter)
+        after_training(agent.train_step_counter.numpy())
     return agent
 
 
 policy_saver.PolicySaver(train("uniform").policy).save(f"{out}/policy")
+agent, _ = tf_agents_model.build(env)
+trigger = triggers.PolicySavedModelTrigger(f"{out}/policies", agent, agent.train_step_counter, interval=10)
+train("triggered", with_replay=False, agent=agent, after_training=trigger)
 train("v1", v1_optimizer=True)
 train("reverb", with_replay=False)
 server = reverb.Server(

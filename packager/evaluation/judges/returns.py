@@ -105,8 +105,8 @@ def _play_until_settled(trial: Trial) -> None:
         played = len(trial.returns)
         if not is_unsettled(trial.returns, trial.trained, trial.random_returns):
             return
-        trial.play_more(_LEAST_EPISODES if played < _LEAST_EPISODES else _MOST_EPISODES - played)
-        if len(trial.returns) == played:  # No time is left, or the entry crashed.
+        more = trial.play_more(_LEAST_EPISODES if played < _LEAST_EPISODES else _MOST_EPISODES - played)
+        if more is None or more.exit_code or not more.returns:  # No time is left, or the entry crashed.
             return
 
 

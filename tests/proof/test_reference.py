@@ -1,0 +1,122 @@
+"""Recording the reference: what starts it, what it leaves alone, and when it is recorded again."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.support.commands import cli, commit, fingerprint, git, passing, write
+from tests.support.project import SOURCES, make_project
+
+pytestmark = pytest.mark.container
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("RLSUBMIT_CACHE", str(tmp_path / "cache"))
+    make_project(tmp_path / "project", "load")
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def python(tmp_path):
+    """The training interpreter, through a script that notes each start."""
+    write(tmp_path, {"python": f'#!/bin/sh\necho >> "{tmp_path}/starts"\nexec "{sys.executable}" "$@"\n', "starts": ""})
+    (tmp_path / "python").chmod(0o755)
+    return tmp_path / "python"
+
+
+def starts(python):
+    return len(python.with_name("starts").read_text())
+
+
+def pack(project, *flags):
+    return cli("pack", project / "run", "-C", project / "entry", "--all", "--engine", "docker", *flags)
+
+
+def test_a_second_pack_does_not_record_again(project, python):
+    assert pack(project, "--python", python).json["reference"]["cached"] is False
+    before = starts(python)
+    assert pack(project, "--python", python).json["reference"]["cached"] is True and starts(python) == before
+
+
+def test_an_edited_original_is_recorded_again(project, python):
+    pack(project, "--python", python)
+    write(project, {"game.py": SOURCES["game.py"].replace("scale=1.0", "scale=3.0")})
+    assert pack(project, "--python", python).errors == {"environment-differs"}
+
+
+def test_nothing_is_written_on_the_training_side(project, python):
+    meddling = """
+import os, pathlib, shutil
+os.makedirs("videos", exist_ok=True)
+open("videos/log.txt", "w").write("x")
+pathlib.Path("run/notes.txt").write_text("x")
+shutil.rmtree("run/logs")
+os.remove("run/checkpoints/ckpt.0")
+"""
+    write(project, {"game.py": SOURCES["game.py"] + meddling})
+    before = fingerprint(project, skip=("entry",))
+    assert pack(project, "--python", python).code == 0
+    assert fingerprint(project, skip=("entry",)) == before and not (project / "videos").exists()
+
+
+def test_a_clone_starts_no_interpreter(project, python, monkeypatch):
+    monkeypatch.chdir(project)
+    passing("init", "run", "-C", "entry", "--python", python, "--policy", "own_policy:load")
+    assert pack(project).json["reference"]["steps"] == 300
+    assert str(python) not in git(project / "entry", "log", "-p", "--text")
+    shutil.move(project / "entry", project / "original")
+    git(project, "-c", "filter.lfs.process=git-lfs filter-process", "clone", "-q", "original", "entry")
+    before, result = starts(python), pack(project)
+    assert result.code == 0 and starts(python) == before
+    assert [gap["why"] for gap in result.json["not_checked"] if "--python" in gap["why"]]
+
+
+def test_a_run_that_was_trained_elsewhere(project, python, tmp_path, monkeypatch):
+    monkeypatch.chdir(project)
+    originals = ("--policy", "own_policy:load", "--environment", "game:make")
+    passing("record", "run", tmp_path / "ref", "--python", python, *originals)
+    (project / "game.py").unlink()
+    assert not pack(project, "--reference", tmp_path / "ref", "--strict").rules
+    assert "other weights" in pack(project, "--reference", tmp_path / "ref", "--iteration", 1).json["error"]["message"]
+    commit(
+        project / "entry", {"own_policy.py": SOURCES["own_policy.py"].replace("observation @", "abs(observation) @")}
+    )
+    assert pack(project, "--reference", tmp_path / "ref").errors == {"behaviour-differs"}
+    assert "--no-reference" in str(pack(project, "--no-reference").json["not_checked"])
+
+
+def test_a_training_side_that_fails(project, python, monkeypatch):
+    monkeypatch.chdir(project)
+    passing("init", "run", "-C", "entry", "--python", python, "--policy", "own_policy:load")
+    write(project, {"game.py": "import unity_binary"})
+    asked = pack(project, "--python", python)
+    assert asked.code == 2 and "unity_binary" in asked.json["error"]["message"]
+    assert "unity_binary" in str(passing("pack", "run", "-C", "entry", "--all").json["not_checked"])
+
+
+@pytest.mark.parametrize("content", [b"", b"not gzip", b"\x1f\x8b\x08\x00"])
+def test_a_file_that_is_no_reference(project, python, content, tmp_path):
+    write(tmp_path, {"mine": content})
+    assert pack(project, "--reference", tmp_path / "mine").code == 2
+    assert cli("record", project / "run", "mine", "--python", python, "-C", project / "entry").code == 2
+    assert (tmp_path / "mine").read_bytes() == content
+
+
+def test_a_competitions_own_environment_is_not_compared(project, python):
+    write(project / "entry", {"game.py": SOURCES["game.py"].replace("scale=1.0", "scale=3.0")})
+    settings = (project / "entry" / "rlsubmit.toml").read_text() + '[environment]\ncommand = ["true"]\n'
+    write(project / "entry", {"rlsubmit.toml": settings})
+    result = pack(project, "--python", python)
+    assert result.code == 0 and "environment-differs" in result.unchecked and "behaviour" not in result.unchecked
+
+
+def test_a_seed_gives_the_same_returns(tmp_path):
+    entry = make_project(tmp_path, "load_sampling")
+    write(entry, {"own_policy.py": SOURCES["own_policy.py"].replace("8 * ", "4 * ")})
+    first = passing("pack", tmp_path / "run", "-C", entry, "--all", "--seed", 7, "--episodes", 8).json["smoke"][
+        "returns"
+    ]
+    again, other = (passing("run", "-C", entry, "--seed", n, "--episodes", 8).json["smoke"]["returns"] for n in (7, 8))
+    assert again == first and other != first and other[:7] == first[1:]
