@@ -4,6 +4,7 @@ FAULT_POINTS=all tries every point at which a command can be killed, in place of
 """
 
 import contextlib
+import hashlib
 import os
 import shutil
 import signal
@@ -24,6 +25,7 @@ from tests.support.commands import run as run_program
 pytestmark = pytest.mark.slow
 SIGNALS = pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 WORK = {"tiny_agent.py": "# Unfinished.\n", "notes.txt": "untracked"}
+AS_IN_A_TERMINAL = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 WAITING = tiny.PRELUDE + tiny.RESTORE + "time.sleep(3)\n" + tiny.PLAY
 
 
@@ -207,6 +209,27 @@ def agent_of(process):
     return wait_for(find)
 
 
+@pytest.mark.parametrize("victim", ["the group", "git alone"])
+def test_a_signal_while_git_streams_a_large_file(entry, victim):
+    content = os.urandom(10**6) * 100
+    write(entry, {"encoder.bin": content})
+    git(entry, "-c", "core.compression=0", "add", "encoder.bin")
+    blob = git(entry, "rev-parse", ":encoder.bin")
+
+    def reader_in_mid_file():
+        with contextlib.suppress(psutil.Error):
+            children = psutil.Process(process.pid).children()
+            return next((p for p in children if blob in p.cmdline() and p.io_counters().write_chars), None)
+
+    with start("fix", "--yes", "-C", entry, **AS_IN_A_TERMINAL) as process:
+        while not (reader := reader_in_mid_file()):
+            assert process.poll() is None
+        os.killpg(process.pid, signal.SIGINT) if victim == "the group" else reader.kill()
+        assert process.wait() == (130 if victim == "the group" else 3)
+    cli("fix", "--yes", "-C", entry)
+    assert f"oid sha256:{hashlib.sha256(content).hexdigest()}" in git(entry, "show", ":encoder.bin")
+
+
 def test_two_packs_at_once_and_work_during_a_pack(entry, run):
     write(entry, {"run.py": WAITING})
     with start("pack", run, "-C", entry, "--engine", "local") as first:
@@ -247,11 +270,9 @@ def containers_of(engine, process, **options):
 def test_no_container_outlives_a_rerun(entry, run, engine, number):
     write(entry, {"run.py": WAITING})
     before = state(entry)
-    with start(
-        "pack", run, "-C", entry, "--engine", "docker", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
-    ) as process:
+    with start("pack", run, "-C", entry, "--engine", "docker", **AS_IN_A_TERMINAL) as process:
         wait_for(lambda: containers_of(engine, process))
-        process.send_signal(number)
+        os.killpg(process.pid, number)
         assert process.wait() == (-9 if number == signal.SIGKILL else 130)
     assert state(entry) == before
     assert number == signal.SIGKILL or not containers_of(engine, process, all=True)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.support import tiny
-from tests.support.commands import cli, commit, fingerprint, git, passing, state, text, write
+from tests.support.commands import cli, commit, fingerprint, git, passing, shell, state, text, write
 
 pytestmark = pytest.mark.slow
 LOCAL = ("--engine", "local")
@@ -66,10 +66,17 @@ def test_without_a_pass_nothing_changes(entry, run, files, flags, code):
     assert result.code == code and not result.json.get("tag") and state(entry) == before
 
 
-@pytest.mark.parametrize("name", ["tiny_agent.py", "run.py"])
-def test_an_untracked_module_is_named(fresh, run, name):
-    git(own_files_added(fresh), "rm", "--cached", name)
-    assert cli("pack", run, "-C", fresh, *LOCAL).finding("agent-crashed")["path"] == name
+def test_an_untracked_module_is_named(fresh, run):
+    git(own_files_added(fresh), "rm", "--cached", "tiny_agent.py")
+    assert cli("pack", run, "-C", fresh, *LOCAL).finding("agent-crashed")["path"] == "tiny_agent.py"
+
+
+def test_an_untracked_script_is_named_without_a_build(fresh, run):
+    git(own_files_added(fresh), "rm", "--cached", "run.py")
+    result = cli("pack", run, "-C", fresh, *LOCAL)
+    assert [step["name"] for step in result.json["steps"]] == ["strip", "check"]
+    shell(result.finding("replay-not-overridden")["fix"])
+    passing("pack", run, "-C", fresh, *LOCAL)
 
 
 @pytest.mark.parametrize("tracked", [False, True])

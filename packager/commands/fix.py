@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.repo.candidate import Edit
+from packager.repo.candidate import Edit, require_settled
 from packager.repo.clean_room import checkout_eol
 from packager.repo.git import Repository, find_work_tree, resolve_commit
 from packager.repo.index import index_entries, set_entries, store_blob
@@ -46,6 +46,7 @@ class Action:
 
 def fix(outcome: Outcome, path: Path, confirm: Callable[[str], bool]) -> None:
     repository = find_work_tree(path)
+    require_settled(repository)
     commit = resolve_commit(repository, "HEAD")
     with exclusive(repository):
         # The index, not HEAD, so that what an earlier `fix` staged is not planned again.

@@ -10,6 +10,7 @@ from pathlib import Path
 from packager.checkpoint.choose import choose
 from packager.checkpoint.locate import locate
 from packager.evaluation.reference.training_side import TrainingSide, remember, remembered
+from packager.repo.candidate import require_settled
 from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook
 from packager.repo.lfs_setup import enable_lfs, require_lfs
@@ -44,6 +45,8 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     root = _root(path)
     settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
     require_lfs(at(Path.cwd()))
+    if (root / ".git").exists():
+        require_settled(find_work_tree(root))
     training_side = options.entry.training_side()
     scaffold, placement = Scaffold(), None
     if run_path:
@@ -107,7 +110,7 @@ def _complete_settings(outcome: Outcome, root: Path, settings: Settings, scaffol
     """Adds the keys that the user's file lacks. A value that it has stays."""
     absent = {key: value for key, value in scaffold.settings.items() if not getattr(settings, KEYS[key][0])}
     if absent:
-        write_atomically(root / SETTINGS_FILE, with_values(read_if_present(root / SETTINGS_FILE), absent))
+        write_atomically((root / SETTINGS_FILE).resolve(), with_values(read_if_present(root / SETTINGS_FILE), absent))
         outcome.steps.append(Step("extended", f"{SETTINGS_FILE}, with {listing(absent)}"))
 
 

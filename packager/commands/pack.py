@@ -12,11 +12,10 @@ from packager.checkpoint.output import replacing
 from packager.evaluation.engines import choose_engine
 from packager.repo.candidate import Candidate, require_committable
 from packager.repo.git import Repository, find_work_tree
-from packager.repo.lfs_setup import enable_lfs, require_lfs
+from packager.repo.lfs_setup import require_lfs
 from packager.repo.lock import exclusive
 from packager.repo.written import forget_written
 from packager.results.errors import UsageError
-from packager.results.findings import passes
 from packager.results.outcome import Outcome
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
 from packager.settings.values import path as repository_path
@@ -64,7 +63,6 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
         choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
         subject = f"{stripped.manifest.format} iteration {stripped.manifest.iteration}"
         with outcome.step("check") as step:
-            enable_lfs(repository)
             candidate = Candidate(repository, scratch)
             stage(outcome, candidate, stripped, settings, everything=options.everything)
             commit = candidate.commit(f"Pack {subject}\n")
@@ -72,7 +70,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             submission.tag, submission.offline = target.name_for(commit), True
             apply_rules(outcome, submission)
             step.figure = figure(submission)
-        if _is_worth_trying(outcome):
+        if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.
             reference = reference_for_pack(outcome, repository, choice, submission.settings, options.reference)
             try_out(outcome, submission, engine, TrialOptions(clip=options.clip, scratch=scratch, reference=reference))
         if not outcome.ok:
@@ -89,12 +87,6 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             target.publish(outcome, candidate, commit, subject)
             forget_written(repository)
     target.deliver(outcome)
-
-
-def _is_worth_trying(outcome: Outcome) -> bool:
-    # Reading the code can only guess that an override is absent, so the smoke test shows what that leads to.
-    certain = [finding for finding in outcome.findings if finding.rule != "replay-not-overridden"]
-    return passes(certain, strict=outcome.strict)
 
 
 def _strip(

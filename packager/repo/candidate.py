@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packager.repo.git import Repository, nul_joined
 from packager.repo.index import index_entries, set_entries, store_blob
+from packager.repo.lfs_setup import LFS_FILTER, enable_lfs
 from packager.repo.snapshot import FILE
 from packager.results.errors import MachineError, UsageError
 from packager.system.paths import SCRATCH_PREFIX, read_if_present, write_atomically
@@ -17,18 +18,45 @@ Edit = Callable[[bytes | None], bytes]
 """From a file's content, or None where it is absent, to its new content."""
 
 SET_IDENTITY = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+    "BISECT_LOG": "bisect",
+}
+
+
+def require_settled(repository: Repository) -> None:
+    """Changing the index in the middle of one of these would settle its conflicts unasked."""
+    under_way = next((what for name, what in _UNFINISHED.items() if (repository.git_dir / name).exists()), None)
+    if under_way == "bisect":
+        raise UsageError("A bisect is under way.", f"End it first: {repository.printed('bisect', 'reset')}")
+    if under_way or repository.run("ls-files", "--unmerged"):
+        message = f"A {under_way} is under way." if under_way else "Some files have conflicts."
+        raise UsageError(message, f"Finish or abort it first: {repository.printed('status')}")
 
 
 def require_committable(repository: Repository) -> None:
-    if any((repository.git_dir / name).exists() for name in _UNFINISHED) or repository.run("ls-files", "--unmerged"):
-        raise UsageError("A merge or rebase is under way.", f"Finish or abort it first: {repository.printed('status')}")
+    require_settled(repository)
     if not has_identity(repository):
         raise MachineError("Git does not know who you are, so it cannot commit.", SET_IDENTITY)
 
 
 def has_identity(repository: Repository) -> bool:
     return bool(repository.maybe("var", "GIT_AUTHOR_IDENT") and repository.maybe("var", "GIT_COMMITTER_IDENT"))
+
+
+def followed(repository: Repository, path: str) -> str:
+    """The file in the work tree that a path stands for, if it is a link to one."""
+    target = (repository.root / path).resolve()
+    return target.relative_to(repository.root).as_posix() if target.is_relative_to(repository.root) else path
+
+
+def _blob(entry: str | None) -> str | None:
+    return entry and entry.split()[1]
 
 
 class Candidate:
@@ -38,7 +66,11 @@ class Candidate:
         self.parent = repository.maybe("rev-parse", "--verify", "--quiet", "HEAD")
         if (repository.git_dir / "index").exists():
             shutil.copy2(repository.git_dir / "index", scratch / "index")
-        self.side = repository.using(GIT_INDEX_FILE=str(scratch / "index"), GIT_LITERAL_PATHSPECS="1")
+        self.side = repository.configured(*LFS_FILTER).using(
+            GIT_INDEX_FILE=str(scratch / "index"), GIT_LITERAL_PATHSPECS="1"
+        )
+        self.only_staged: set[str] = set()
+        """Files whose staged version is neither HEAD's nor the one on disk, and so exists in the index alone."""
         self.tracked = index_entries(self.side)
         self.edits: dict[str, Edit] = {}
 
@@ -46,7 +78,12 @@ class Candidate:
         set_entries(self.side, dict.fromkeys(paths))
 
     def take_changes(self) -> None:
+        before = index_entries(self.side)
+        against_head = ("diff-index", "--cached", "--name-only", "--no-renames", "-z", "HEAD")
+        staged = set(self.side.fields(*against_head)) if self.parent else set(before)
         self.side.run("add", "--update")
+        after = index_entries(self.side)
+        self.only_staged = {path for path in staged & set(before) if _blob(before[path]) != _blob(after.get(path))}
 
     def untracked(self) -> list[str]:
         others = self.side.fields("ls-files", "--others", "--exclude-standard", "-z")
@@ -61,6 +98,7 @@ class Candidate:
 
     def edit(self, path: str, edit: Edit) -> None:
         """Change a file in the candidate now, and in the work tree on `publish`."""
+        path = followed(self.repository, path)
         content = edit(read_if_present(self.repository.root / path))
         # With --path, git converts line ends as it will when it looks at the work tree's file.
         blob = self.side.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
@@ -83,10 +121,12 @@ class Candidate:
         )
         if now != (self.branch, self.parent):
             raise UsageError("HEAD moved while the candidate was being tested.", "Run the command again.")
+        require_settled(self.repository)
 
     def publish(self, commit: str, tag: str | None, message: str) -> None:
         """Files, then the index, then the refs in one transaction: after a kill at any point a rerun ends the same."""
         repository = self.repository
+        enable_lfs(repository)
         for path, edit in self.edits.items():
             present = read_if_present(repository.root / path)
             if edit(present) != present:
@@ -94,11 +134,13 @@ class Candidate:
         entries = index_entries(self.side)
         # Only what the candidate changed, so that whatever the user staged meanwhile stays.
         changed = {p: entries.get(p) for p in {*entries, *self.tracked} if entries.get(p) != self.tracked.get(p)}
-        set_entries(repository, changed, shielded=True)
+        set_entries(repository, {p: entry for p, entry in changed.items() if p not in self.only_staged}, shielded=True)
         updates = f"update HEAD {commit} {self.parent or '0' * len(commit)}\n"
         if tag:
             tagger = repository.text("var", "GIT_COMMITTER_IDENT")
             body = f"object {commit}\ntype commit\ntag {tag}\ntagger {tagger}\n\n{message}"
             updates += f"create refs/tags/{tag} {repository.text('mktag', stdin=os.fsencode(body))}\n"
-        repository.run("update-ref", "-m", "rlsubmit pack", "--stdin", stdin=os.fsencode(updates), shielded=True)
+        repository.with_hooks().run(
+            "update-ref", "-m", "rlsubmit pack", "--stdin", stdin=os.fsencode(updates), shielded=True
+        )
         repository.attempt("update-index", "-q", "--refresh", shielded=True)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import IO
 
 from packager.results.errors import MachineError, UsageError
 from packager.text.quoting import command
@@ -22,6 +24,8 @@ _REPOSITORY_VARIABLES = re.compile(
 )
 # A clone sees no replacements, and reading must neither fetch nor start a program named in the configuration.
 _QUIET = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+_KILLED = {128 + signal.SIGINT, 128 + signal.SIGTERM}
+"""How git-lfs exits on a signal."""
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
 
@@ -29,8 +33,9 @@ class GitError(MachineError):
     def __init__(self, arguments: tuple[str, ...], result: subprocess.CompletedProcess[bytes]) -> None:
         self.detail = without_passwords((result.stderr or result.stdout).decode(errors="replace").strip())
         # Git often says only that it could not write.
-        full: object = re.search("No space left|Disk quota|unable to write", self.detail)
-        full = full or shutil.disk_usage(result.args[2]).free < 2**20
+        full = bool(re.search("No space left|Disk quota|unable to write", self.detail))
+        with suppress(OSError):  # The folder may have been a temporary one.
+            full = full or shutil.disk_usage(result.args[2]).free < 2**20
         fix = "Free some disk space" if full else "Mend what git reports"
         super().__init__(f"git {arguments[0]} failed: {self.detail}", f"{fix}, then run the command again.")
 
@@ -49,6 +54,15 @@ class Repository:
     bare: bool = False
     shallow: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
+    settings: tuple[str, ...] = ()
+    """Configuration for our own calls alone, each as `key=value`."""
+    runs_hooks: bool = False
+
+    def configured(self, *settings: str) -> Repository:
+        return replace(self, settings=(*self.settings, *settings))
+
+    def with_hooks(self) -> Repository:
+        return replace(self, runs_hooks=True)
 
     def using(self, **variables: str) -> Repository:
         return replace(self, variables={**self.variables, **variables})
@@ -58,7 +72,13 @@ class Repository:
         return {**inherited, **_QUIET, **self.variables}
 
     def _command(self, arguments: tuple[str, ...]) -> list[str]:
-        return ["git", "-C", str(self.root), "-c", "core.fsmonitor=", *arguments]
+        settings = ["core.fsmonitor=", *self.settings]
+        if not self.runs_hooks:
+            # Nearly every run of git-lfs, even as a filter, writes its hooks into this folder, which may be shared.
+            settings.append(f"core.hooksPath={self.common_dir / 'rlsubmit' / 'hooks'}")
+        if self.bare:
+            settings.append("safe.bareRepository=all")
+        return ["git", "-C", str(self.root), *(word for one in settings for word in ("-c", one)), *arguments]
 
     def attempt(
         self, *arguments: str, stdin: bytes = b"", shielded: bool = False
@@ -66,7 +86,7 @@ class Repository:
         """`shielded` lets git finish though we are killed, so that it leaves no lock or half-made change."""
         try:
             with _input(stdin) as source:
-                return subprocess.run(
+                result = subprocess.run(
                     self._command(arguments),
                     stdin=source,
                     capture_output=True,
@@ -76,6 +96,10 @@ class Repository:
                 )
         except FileNotFoundError:
             raise MachineError("git is not installed.", "Install git 2.31 or newer.") from None
+        # Callers take an exit code for git's answer, and one that was killed has given none.
+        if result.returncode < 0 or result.returncode in _KILLED:
+            raise MachineError(f"git {arguments[0]} was killed before it had finished.", "Run the command again.")
+        return result
 
     def run(self, *arguments: str, stdin: bytes = b"", shielded: bool = False) -> bytes:
         result = self.attempt(*arguments, stdin=stdin, shielded=shielded)
@@ -95,20 +119,26 @@ class Repository:
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
     @contextmanager
-    def stream(self, *arguments: str, stdin: bytes) -> Iterator[subprocess.Popen[bytes]]:
+    def stream(self, *arguments: str, stdin: bytes) -> Iterator[IO[bytes]]:
+        """Gives git's output to be read to its end. Leaving the block raises unless git succeeded."""
         with (
             _input(stdin) as source,
+            tempfile.TemporaryFile() as errors,
             subprocess.Popen(
                 self._command(arguments),
                 stdin=source,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
+                stderr=errors,
                 env=self.environment(),
                 bufsize=2**20,
             ) as process,
         ):
+            assert process.stdout
             try:
-                yield process
+                yield process.stdout
+                if process.stdout.read(1) or process.wait():
+                    errors.seek(0)
+                    raise GitError(arguments, subprocess.CompletedProcess(process.args, 1, b"", errors.read()))
             finally:
                 process.kill()
 
@@ -156,7 +186,12 @@ def find_repository(path: Path) -> Repository:
     if not path.is_dir():
         raise UsageError(f"{path} is not a folder.", "Give the submission repository with -C.")
     questions = ("--is-bare-repository", "--is-shallow-repository", "--is-inside-work-tree", "--git-dir")
-    result = at(path).attempt("rev-parse", "--path-format=absolute", *questions, "--git-common-dir", "--show-cdup")
+    # The user has named this folder, which is what safe.bareRepository asks for.
+    result = (
+        at(path)
+        .configured("safe.bareRepository=all")
+        .attempt("rev-parse", "--path-format=absolute", *questions, "--git-common-dir", "--show-cdup")
+    )
     if result.returncode:
         if b"not a git repository" not in result.stderr:
             raise GitError(("rev-parse",), result)

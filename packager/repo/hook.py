@@ -15,9 +15,13 @@ _MARK = "# Written by `rlsubmit init --hook`: checks submission tags before they
 _SUFFIX = ".before-rlsubmit"
 
 
+def hooks_folder(repository: Repository) -> Path:
+    return Path(repository.with_hooks().text("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+
+
 def install_hook(repository: Repository, tag_prefix: str) -> Path | None:
     """A hook that is already there is renamed, and still runs. Returns the hook's path if anything changed."""
-    hook = Path(repository.text("rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push"))
+    hook = hooks_folder(repository) / "pre-push"
     if not (hook.is_relative_to(repository.root) or hook.is_relative_to(repository.common_dir)):
         message = f"core.hooksPath names {hook.parent}, which other repositories may share."
         raise UsageError(message, "Call `rlsubmit check` from the pre-push hook there yourself.")

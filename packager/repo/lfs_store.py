@@ -12,6 +12,7 @@ from typing import Literal
 from packager.checkpoint.digest import file_sha256
 from packager.repo.git import Repository
 from packager.repo.pointer import Pointer
+from packager.results.errors import MachineError
 from packager.system.paths import SCRATCH_PREFIX
 
 State = Literal["present", "missing", "corrupt"]
@@ -42,6 +43,9 @@ class Store:
             scratch = target.with_name(SCRATCH_PREFIX + target.name)
             try:
                 shutil.copyfile(source, scratch)
+                with scratch.open("rb") as copy:
+                    if file_sha256(copy) != pointer.oid:
+                        raise MachineError(f"{source} changed while it was being stored.", "Run the command again.")
                 scratch.replace(target)
             finally:
                 scratch.unlink(missing_ok=True)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import itertools
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -24,6 +26,8 @@ FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 UNKNOWN = -1
 """The size of a blob that a partial clone left out."""
 _MIN_POINTER_BYTES = 60
+_MAX_LINK_BYTES = 4096
+_MAX_LINK_HOPS = 40
 
 
 class TreeEntry(NamedTuple):
@@ -79,27 +83,45 @@ class Snapshot:
         entry = self.entries[path]
         if entry.size == UNKNOWN or path in self.broken_pointers:
             raise Unavailable(path)
-        if entry.size <= MAX_TEXT_BYTES:
-            return io.BytesIO(self.repository.run("cat-file", "blob", entry.blob))
-        return self._spooled(entry)
-
-    def _spooled(self, entry: TreeEntry) -> BinaryIO:
-        import shutil
-        import tempfile
-
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        with self.repository.stream("cat-file", "blob", entry.blob, stdin=b"") as process:
-            assert process.stdout
-            shutil.copyfileobj(process.stdout, file)
+        file = io.BytesIO() if entry.size <= MAX_TEXT_BYTES else tempfile.TemporaryFile()  # noqa: SIM115
+        with self.repository.stream("cat-file", "blob", entry.blob, stdin=b"") as output:
+            shutil.copyfileobj(output, file)
+        if file.tell() != entry.size:
+            raise _unreadable(self.repository, path)
         file.seek(0)
         return file
 
     def read(self, path: str) -> bytes | None:
-        """A small file, or one byte more than may be parsed of a large one. None if it is absent."""
-        if not self.is_file(path):
+        """A small file, or one byte more than may be parsed of a large one. None if it is absent. Follows links."""
+        target = self.resolve(path)
+        if target is None or not self.is_file(target):
             return None
-        with self.open(path) as file:
+        with self.open(target) as file:
             return file.read(MAX_TEXT_BYTES + 1)
+
+    @cached_property
+    def link_targets(self) -> dict[str, str]:
+        links = [p for p, entry in self.special.items() if entry.mode == SYMLINK and entry.size <= _MAX_LINK_BYTES]
+        return {path: os.fsdecode(target) for path, target in self.contents(links)}
+
+    def resolve(self, path: str) -> str | None:
+        """Where a path leads once every link in it is followed. None if it leaves the repository or loops."""
+        pending, hops = path.split("/"), 0
+        reached: list[str] = []
+        while pending:
+            part = pending.pop(0)
+            if part == "..":
+                if not reached:
+                    return None
+                reached.pop()
+            elif (target := self.link_targets.get("/".join([*reached, part]))) is not None:
+                hops += 1
+                if target.startswith("/") or target[1:2] == ":" or hops > _MAX_LINK_HOPS:
+                    return None
+                pending = target.split("/") + pending
+            elif part not in ("", "."):
+                reached.append(part)
+        return None if reached[:1] == [".git"] else "/".join(reached)
 
     def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """The raw blobs of many small files, from one process."""
@@ -107,10 +129,9 @@ class Snapshot:
         if not wanted:
             return
         blobs = "".join(f"{entry.blob}\n" for _, entry in wanted).encode()
-        with self.repository.stream("cat-file", "--buffer", "--batch=", stdin=blobs) as process:
-            assert process.stdout
+        with self.repository.stream("cat-file", "--buffer", "--batch=", stdin=blobs) as output:
             for path, entry in wanted:
-                data = process.stdout.read(entry.size + 2)
+                data = output.read(entry.size + 2)
                 if len(data) != entry.size + 2 or data[0] != 10:
                     raise _unreadable(self.repository, path)
                 yield path, data[1:-1]
@@ -184,9 +205,8 @@ def _unreadable(repository: Repository, path: str) -> MachineError:
 
 def _listed(repository: Repository, commit: str) -> dict[str, TreeEntry]:
     entries, pending = {}, b""
-    with repository.stream("ls-tree", "-r", "-l", "-z", "--full-tree", commit, stdin=b"") as process:
-        assert process.stdout
-        while chunk := process.stdout.read(2**16):  # Parsed as it comes, while git works on the rest.
+    with repository.stream("ls-tree", "-r", "-l", "-z", "--full-tree", commit, stdin=b"") as output:
+        while chunk := output.read(2**16):  # Parsed as it comes, while git works on the rest.
             whole, end, pending = (pending + chunk).rpartition(b"\0")
             for record in os.fsdecode(whole + end).split("\0")[:-1]:
                 head, _, path = record.partition("\t")
@@ -194,8 +214,6 @@ def _listed(repository: Repository, commit: str) -> dict[str, TreeEntry]:
                 if size == "BAD":
                     raise _unreadable(repository, path)
                 entries[path] = TreeEntry._make((mode, blob, 0 if size == "-" else int(size)))
-        if process.wait():
-            raise _unreadable(repository, commit)
     return entries
 
 

@@ -31,6 +31,12 @@ def presence(submission: Submission) -> Results:
             yield Finding("checkpoint-misplaced", folder, message, fix)
         else:
             yield _missing(submission, folder)
+    if submission.is_ambiguous:
+        folders = sorted(checkpoint.folder.where("") for checkpoint in submission.needed)
+        message = f"There are checkpoints in {listing(folders)}, and rlsubmit cannot know which the entry needs."
+        fix = f'Name it as checkpoint.paths in {SETTINGS_FILE}, such as: [checkpoint] paths = ["FOLDER"]'
+        yield Finding("stale-checkpoint", None, message, fix)
+        return
     for checkpoint in submission.needed:
         if checkpoint.chosen.missing:
             finding = incomplete(checkpoint.folder, checkpoint.format, checkpoint.chosen)

@@ -21,7 +21,7 @@ def _invalid(path: str, message: str, fix: str, line: int | None = None) -> Find
 
 def _resave(submission: Submission, path: str, data: bytes, reader: str) -> Finding:
     how = "with a byte order mark" if encoding_of(data) == "utf-8-sig" else "as UTF-16 or UTF-32"
-    fix = submission.snapshot.repository.printed_rlsubmit("fix")
+    fix, path = submission.snapshot.repository.printed_rlsubmit("fix"), submission.snapshot.resolve(path) or path
     return Finding("manifest-invalid", path, f"It is saved {how}, which {reader}.", fix, line=1, mendable=True)
 
 
@@ -90,7 +90,7 @@ def build_files(submission: Submission) -> Results:
     """pip and YAML readers follow a byte order mark. Docker takes UTF-8's only, and repo2docker's readers none."""
     snapshot = submission.snapshot
     readable: dict[str, tuple[str, ...]] = {"Dockerfile": ("utf-8", "utf-8-sig")}
-    if not snapshot.is_file("Dockerfile"):
+    if "Dockerfile" not in snapshot.entries:
         readable = {"apt.txt": ("utf-8",), "runtime.txt": ("utf-8",)}
         readable |= dict.fromkeys(("requirements.txt", "environment.yml"), ("utf-8", "utf-8-sig"))
     for path, encodings in readable.items():
@@ -106,7 +106,7 @@ def build_files(submission: Submission) -> Results:
             continue
         if encoding_of(data) not in encodings:
             yield _resave(submission, path, data, "the evaluator's image builder misreads")
-        if path == "environment.yml" and snapshot.is_file(path):
+        if path == "environment.yml" and path in snapshot.entries:
             yield from _conda_file(path, text)
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from packager.checkpoint.folder import Unavailable
 from packager.repo.clean_room import checkout_eol
-from packager.repo.snapshot import EXECUTABLE, SYMLINK, Snapshot
+from packager.repo.snapshot import EXECUTABLE, Snapshot
 from packager.results.findings import Finding, NotChecked
-from packager.rules.layout import link_target
 from packager.rules.submission import Results, Submission
 from packager.settings import SETTINGS_FILE
 from packager.text.decoding import encoding_of
@@ -16,8 +15,7 @@ from packager.text.phrases import listing
 def entrypoint(submission: Submission) -> Results:
     snapshot, path = submission.snapshot, submission.settings.entrypoint
     repository = snapshot.repository
-    if path in snapshot.entries and snapshot.entries[path].mode == SYMLINK:
-        path = link_target(snapshot, path) or path
+    path = snapshot.resolve(path) or path
     if not snapshot.is_file(path):
         name = path.rpartition("/")[2].lower()
         similar = [other for other in snapshot.entries if other.lower().endswith(f"/{name}") or other.lower() == name]

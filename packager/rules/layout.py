@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
 
-from packager.repo.snapshot import SUBMODULE, SYMLINK, Snapshot
+from packager.repo.snapshot import SUBMODULE
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
 from packager.system.paths import is_inside
-
-_MAX_LINK_BYTES = 4096
 
 
 def tag_name(submission: Submission) -> Results:
@@ -22,42 +19,16 @@ def tag_name(submission: Submission) -> Results:
         yield Finding("tag-name", None, message, fix)
 
 
-def _targets(snapshot: Snapshot) -> dict[str, str]:
-    links = [p for p, entry in snapshot.special.items() if entry.mode == SYMLINK and entry.size <= _MAX_LINK_BYTES]
-    return {path: os.fsdecode(target) for path, target in snapshot.contents(links)}
-
-
-def link_target(snapshot: Snapshot, path: str, targets: dict[str, str] | None = None) -> str | None:
-    """Where a path leads once every link in it is followed. None if it leaves the repository or loops."""
-    targets = _targets(snapshot) if targets is None else targets
-    pending, hops = path.split("/"), 0
-    reached: list[str] = []
-    while pending:
-        part = pending.pop(0)
-        if part == "..":
-            if not reached:
-                return None
-            reached.pop()
-        elif (target := targets.get("/".join([*reached, part]))) is not None:
-            hops += 1
-            if target.startswith("/") or target[1:2] == ":" or hops > 40:
-                return None
-            pending = target.split("/") + pending
-        elif part not in ("", "."):
-            reached.append(part)
-    return None if reached[:1] == [".git"] else "/".join(reached)
-
-
 def links(submission: Submission) -> Results:
     snapshot = submission.snapshot
-    targets = _targets(snapshot)
+    targets = snapshot.link_targets
     for path, entry in snapshot.special.items():
         if entry.mode == SUBMODULE:
             message = "This is a submodule, which is an empty folder unless the evaluator clones recursively."
             yield Finding("submodule", path, message, "Commit its files in its place, or install it in the image.")
         elif path not in targets:
             yield NotChecked("symlink-escapes", f"the target of {path} is not here")
-        elif link_target(snapshot, path, targets) is None:
+        elif snapshot.resolve(path) is None:
             message = f"It points to {targets[path]}, which is not in the evaluator's clone."
             yield Finding("symlink-escapes", path, message, "Commit the file itself in place of the link.")
     for path in snapshot.containing("..", ".git/", any_case=True):

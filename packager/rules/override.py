@@ -45,7 +45,24 @@ def _search(snapshot: Snapshot, checkpoint: Committed, override: ReplayOverride)
     message = "The replay is stripped, and no committed code overrides its loading: "
     message += f"{checkpoint.trainer.title} would play untrained."
     fix = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
+    if script := _uncommitted_override(snapshot, override):
+        message += f" {script} does, but it is not committed."
+        fix = snapshot.repository.printed("add", "--force", "--", script)
     yield Finding("replay-not-overridden", checkpoint.folder.where(""), message, fix)
+
+
+def _uncommitted_override(snapshot: Snapshot, override: ReplayOverride) -> str | None:
+    for path in sorted(snapshot.repository.root.glob("*.py")):
+        is_candidate = path.name not in snapshot.entries and path.name != RUNTIME_FILE and path.is_file()
+        if is_candidate and path.stat().st_size <= MAX_TEXT_BYTES and _has_override(path.read_bytes(), override):
+            return path.name
+    return None
+
+
+def _has_override(source: bytes, override: ReplayOverride) -> bool:
+    if not any(hint in source for hint in override.hints):
+        return False
+    return any(len(line) < _LONGEST_LINE and override.line.match(line) for line in source.splitlines())
 
 
 def _code(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
@@ -54,7 +71,4 @@ def _code(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
 
 
 def _overrides(snapshot: Snapshot, code: list[str], override: ReplayOverride) -> bool:
-    sources = (source for _, source in snapshot.contents(code) if any(hint in source for hint in override.hints))
-    return any(
-        len(line) < _LONGEST_LINE and override.line.match(line) for text in sources for line in text.splitlines()
-    )
+    return any(_has_override(source, override) for _, source in snapshot.contents(code))

@@ -35,6 +35,10 @@ class Committed:
     def trainer(self) -> Trainer:
         return trainer_of(self.format.name)
 
+    @property
+    def has_weights(self) -> bool:
+        return any(iteration.weights for iteration in self.iterations)
+
     def paths_of(self, iteration: Iteration) -> list[str]:
         """An iteration's files, with the manifest if that describes it."""
         names = list(iteration.files)
@@ -73,7 +77,7 @@ class Submission:
 
     @cached_property
     def needed(self) -> list[Committed]:
-        """Those that the settings name. Without settings, the likeliest one."""
+        """Those that the settings name. Without settings, every folder of the likeliest trainer that could be it."""
         if self.settings.checkpoints:
             return [found for found in self.checkpoints if found.folder.path in self.settings.checkpoints]
 
@@ -87,18 +91,26 @@ class Submission:
                 found.chosen.number,
             )
 
-        return [max(self.checkpoints, key=likelihood)] if self.checkpoints else []
+        ranked = sorted(self.checkpoints, key=likelihood, reverse=True)
+        return ranked[:1] + [other for other in ranked[1:] if other.trainer is ranked[0].trainer and other.has_weights]
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether only the entry's code knows which of several folders it loads."""
+        return not self.settings.checkpoints and len(self.needed) > 1
 
     @cached_property
     def stale_files(self) -> dict[str, int]:
         """The same trainer's other iterations, by path. Another kind of model may be one that the entry needs."""
+        if self.is_ambiguous:
+            return {}
         trainers = {found.trainer.name for found in self.needed}
-        kept = {(found.folder.path, found.chosen.prefix) for found in self.needed}
+        kept = {path for found in self.needed for path in found.paths_of(found.chosen)}
         stale = {}
         for found in self.checkpoints:
             for iteration in found.iterations:
-                if found.trainer.name in trainers and (found.folder.path, iteration.prefix) not in kept:
-                    stale.update(dict.fromkeys(found.paths_of(iteration), iteration.number))
+                if found.trainer.name in trainers:
+                    stale.update((path, iteration.number) for path in found.paths_of(iteration) if path not in kept)
         return stale
 
 

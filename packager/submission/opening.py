@@ -45,6 +45,9 @@ def open_submission(outcome: Outcome, repository: Repository, options: CheckOpti
             raise UsageError(f"{options.settings} does not exist.", "Give a settings file.")
         with options.settings.open("rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
+    elif SETTINGS_FILE in snapshot.entries and not snapshot.is_file(snapshot.resolve(SETTINGS_FILE) or ""):
+        message = f"{SETTINGS_FILE} is a link to something that is not committed."
+        raise UsageError(message, "Commit the file that it points to, or put the settings themselves in its place.")
     else:
         try:
             data = snapshot.read(SETTINGS_FILE)

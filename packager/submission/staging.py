@@ -8,7 +8,8 @@ from pathlib import Path
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
-from packager.repo.candidate import Candidate
+from packager.repo.candidate import Candidate, followed
+from packager.repo.index import index_entries
 from packager.repo.lfs_store import store_of
 from packager.repo.patterns import checkpoint_attributes, ignore_pattern, is_plain_checkpoint_file, with_lines
 from packager.repo.snapshot import take_snapshot
@@ -41,6 +42,9 @@ def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: 
     training_files = [p for p in candidate.tracked if placement.is_training(p) and not is_below(p, placement.folder)]
     candidate.remove([*training_files, *old_checkpoint])
     candidate.take_changes()
+    if candidate.only_staged:
+        files = listing(sorted(candidate.only_staged))
+        outcome.notes.append(f"Took {files} as on disk. The other version that you had staged stays staged.")
     untracked = _add_new_files(candidate, placement, settings, everything=everything)
 
     _put_checkpoints(candidate, stripped)
@@ -70,8 +74,9 @@ def _add_new_files(candidate: Candidate, placement: Placement, settings: Setting
         if not (placement.is_training(path) or is_below(path, placement.folder) or path in written)
     ]
     candidate.add([*written, *untracked] if everything else written)
-    if settings.entrypoint in written:
-        candidate.side.run("update-index", "--chmod=+x", "--", settings.entrypoint)  # Whatever core.fileMode says.
+    entrypoint = followed(candidate.repository, settings.entrypoint)
+    if settings.entrypoint in written and entrypoint in index_entries(candidate.side):
+        candidate.side.run("update-index", "--chmod=+x", "--", entrypoint)  # Whatever core.fileMode says.
     return [] if everything else untracked
 
 
@@ -91,7 +96,9 @@ def _record_checkpoint_paths(candidate: Candidate, stripped: Stripped, settings:
     if stripped.paths != settings.checkpoints:
         candidate.edit(SETTINGS_FILE, lambda content: with_checkpoints(content, stripped.paths))
     elif SETTINGS_FILE not in candidate.tracked:
-        candidate.add([SETTINGS_FILE])  # The commit is judged by its own settings.
+        candidate.add(
+            [SETTINGS_FILE, followed(candidate.repository, SETTINGS_FILE)]
+        )  # The commit is judged by its own settings.
 
 
 def _ignore_from_now_on(outcome: Outcome, candidate: Candidate, placement: Placement, removed: list[str]) -> None:

@@ -46,7 +46,8 @@ def push_tag(outcome: Outcome, repository: Repository, snapshot: Snapshot, tag: 
 
 def _push_refs(repository: Repository, remote: str, refs: list[str]) -> None:
     # A push also follows the configuration, which may mirror, force, or take other tags along.
-    plain = ("-c", f"remote.{remote}.mirror=false", "push", "--no-follow-tags")
+    repository = repository.with_hooks().configured(f"remote.{remote}.mirror=false")
+    plain = ("push", "--no-follow-tags")
     specs = [f"{name}:{name}" for name in refs]
     result = repository.attempt(*plain, "--atomic", "--", remote, *specs)
     if b"does not support --atomic" in result.stderr:
