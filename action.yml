@@ -19,8 +19,9 @@ runs:
     - name: Install rlsubmit
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/rlsubmit"
-        "$RUNNER_TEMP/rlsubmit/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        if [ "${RUNNER_OS:-}" = Windows ]; then python=python programs=Scripts; else python=python3 programs=bin; fi
+        "$python" -m venv "$RUNNER_TEMP/rlsubmit"
+        "$RUNNER_TEMP/rlsubmit/$programs/pip" install --quiet "$GITHUB_ACTION_PATH"
     - name: Check
       shell: bash
       # Inputs arrive as variables, so that the shell never reads them as code.
@@ -33,4 +34,5 @@ runs:
         flags=(--format github -C "$INPUT_PATH")
         if [ -n "$INPUT_PROFILE" ]; then flags+=(--profile "$INPUT_PROFILE"); fi
         if [ "$INPUT_STRICT" = true ]; then flags+=(--strict); fi
-        "$RUNNER_TEMP/rlsubmit/bin/rlsubmit" check "${flags[@]}" -- "$INPUT_REF"
+        if [ "${RUNNER_OS:-}" = Windows ]; then programs=Scripts; else programs=bin; fi
+        "$RUNNER_TEMP/rlsubmit/$programs/rlsubmit" check "${flags[@]}" -- "$INPUT_REF"

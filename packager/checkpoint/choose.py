@@ -11,6 +11,7 @@ from packager.checkpoint.folder import Damaged, Unavailable
 from packager.checkpoint.locate import Run
 from packager.checkpoint.manifest import Manifest, read_manifest
 from packager.checkpoint.model import Contents, Iteration, Score
+from packager.checkpoint.renamed import renamed_files
 from packager.checkpoint.verify import against_manifest, damage, incomplete, unchanged, verify
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
@@ -86,6 +87,9 @@ def _pick(run: Run, wanted: str, scores: Mapping[int, Score]) -> tuple[Iteration
     _unambiguous(run, chosen.number)
     if newest.number == chosen.number:
         return chosen, []
+    if renamed := renamed_files(run.folder, newest.missing):
+        message = f"{renamed.message} Took iteration {chosen.number}."
+        return chosen, [replace(renamed, message=message, severity="warning")]
     state = f"lacks {' and '.join(newest.missing)}" if newest.missing else "is not the one marked as current"
     message = f"Iteration {newest.number} {state}, as when training still runs or was killed. Took {chosen.number}."
     fix = "If training is running, pack again once it has saved."

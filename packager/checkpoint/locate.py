@@ -9,6 +9,7 @@ from pathlib import Path
 from packager.checkpoint.folder import DiskFolder, is_searchable
 from packager.checkpoint.manifest import MANIFEST_FILE
 from packager.checkpoint.model import Format, Iteration
+from packager.checkpoint.renamed import NamedBack, renamed_files
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.text.phrases import listing
@@ -51,6 +52,7 @@ def locate(path: Path) -> Run:
         lines = "".join(f"\n  {quote(run.base)}  ({run.format.name})" for run in runs)
         raise UsageError(f"{path} holds {len(runs)} runs:{lines}", "Give one of them as RUN.")
     if not runs:
+        _refuse_renamed(path)
         found = listing(sorted(os.listdir(path)), 8) or "nothing"
         supported = "; ".join(f"{entry.name} ({entry.title})" for entry in formats().values())
         message = f"No checkpoint of a known format is here. Found: {found}. Supported: {supported}."
@@ -65,6 +67,13 @@ def _run_in(path: Path) -> Run | None:
     folder = DiskFolder(path)
     found = recognise(folder)
     return Run(folder, *found) if found else None
+
+
+def _refuse_renamed(path: Path) -> None:
+    for folder in (DiskFolder(one) for one in (path, path / "checkpoints") if one.is_dir()):
+        found = recognise(NamedBack(folder))
+        if found and (finding := renamed_files(folder, found[1][-1].files)):
+            raise SubmissionError(finding)
 
 
 def _as_part_of_a_run(part: Run) -> Run | None:

@@ -54,6 +54,8 @@ class Contents:
     pickle_protocol: int | None = None
     training_steps: int | None = None
     """As the checkpoint records them, if it does."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of the libraries that wrote it, where it records them."""
 
     @property
     def policy(self) -> tuple[Tensor, ...]:
@@ -111,5 +113,11 @@ class Format:
     scores: Callable[[Folder, list[Iteration]], Mapping[int, Score]] = _no_scores
     current: Callable[[Folder, list[Iteration]], Iteration | None] = _no_preference
     """The iteration that the trainer's own state file names, where that is not simply the newest."""
+    evaluated: Callable[[Folder, list[Iteration]], Iteration | None] = _no_preference
+    """The iteration that an evaluator loads from a committed folder, where that is not the current one."""
+    scores_are_returns: bool = True
+    """If not, they choose the best iteration, and no return is compared with them."""
+    state_files: tuple[str, ...] = ()
+    """Files of the trainer's own that `write` leaves out or writes anew."""
     obstacles: Callable[[Folder, Iteration], Iterable[Finding]] = _no_obstacles
     """What would lead the trainer astray in the folder as it is. `write` leaves none."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
@@ -76,5 +76,9 @@ def replacing(out: Path) -> Iterator[Path]:
         with uninterrupted():
             if old.exists() and not out.exists():
                 old.rename(out)
-            shutil.rmtree(scratch, ignore_errors=True)
-            lock.release()
+            for leftover in (new, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+            lock.release()  # Windows cannot delete a file that is locked.
+            with suppress(OSError):  # Another rlsubmit may have begun meanwhile.
+                (scratch / "lock").unlink(missing_ok=True)
+                scratch.rmdir()

@@ -12,6 +12,7 @@ from packager.checkpoint.digest import file_sha256
 from packager.checkpoint.folder import Damaged, Folder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.model import Contents, Format, Iteration
+from packager.checkpoint.renamed import renamed_files
 from packager.results.findings import Finding
 from packager.text.phrases import listing
 
@@ -19,6 +20,8 @@ REPACK = "Pack again from the training run: rlsubmit pack RUN"
 
 
 def incomplete(folder: Folder, kind: Format, iteration: Iteration) -> Finding:
+    if renamed := renamed_files(folder, iteration.missing):
+        return renamed
     message = f"Iteration {iteration.number} lacks {' and '.join(iteration.missing)}: {kind.consequence}."
     fix = "Wait until training has saved it, or use an earlier iteration."
     if iteration.rescuable:

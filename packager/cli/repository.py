@@ -59,6 +59,7 @@ def push(
     ] = None,
     directory: o.Directory = Path(),
     remote: o.Remote = None,
+    tag_only: Annotated[bool, Option("--tag-only", help="Leave the branch as the remote has it.")] = False,
     profile: o.Profile = None,
     output: o.Format = "text",
 ) -> None:
@@ -66,5 +67,8 @@ def push(
     from packager.commands import push as command
 
     execute(
-        "push", directory, output, lambda outcome: command.push(outcome, directory, tag, remote, {"profile": profile})
+        "push",
+        directory,
+        output,
+        lambda outcome: command.push(outcome, directory, tag, remote, {"profile": profile}, tag_only=tag_only),
     )

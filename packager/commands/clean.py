@@ -12,7 +12,7 @@ from pathlib import Path
 from packager.evaluation.engines import containers
 from packager.evaluation.engines.connection import connect, engine_errors
 from packager.evaluation.engines.virtualenv import environments_folder
-from packager.evaluation.image.build import IMAGE_LABEL, IMAGE_PREFIX
+from packager.evaluation.image.build import IMAGE_LABEL, IMAGE_PREFIX, unpacked_size
 from packager.evaluation.log import logs_folder
 from packager.evaluation.reference.cache import references_folder
 from packager.results.errors import MachineError
@@ -99,5 +99,7 @@ def kept_in_engine() -> Iterator[Kept]:
     for image in sorted(images, key=lambda image: image.attrs["Created"], reverse=True):
         for tag in (tag for tag in image.tags if tag.startswith(IMAGE_PREFIX)):
             entry = tag.rpartition(":")[0]
-            yield Kept("image", tag, image.attrs["Size"], entry in seen, functools.partial(client.images.remove, tag))
+            yield Kept(
+                "image", tag, unpacked_size(client, tag), entry in seen, functools.partial(client.images.remove, tag)
+            )
             seen.add(entry)

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.repo.candidate import Edit, require_settled
@@ -73,8 +73,11 @@ def fix(outcome: Outcome, path: Path, confirm: Callable[[str], bool]) -> None:
     # Once the mended index is committed, what HEAD holds raw will be history too.
     head = Submission(take_snapshot(repository, commit), submission.settings)
     history = [found for found in size.history_after(head, submission.snapshot) if isinstance(found, Finding)]
-    outcome.add(*regrade(history, submission.settings.rules))
     staged = repository.maybe("diff-index", "--cached", "--quiet", "HEAD") is None
+    if staged:  # git-lfs rewrites history only from a clean index.
+        first = repository.printed("commit", "-m", "Mend the submission")
+        history = [replace(finding, fix=f"{first} && {finding.fix}") for finding in history[:1]] + history[1:]
+    outcome.add(*regrade(history, submission.settings.rules))
     outcome.headline = "Mended and staged." if applied else "Nothing was changed." if actions else "Nothing to mend."
     if actions and not applied:
         outcome.next_command = repository.printed_rlsubmit("fix", "--yes")

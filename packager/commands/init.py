@@ -23,6 +23,7 @@ from packager.results.figures import (
 from packager.results.outcome import Outcome, Step
 from packager.scaffold.entry import Scaffold, plan_entry
 from packager.scaffold.request import EntryOptions
+from packager.scaffold.unapplied import unapplied_flags
 from packager.settings import DEFAULT_CHECKPOINT, KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.submission.placement import Placement, place
 from packager.system.paths import read_if_present, write_atomically
@@ -44,6 +45,7 @@ class InitOptions:
 def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptions) -> None:
     root = _root(path)
     settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
+    stored = load_settings(read_if_present(root / SETTINGS_FILE))
     require_lfs(at(Path.cwd()))
     if (root / ".git").exists():
         require_settled(find_work_tree(root))
@@ -56,9 +58,7 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     else:
         find_work_tree(path)
     if options.ci:
-        if options.ci not in CI_FILES:
-            raise UsageError(f"--ci {options.ci} is not known.", suggestion(options.ci, CI_FILES))
-        scaffold.add(CI_FILES[options.ci], render(f"ci/{options.ci}.yml", source=options.ci_source))
+        _add_ci_job(scaffold, options.ci, options.ci_source)
     if blocked := [name for name in scaffold.files if _is_blocked(root, name)]:
         raise UsageError(f"A file or link stands where {blocked[0]} needs a folder.", "Move it away.")
 
@@ -81,9 +81,16 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
     outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
     outcome.notes += scaffold.notes if new else []
+    outcome.notes += unapplied_flags(root, scaffold, kept, options.entry, stored, settings.profile)
     outcome.notes += _advice(root, new, kept, settings, options, has_run=run_path is not None)
     outcome.headline = f"{path} is ready." if new or hook else "Nothing changed."
     outcome.next_command = repository.printed_rlsubmit("pack", str(run_path)) if run_path else ""
+
+
+def _add_ci_job(scaffold: Scaffold, host: str, source: str | None) -> None:
+    if host not in CI_FILES:
+        raise UsageError(f"--ci {host} is not known.", suggestion(host, CI_FILES))
+    scaffold.add(CI_FILES[host], render(f"ci/{host}.yml", source=source))
 
 
 def _write(repository: Repository, scaffold: Scaffold, entrypoint: str) -> tuple[list[str], list[str]]:
@@ -124,6 +131,8 @@ def _remember(outcome: Outcome, repository: Repository, given: TrainingSide) -> 
 def _advice(
     root: Path, new: list[str], kept: list[str], settings: Settings, options: InitOptions, *, has_run: bool
 ) -> Iterator[str]:
+    if options.ci and CI_FILES[options.ci] in kept:
+        yield f"--ci was not applied to {CI_FILES[options.ci]}. Edit that, or delete it and run this again."
     if kept:
         yield "A file that exists is never overwritten. Delete it to have it written anew."
     if has_run and not _uses_runtime(root):

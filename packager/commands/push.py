@@ -16,7 +16,7 @@ from packager.targets.git_push import choose_remote, push_tag
 from packager.text.phrases import listing
 
 
-def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flags: Flags) -> None:
+def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flags: Flags, *, tag_only: bool) -> None:
     repository = find_repository(path)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), flags)
     tags = submission_tags(repository, settings.tag_prefix)
@@ -32,4 +32,6 @@ def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flag
     submission.offline = True
     check_step(outcome, submission, tag)
     if outcome.ok:
-        push_tag(outcome, repository, submission.snapshot, tag, remote, submission.settings.tag_prefix)
+        push_tag(
+            outcome, repository, submission.snapshot, tag, remote, submission.settings.tag_prefix, tag_only=tag_only
+        )

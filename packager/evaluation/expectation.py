@@ -44,5 +44,5 @@ def expectations(submission: Submission) -> list[Expected]:
         except Unavailable:
             contents = Contents(())
         scores = found.manifest.scores if found.manifest else found.format.scores(found.folder, found.iterations)
-        expected.append(Expected(found, contents, dict(scores)))
+        expected.append(Expected(found, contents, dict(scores) if found.format.scores_are_returns else {}))
     return expected

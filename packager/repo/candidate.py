@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +12,7 @@ from packager.repo.lfs_setup import LFS_FILTER, enable_lfs
 from packager.repo.snapshot import FILE
 from packager.results.errors import MachineError, UsageError
 from packager.system.paths import SCRATCH_PREFIX, read_if_present, write_atomically
+from packager.system.portable import encode_name
 
 Edit = Callable[[bytes | None], bytes]
 """From a file's content, or None where it is absent, to its new content."""
@@ -139,8 +139,8 @@ class Candidate:
         if tag:
             tagger = repository.text("var", "GIT_COMMITTER_IDENT")
             body = f"object {commit}\ntype commit\ntag {tag}\ntagger {tagger}\n\n{message}"
-            updates += f"create refs/tags/{tag} {repository.text('mktag', stdin=os.fsencode(body))}\n"
+            updates += f"create refs/tags/{tag} {repository.text('mktag', stdin=encode_name(body))}\n"
         repository.with_hooks().run(
-            "update-ref", "-m", "rlsubmit pack", "--stdin", stdin=os.fsencode(updates), shielded=True
+            "update-ref", "-m", "rlsubmit pack", "--stdin", stdin=encode_name(updates), shielded=True
         )
         repository.attempt("update-index", "-q", "--refresh", shielded=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packager.repo.git import OFFLINE, GitError, Repository, nul_joined
 from packager.system.paths import is_inside
+from packager.system.portable import decode_name
 
 _UNCONFIGURED = {
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -30,7 +31,7 @@ def clean_room(files: Mapping[str, bytes], *, sha256: bool = False) -> Iterator[
             (git_dir / folder).mkdir(parents=True)
         (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
         extension = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n" if sha256 else ""
-        (git_dir / "config").write_text(f"[core]\neol = lf\n{extension}")
+        (git_dir / "config").write_text(f"[core]\neol = lf\nlongpaths = true\n{extension}")
         for path, content in files.items():
             if is_inside(path):
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +50,7 @@ def lfs_paths(attributes: Mapping[str, bytes], paths: list[str]) -> set[str]:
         # check-attr flushes after every path unless it is told not to.
         output = room.using(GIT_FLUSH="0").run("check-attr", "-z", "--stdin", "filter", stdin=nul_joined(paths))
     fields = output.split(b"\0")
-    return {os.fsdecode(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"}
+    return {decode_name(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"}
 
 
 def checkout_eol(attributes: Mapping[str, bytes], path: str) -> str:
@@ -64,6 +65,6 @@ def ignoring_rule(repository: Repository, paths: list[str]) -> tuple[str, int, s
     result = repository.attempt(*arguments, stdin=nul_joined(paths))
     if result.returncode > 1 and b"symbolic link" not in result.stderr:
         raise GitError(arguments, result)
-    fields = os.fsdecode(result.stdout).split("\0")
+    fields = decode_name(result.stdout).split("\0")
     rules = zip(fields[::4], fields[1::4], fields[2::4], strict=False)
     return next(((source, int(line), rule) for source, line, rule in rules if not rule.startswith("!")), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from packager.repo.clean_room import clean_room
 from packager.repo.git import GitError
-from packager.repo.snapshot import Snapshot
+from packager.repo.snapshot import EXECUTABLE, Snapshot
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
 
@@ -45,4 +46,14 @@ def exported(snapshot: Snapshot, scratch: Path | None = None) -> Iterator[Path]:
         for path, pointer in pointers.items():
             with snapshot.open(path) as source, (tree / path).open("wb") as target:
                 shutil.copyfileobj(source, target, min(pointer.size + 1, 2**22))
+        _set_modes(snapshot, tree)
         yield tree
+
+
+def _set_modes(snapshot: Snapshot, tree: Path) -> None:
+    """Those of a clone under the usual umask, whatever ours is."""
+    for folder, _, _ in os.walk(tree):
+        os.chmod(folder, 0o755)
+    for path, entry in snapshot.entries.items():
+        if snapshot.is_file(path):
+            os.chmod(tree / path, 0o755 if entry.mode == EXECUTABLE else 0o644)

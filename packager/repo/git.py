@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from packager.results.errors import MachineError, UsageError
+from packager.system.portable import decode_name, encode_name
 from packager.text.quoting import command
 
 # Inside a hook these point at the hook's repository, which need not be the one that was asked for.
@@ -57,6 +58,15 @@ class Repository:
     settings: tuple[str, ...] = ()
     """Configuration for our own calls alone, each as `key=value`."""
     runs_hooks: bool = False
+    patience: float | None = None
+    """Seconds after which a call is given up."""
+
+    def unattended(self, seconds: float) -> Repository:
+        """For a question to a server that is not worth a prompt or a wait."""
+        silent = self.using(
+            GIT_TERMINAL_PROMPT="0", GCM_INTERACTIVE="never", GIT_ASKPASS="", SSH_ASKPASS_REQUIRE="never"
+        )
+        return replace(silent, patience=seconds)
 
     def configured(self, *settings: str) -> Repository:
         return replace(self, settings=(*self.settings, *settings))
@@ -91,9 +101,12 @@ class Repository:
                     stdin=source,
                     capture_output=True,
                     env=self.environment(),
-                    start_new_session=shielded,
+                    start_new_session=shielded or self.patience is not None,  # Without a terminal, ssh asks nothing.
+                    timeout=self.patience,
                     check=False,
                 )
+        except subprocess.TimeoutExpired:
+            raise MachineError(f"git {arguments[0]} did not answer in time.", "Run the command again.") from None
         except FileNotFoundError:
             raise MachineError("git is not installed.", "Install git 2.31 or newer.") from None
         # Callers take an exit code for git's answer, and one that was killed has given none.
@@ -108,15 +121,15 @@ class Repository:
         return result.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"") -> str:
-        return os.fsdecode(self.run(*arguments, stdin=stdin)).rstrip("\n")
+        return decode_name(self.run(*arguments, stdin=stdin)).rstrip("\n")
 
     def maybe(self, *arguments: str) -> str | None:
         result = self.attempt(*arguments)
-        return None if result.returncode else os.fsdecode(result.stdout).rstrip("\n")
+        return None if result.returncode else decode_name(result.stdout).rstrip("\n")
 
     def fields(self, *arguments: str, stdin: bytes = b"") -> list[str]:
         """NUL-separated output."""
-        return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
+        return decode_name(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
     @contextmanager
     def stream(self, *arguments: str, stdin: bytes) -> Iterator[IO[bytes]]:
@@ -174,7 +187,7 @@ def _input(data: bytes) -> Iterator[int]:
 
 
 def nul_joined(items: Iterator[str] | list[str]) -> bytes:
-    return os.fsencode("".join(f"{item}\0" for item in items))
+    return encode_name("".join(f"{item}\0" for item in items))
 
 
 def at(path: Path) -> Repository:
@@ -197,7 +210,7 @@ def find_repository(path: Path) -> Repository:
             raise GitError(("rev-parse",), result)
         fix = "Give the submission repository with -C, or make one: " + command("rlsubmit", "init", "RUN", "-C", path)
         raise UsageError(f"{path} is not in a git repository.", fix)
-    answers = os.fsdecode(result.stdout).split("\n")
+    answers = decode_name(result.stdout).split("\n")
     if answers[0].startswith("--"):
         raise MachineError("This git is too old.", "Install git 2.31 or newer.")
     _, shallow, inside, git_dir, common_dir, up = answers[:6]

@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from packager.repo.pointer import MAX_POINTER_BYTES, parse_pointer
 from packager.repo.snapshot import Snapshot
+
+_SNIFFED_BYTES = 8000
 
 
 def large_blobs(snapshot: Snapshot, limit: int) -> dict[str, tuple[str, int]]:
@@ -22,6 +25,22 @@ def large_blobs(snapshot: Snapshot, limit: int) -> dict[str, tuple[str, int]]:
     asked = sorted(paths)
     sizes = repository.text("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(asked).encode()).split("\n")
     return {blob: (paths[blob], int(size)) for blob, size in zip(asked, sizes, strict=True) if size.isdigit()}
+
+
+def is_binary(snapshot: Snapshot, blob: str) -> bool:
+    """By git's own test: a NUL among the first bytes."""
+    return b"\0" in snapshot.repository.run("cat-file", "blob", blob)[:_SNIFFED_BYTES]
+
+
+def stored_size(snapshot: Snapshot) -> int:
+    """What a host stores for the commit: its whole history, and each LFS object that any commit of it points to."""
+    repository, walk = snapshot.repository, ("rev-list", "--objects", "--missing=allow-any", str(snapshot.commit))
+    small = repository.text(*walk, "--no-object-names", f"--filter=blob:limit={MAX_POINTER_BYTES + 1}").encode()
+    pointers = set()
+    with repository.stream("cat-file", "--buffer", "--batch=%(objectsize)", stdin=small) as output:
+        for size in iter(output.readline, b""):
+            pointers.add(parse_pointer(output.read(int(size) + 1)[:-1]))
+    return int(repository.text(*walk, "--disk-usage")) + sum(pointer.size for pointer in pointers if pointer)
 
 
 def unpushed_blobs(snapshot: Snapshot, remotes: str = "--remotes") -> set[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
 from packager.system.paths import write_atomically
-from packager.text.quoting import command
+from packager.text.quoting import quote
 from packager.text.templating import render
 
 _MARK = "# Written by `rlsubmit init --hook`: checks submission tags before they are pushed."
@@ -26,7 +26,7 @@ def install_hook(repository: Repository, tag_prefix: str) -> Path | None:
         message = f"core.hooksPath names {hook.parent}, which other repositories may share."
         raise UsageError(message, "Call `rlsubmit check` from the pre-push hook there yourself.")
     # -I keeps a `packager` folder of the entry's own from being imported in our place.
-    rlsubmit = command(sys.executable, "-I", "-m", "packager")
+    rlsubmit = f"{quote(sys.executable, windows=False)} -I -m packager"  # Git runs hooks in its own sh on any system.
     script = render("entry/pre-push", mark=_MARK, suffix=_SUFFIX, tag_prefix=tag_prefix, rlsubmit=rlsubmit).encode()
     present = hook.read_bytes() if hook.exists() else None
     if present == script:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import fnmatch
-import os
 import re
 from collections.abc import Iterable
 
+from packager.system.portable import encode_name
 from packager.text.decoding import decode, encoding_of
 from packager.text.quoting import c_quoted
 
@@ -42,7 +42,7 @@ def with_lines(content: bytes | None, lines: Iterable[str], *, last: bool = Fals
     content = content or b""
     if encoding_of(content).startswith(("utf-16", "utf-32")):
         content = decode(content).encode()  # Git reads no rule from such a file.
-    wanted = list(dict.fromkeys(map(os.fsencode, lines)))
+    wanted = list(dict.fromkeys(map(encode_name, lines)))
     present = set(content.splitlines()[-len(wanted) if last else 0 :])
     added = [line for line in wanted if line not in present]
     if not added:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import itertools
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +19,7 @@ from packager.repo.lfs_store import State, Store, store_of
 from packager.repo.pointer import MAX_POINTER_BYTES, Pointer, looks_like_pointer, parse_pointer
 from packager.results.errors import MachineError, UsageError
 from packager.system.paths import join
+from packager.system.portable import decode_name
 from packager.text.decoding import MAX_TEXT_BYTES
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -102,7 +102,7 @@ class Snapshot:
     @cached_property
     def link_targets(self) -> dict[str, str]:
         links = [p for p, entry in self.special.items() if entry.mode == SYMLINK and entry.size <= _MAX_LINK_BYTES]
-        return {path: os.fsdecode(target) for path, target in self.contents(links)}
+        return {path: decode_name(target) for path, target in self.contents(links)}
 
     def resolve(self, path: str) -> str | None:
         """Where a path leads once every link in it is followed. None if it leaves the repository or loops."""
@@ -208,7 +208,7 @@ def _listed(repository: Repository, commit: str) -> dict[str, TreeEntry]:
     with repository.stream("ls-tree", "-r", "-l", "-z", "--full-tree", commit, stdin=b"") as output:
         while chunk := output.read(2**16):  # Parsed as it comes, while git works on the rest.
             whole, end, pending = (pending + chunk).rpartition(b"\0")
-            for record in os.fsdecode(whole + end).split("\0")[:-1]:
+            for record in decode_name(whole + end).split("\0")[:-1]:
                 head, _, path = record.partition("\t")
                 mode, _, blob, size = head.split()
                 if size == "BAD":
@@ -226,7 +226,7 @@ def _sized(repository: Repository, commit: str | None) -> dict[str, TreeEntry]:
         records = repository.attempt("ls-tree", "-r", "-z", "--full-tree", commit)
         if records.returncode:
             raise UsageError("This partial clone lacks the commit's folders.", "Clone it with --filter=blob:none.")
-        listing = os.fsdecode(records.stdout).split("\0")[:-1]
+        listing = decode_name(records.stdout).split("\0")[:-1]
     else:
         listing = repository.fields("ls-files", "--stage", "-z")
     rows = [(head.split(), path) for head, _, path in (record.partition("\t") for record in listing)]

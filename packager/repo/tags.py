@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
@@ -15,8 +16,9 @@ def submission_tags(repository: Repository, prefix: str, *filters: str) -> list[
     return [tag for tag in tags if tag.startswith(prefix)]
 
 
-def next_free_tag(repository: Repository, prefix: str) -> str:
-    matches = (re.fullmatch(r"v(\d+).*", tag.removeprefix(prefix)) for tag in submission_tags(repository, prefix))
+def next_free_tag(repository: Repository, prefix: str, remote_tags: Iterable[str]) -> str:
+    tags = [*submission_tags(repository, prefix), *remote_tags]
+    matches = (re.fullmatch(rf"{re.escape(prefix)}v(\d+).*", tag) for tag in tags)
     return f"{prefix}v{max((int(match[1]) for match in matches if match), default=0) + 1}"
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from packager.repo.git import Repository, nul_joined
 from packager.system.paths import is_inside, write_atomically
+from packager.system.portable import decode_name
 
 
 def _record(repository: Repository) -> Path:
@@ -16,7 +16,7 @@ def _record(repository: Repository) -> Path:
 
 def written_files(repository: Repository) -> list[str]:
     record = _record(repository)
-    paths = os.fsdecode(record.read_bytes()).split("\0") if record.exists() else []
+    paths = decode_name(record.read_bytes()).split("\0") if record.exists() else []
     return [path for path in paths if is_inside(path) and (repository.root / path).is_file()]
 
 

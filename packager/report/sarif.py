@@ -12,6 +12,19 @@ from packager.report.items import gaps, located
 from packager.results.findings import RULES, Finding
 from packager.results.outcome import Outcome
 
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
+
+def _rule(name: str, text: str) -> dict[str, Any]:
+    # GitHub requires all three texts.
+    advice = f"{text}. Each result gives its remedy, and rlsubmit's docs/rules.md explains {name}."
+    return {
+        "id": name,
+        "shortDescription": {"text": text},
+        "fullDescription": {"text": f"{text}."},
+        "help": {"text": advice},
+    }
+
 
 def _message(text: str) -> dict[str, str]:
     # Square brackets would make a link.
@@ -31,7 +44,7 @@ def _result(finding: Finding) -> dict[str, Any]:
 
 def render(outcomes: Sequence[Outcome]) -> str:
     described = {**RULES, "rlsubmit": "The check could not finish"}
-    rules = [{"id": name, "shortDescription": {"text": text}} for name, text in described.items()]
+    rules = [_rule(name, text) for name, text in described.items()]
     notes = [{"level": "note", "message": _message(f"Not checked: {gap}")} for one in outcomes for gap in gaps(one)]
     run = {
         "tool": {"driver": {"name": "rlsubmit", "version": __version__, "rules": rules}},
@@ -40,4 +53,4 @@ def render(outcomes: Sequence[Outcome]) -> str:
         ],
         "results": [_result(finding) for finding in located(outcomes)],
     }
-    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"

@@ -65,6 +65,7 @@ RULES = {
     "slow-action": "An action takes longer than the evaluator allows",
     "variable-needed": "The entry needs a variable that only rlsubmit sets",
     "unpinned-packages": "The evaluator's build may get other versions of packages",
+    "buildkit-needed": "The Dockerfile uses what the evaluator's builder does not know",
     "user-missing": "The image lacks the user that the evaluator runs it as",
 }
 

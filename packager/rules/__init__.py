@@ -18,6 +18,8 @@ CHECKS = (
     lfs.redirection,
     size.files,
     size.history,
+    size.binaries,
+    size.repository_size,
     entrypoint.entrypoint,
     documents.aicrowd_json,
     documents.build_files,

@@ -17,6 +17,8 @@ from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import listing
 from packager.trainers import TRAINERS, is_leftover, is_replay, recognise, training_file_hints
 
+_OTHER_WEIGHTS = (".zip", ".pt", ".pth", ".h5", ".keras", ".onnx", ".safetensors", ".msgpack", ".cleanrl_model")
+
 
 def presence(submission: Submission) -> Results:
     found = {checkpoint.folder.path for checkpoint in submission.checkpoints}
@@ -53,6 +55,10 @@ def _missing(submission: Submission, folder: str) -> Finding:
     )
     if on_disk:
         names = list(on_disk[1][-1].files)
+    elif others := [path for path in submission.snapshot.containing(*_OTHER_WEIGHTS) if path.endswith(_OTHER_WEIGHTS)]:
+        message = f"No checkpoint of a known format is committed. These may be weights of another: {listing(others)}."
+        fix = 'To check all else, put checkpoint-missing = "off" under [rules] in rlsubmit.toml.'
+        return Finding("checkpoint-missing", others[0], message, fix)
     message = "No checkpoint is committed." + _ignored_by(submission, [join(folder, name) for name in names])
     run = repository.printed_path(folder) if on_disk else "RUN"
     return Finding("checkpoint-missing", folder, message, repository.printed_rlsubmit("pack", run))

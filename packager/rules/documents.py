@@ -81,6 +81,11 @@ def _judge_keys(text: str, document: object) -> Results:
     elif challenge == Settings.challenge:
         message = "Its challenge_id is still the placeholder, which no evaluator will accept."
         yield Finding("manifest-invalid", path, message, fix, "warning", line_of("challenge_id"))
+    if isinstance(document, dict) and document.get("docker_build") is False:
+        message = 'With "docker_build": false the platform uses an image of its own, and ignores your Dockerfile and '
+        message += "requirements.txt. rlsubmit tests yours."
+        fix = 'Set "docker_build": true, unless the competition\'s image has all that the entry needs.'
+        yield Finding("manifest-invalid", path, message, fix, "warning", line_of("docker_build"))
     if isinstance(document, dict) and document.get("debug"):
         message = f'"debug" is {json.dumps(document["debug"])[:20]}. A debug run does not count, or scores zero.'
         yield Finding("debug-enabled", path, message, 'Set "debug": false.', line=line_of("debug"))

@@ -7,15 +7,22 @@ from packager.repo.clean_room import checkout_eol
 from packager.repo.snapshot import EXECUTABLE, Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
-from packager.settings import SETTINGS_FILE
+from packager.settings import SETTINGS_FILE, Settings
 from packager.text.decoding import encoding_of
 from packager.text.phrases import listing
+
+_CLASS_KITS = ("submission_config.py", "agents/user_config.py", "agents/user_agent.py")
+"""Where AIcrowd's later starter kits name the agent's class."""
 
 
 def entrypoint(submission: Submission) -> Results:
     snapshot, path = submission.snapshot, submission.settings.entrypoint
     repository = snapshot.repository
     path = snapshot.resolve(path) or path
+    kit_files = [name for name in _CLASS_KITS if snapshot.is_file(name)]
+    if not snapshot.is_file(path) and kit_files and path == Settings.entrypoint:
+        yield NotChecked("the entry point", f"there is no {path}, and a kit with {kit_files[0]} imports a class")
+        return
     if not snapshot.is_file(path):
         name = path.rpartition("/")[2].lower()
         similar = [other for other in snapshot.entries if other.lower().endswith(f"/{name}") or other.lower() == name]

@@ -5,13 +5,14 @@ from __future__ import annotations
 from packager.repo.git import without_passwords
 from packager.repo.history import only_fetched, remote_names, unpushed_blobs
 from packager.repo.patterns import LFS, attribute_line
-from packager.repo.remote import absent_from_remote, default_remote, lfsconfig, local_path, remote_url
+from packager.repo.remote import absent_from_remote, default_remote, lfsconfig, local_path, redirected_url, remote_url
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
 from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Results, Submission
+from packager.system.portable import IS_WINDOWS
 from packager.text.phrases import count
-from packager.text.quoting import command, quote
+from packager.text.quoting import command, move_command, quote
 from packager.text.sizes import format_size
 
 
@@ -26,6 +27,8 @@ def attributes_file(snapshot: Snapshot, path: str) -> tuple[str, str]:
 
 def _track(snapshot: Snapshot, path: str) -> str:
     repository = snapshot.repository
+    if IS_WINDOWS:  # cmd.exe has no printf.
+        return repository.printed_rlsubmit("fix")
     file, relative = attributes_file(snapshot, path)
     steps = [repository.printed("lfs", "install", "--local", "--skip-repo")]
     if path not in snapshot.lfs_ruled:
@@ -102,7 +105,7 @@ def objects(submission: Submission) -> Results:
             # Adding a file does not replace an object that is already in the store.
             stored = snapshot.store.path(snapshot.pointers[path])
             message = "Its LFS object has another size or sha256 than the pointer. Add the good file again."
-            yield Finding("lfs-object-corrupt", path, message, f"{command('mv', stored, stored + '.bad')} && {add}")
+            yield Finding("lfs-object-corrupt", path, message, f"{move_command(stored, stored + '.bad')} && {add}")
 
 
 def pushed_objects(submission: Submission) -> Results:
@@ -116,7 +119,7 @@ def pushed_objects(submission: Submission) -> Results:
             yield NotChecked("lfs-object-not-pushed", "there is no remote to ask")
             return
         # Asking a server may run ssh or a credential helper, so only a remote on this machine is asked unbidden.
-        if not local_path(snapshot, remote_url(snapshot.repository, remote)) or "lfs.url" in lfsconfig(snapshot):
+        if not local_path(snapshot, remote_url(snapshot.repository, remote)) or redirected_url(snapshot):
             yield NotChecked("lfs-object-not-pushed", f"add --remote {remote} to ask the server")
             return
         unpushed = set() if only_fetched(snapshot) else unpushed_blobs(snapshot, f"--remotes={remote}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from packager.repo.git import Repository
-from packager.repo.history import large_blobs
+from packager.repo.history import is_binary, large_blobs, stored_size
 from packager.repo.snapshot import Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
@@ -82,3 +82,33 @@ def _in_history(repository: Repository, path: str, size: int, limit: int) -> Fin
     )
     fix = repository.printed("lfs", "migrate", "import", "--everything", f"--include=/{pattern}")
     return Finding("large-blob-in-history", path, message, f"{fix} && {repository.printed('lfs', 'checkout')}")
+
+
+def binaries(submission: Submission) -> Results:
+    """Some hosts take far less of a binary file outside LFS than of text."""
+    snapshot, limit = submission.snapshot, submission.settings.max_raw_binary
+    if limit is None:
+        return
+    most = submission.settings.max_raw_file or 2**63  # Above that, `files` and `history` report it.
+    for path, entry in snapshot.entries.items():
+        if limit <= entry.size <= most and is_binary(snapshot, entry.blob):
+            message = f"This binary file has {format_size(entry.size)}, and {submission.settings.profile} takes "
+            message += f"those from {format_size(limit)} only in LFS: the push would be rejected."
+            yield Finding("file-too-large", path, message, snapshot.repository.printed_rlsubmit("fix"), mendable=True)
+    if snapshot.commit and not snapshot.unknown:
+        for blob, (path, size) in large_blobs(snapshot, limit - 1).items():
+            if size <= most and is_binary(snapshot, blob):
+                yield _in_history(snapshot.repository, path, size, limit)
+
+
+def repository_size(submission: Submission) -> Results:
+    snapshot, limit = submission.snapshot, submission.settings.max_repository
+    if limit is None or snapshot.commit is None:
+        return
+    if snapshot.repository.shallow or snapshot.unknown:
+        yield NotChecked("the size of the whole repository", "this clone lacks part of its history")
+    elif (total := stored_size(snapshot)) > limit:
+        message = f"With its history and every LFS object in it, the repository has {format_size(total)}, "
+        message += f"and the limit is {format_size(limit)}."
+        fix = "Hand in from a new repository without the old checkpoints, or set limits.repository to your plan's."
+        yield Finding("submission-too-large", None, message, fix)

@@ -55,7 +55,9 @@ class Committed:
             return replace(packed[0], number=self.manifest.iteration)  # A SavedModel's files do not show it.
         if not complete:
             return self.iterations[-1]
-        return self.format.current(self.folder, complete) or complete[-1]
+        return (
+            self.format.evaluated(self.folder, complete) or self.format.current(self.folder, complete) or complete[-1]
+        )
 
 
 @dataclass
@@ -106,7 +108,7 @@ class Submission:
             return {}
         trainers = {found.trainer.name for found in self.needed}
         kept = {path for found in self.needed for path in found.paths_of(found.chosen)}
-        stale = {}
+        stale: dict[str, int] = {}
         for found in self.checkpoints:
             for iteration in found.iterations:
                 if found.trainer.name in trainers:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from packager.evaluation.image.recipe import SOURCES
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
 from packager.scaffold import gin, modules
-from packager.scaffold.image import PINS_MARK, image_files
+from packager.scaffold.image import PINS_MARK, gpu_notes, image_files
 from packager.scaffold.request import EntryOptions, EntryRequest
 from packager.scaffold.runtime import runtime_source
 from packager.scaffold.stacks import Stack, known_stack
@@ -46,6 +47,7 @@ def plan_entry(root: Path, choice: Choice, placement: Placement, settings: Setti
     stack = _choose_stack(scaffold, request, own_code.libraries)
     _add_entry_point(scaffold, root, request, stack, settings)
     _add_image(scaffold, root, placement, stack, settings, gpu=options.gpu)
+    scaffold.notes += _modules_not_found(request, stack, own_code.libraries)
 
     if settings.needs_aicrowd_json:
         values = {"challenge": options.challenge or settings.challenge, "description": choice.run.format.title}
@@ -89,6 +91,23 @@ def _add_own_code(scaffold: Scaffold, root: Path, request: EntryRequest) -> modu
     return found
 
 
+def _modules_not_found(request: EntryRequest, stack: Stack, libraries: set[str]) -> Iterator[str]:
+    """Notes on what the configuration imports, and neither the entry nor its image would have."""
+    named = [*request.gin.imports, *filter(None, [request.options.create_agent])]
+    packages = {
+        word for name in (*stack.resolved, *stack.no_deps) for word in (name.replace("-", "_"), *name.split("-"))
+    }
+    for name in sorted({re.split(r"[.:]", name)[0] for name in named} & libraries - packages):
+        nearby = [
+            path
+            for depth in ("*", "*/*")
+            for end in (".py", "/__init__.py")
+            for path in Path().glob(f"{depth}/{name}{end}")
+        ]
+        hint = f"If it is {nearby[0]}, copy that into the entry's root." if nearby else "Commit it, or pin its package."
+        yield f"Could not find the module {name}, which the configuration imports. {hint}"
+
+
 def _choose_stack(scaffold: Scaffold, request: EntryRequest, imported: set[str]) -> Stack:
     trainer, options = request.choice.run.trainer, request.options
     extra_pins = trainer.extra_pins(request)
@@ -106,6 +125,9 @@ def _choose_stack(scaffold: Scaffold, request: EntryRequest, imported: set[str])
         f"Assumed {stack.library} {stack.version(stack.library)} on Python {stack.python}, going by {evidence}. "
         "With --python, the versions that you trained with are pinned."
     )
+    for name, version in request.choice.contents.versions.items():
+        if stack.version(name) not in (None, version):
+            scaffold.notes.append(f"{name} {version} wrote this checkpoint, and these pins have {stack.version(name)}.")
     return stack
 
 
@@ -146,5 +168,7 @@ def _add_image(
         scaffold.notes = [f"The image is built from your {present[0]}, so no packages were pinned."]
         return
     scaffold.files |= image_files(stack, settings, gpu=gpu)
+    if gpu:
+        scaffold.notes += gpu_notes(stack)
     training = [re.sub(r"[^\w./ -]", "?", path) for path in placement.training]
     scaffold.add(".dockerignore", render("entry/dockerignore", training=training))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from packaging.version import Version
 
+from packager.evaluation.image.recipe import python_image
 from packager.repo.patterns import with_lines
 from packager.scaffold.stacks import Stack
 from packager.settings import Settings
@@ -14,7 +15,7 @@ PINS_MARK = "# Pinned by `rlsubmit init`."
 
 
 def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[str, bytes]:
-    base = settings.base_image or f"python:{stack.python}-slim"
+    base = settings.base_image or python_image(stack.python)
     # Even the headless builds of OpenCV used to link against GLib.
     apt = ["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else []
     # It needs apt, which another base may lack, and older builds are small enough as they are.
@@ -27,6 +28,7 @@ def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[
         strip_symbols=strip_symbols,
         entrypoint=settings.entrypoint,
         post_build=False,
+        start=False,
     )
     resolved = [f"{PINS_MARK} Add your own packages here.", *requirement_lines(stack.resolved, gpu=gpu)]
     no_deps = ["# Installed with --no-deps: what these declare is wrong, or heavier than what requirements.txt has."]
@@ -38,12 +40,27 @@ def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[
     }
 
 
+def _brings_cuda(tensorflow: str) -> bool:
+    return Version(tensorflow).release >= (2, 14)
+
+
+def gpu_notes(stack: Stack) -> list[str]:
+    version = stack.version("tensorflow")
+    if version is None or _brings_cuda(version):
+        return []
+    return [
+        f"pip cannot install CUDA for TensorFlow {version}, so this image would use no GPU. "
+        "Base the Dockerfile on an image that has the CUDA and cuDNN of that version."
+    ]
+
+
 def requirement_lines(pins: dict[str, str], *, gpu: bool) -> list[str]:
     lines = []
     for name, version in sorted(pins.items()):
         modern = library_name(name) == "tensorflow" and Version(version).release >= (2, 1)
         if library_name(name) == "tensorflow" and gpu:
-            lines.append(f"tensorflow[and-cuda]=={version}" if modern else f"tensorflow-gpu=={version}")
+            package = "tensorflow[and-cuda]" if _brings_cuda(version) else "tensorflow" if modern else "tensorflow-gpu"
+            lines.append(f"{package}=={version}")
         elif modern:
             # The CPU build exists for x86-64 only. Elsewhere the plain one is a CPU build.
             lines.append(f'tensorflow-cpu=={version}; platform_machine == "x86_64"')

@@ -57,7 +57,9 @@ class Settings:
     create_agent: str | None = None
     max_raw_file: int | None = None
     max_lfs_file: int | None = None
+    max_raw_binary: int | None = None
     max_submission: int | None = None
+    max_repository: int | None = None
     max_image: int | None = None
     lfs_threshold: int | None = None
     engine: str = "auto"
@@ -83,6 +85,7 @@ class Settings:
     # Only a profile sets these.
     target: str = "git-tag"
     user: str | None = None
+    has_classic_builder: bool = False
     needs_aicrowd_json: bool = False
     challenge: str = "your-challenge-id"
     default_python: str = "3.7"
@@ -106,6 +109,8 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "limits.raw_file": ("max_raw_file", read.limit),
     "limits.lfs_file": ("max_lfs_file", read.limit),
     "limits.submission": ("max_submission", read.limit),
+    "limits.raw_binary": ("max_raw_binary", read.limit),
+    "limits.repository": ("max_repository", read.limit),
     "limits.image": ("max_image", read.limit),
     "limits.lfs_threshold": ("lfs_threshold", read.limit),
     "evaluation.engine": ("engine", read.one_of("auto", *ENGINES)),

@@ -13,6 +13,7 @@ _AICROWD: dict[str, Any] = {
     "needs_aicrowd_json": True,
     "home": "/home/aicrowd",
     "user": "aicrowd",
+    "has_classic_builder": True,
 }
 
 PROFILES: dict[str, dict[str, Any]] = {
@@ -35,7 +36,13 @@ PROFILES: dict[str, dict[str, Any]] = {
         "lfs_threshold": 50 * MIB,
         "max_lfs_file": 5 * GIB,
         "max_submission": 10 * GB,
+        "max_repository": 10 * GB,
     },
-    # huggingface_hub issue 2666, and the Hub's page on storage limits.
-    "huggingface": {"max_raw_file": 10 * MIB, "lfs_threshold": 10 * MIB, "max_lfs_file": 500 * GB},
+    # huggingface_hub issues 687 and 2666, and the Hub's page on storage limits.
+    "huggingface": {
+        "max_raw_file": 10 * MIB,
+        "max_raw_binary": MB,
+        "lfs_threshold": 10 * MIB,
+        "max_lfs_file": 500 * GB,
+    },
 }

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from packager.checkpoint.choose import Choice, choose
 from packager.checkpoint.locate import Run
-from packager.checkpoint.manifest import Manifest
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
+from packager.checkpoint.names import is_desktop_litter
 from packager.checkpoint.strip import summary, tensors_to_drop, write_checkpoint
 from packager.results.errors import SubmissionError
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
+from packager.trainers import is_leftover, is_replay
 
 
 @dataclass(frozen=True)
@@ -44,4 +46,19 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
     if unsure and options.slim and choice.run.format.slim:
         size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
         outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")
+    if unknown := _unknown_files(choice.run):
+        files = count(len(unknown), "file")
+        outcome.notes.append(
+            f"Dropped {files} of unknown use. Commit any that the agent needs: {listing(unknown, 200)}."
+        )
     return manifest
+
+
+def _unknown_files(run: Run) -> list[str]:
+    """The files in the checkpoint folder that are neither an iteration's, nor replay, logs or the trainer's state."""
+    known = {MANIFEST_FILE, *(name for iteration in run.iterations for name in iteration.files)}
+    known |= {f"{iteration.prefix}.meta" for iteration in run.iterations}
+    state_folders = tuple(name for name in run.format.state_files if name.endswith("/"))
+    names = (name for name in run.folder.sizes if name not in known and name not in run.format.state_files)
+    others = (name for name in names if not (is_replay(name) or is_leftover(name) or is_desktop_litter(name)))
+    return [name for name in others if not name.startswith(state_folders)]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from packager.repo.git import GitError, Repository
-from packager.repo.remote import absent_from_remote, default_remote, remote_url
+from packager.repo.remote import absent_from_remote, default_remote, redirected_url, remote_url
+from packager.repo.remote_tags import ask_for_tags
 from packager.repo.snapshot import Snapshot
+from packager.repo.tags import next_free_tag
 from packager.results.errors import MachineError, UsageError
 from packager.results.findings import Finding
 from packager.results.outcome import Outcome
@@ -24,14 +26,24 @@ def choose_remote(repository: Repository, settings: Settings, given: str | None)
     return remote
 
 
-def push_tag(outcome: Outcome, repository: Repository, snapshot: Snapshot, tag: str, remote: str, prefix: str) -> None:
+def push_tag(
+    outcome: Outcome,
+    repository: Repository,
+    snapshot: Snapshot,
+    tag: str,
+    remote: str,
+    prefix: str,
+    *,
+    tag_only: bool = False,
+) -> None:
     """`snapshot` is the tag's commit, which the caller has checked."""
     outcome.figures.remote, outcome.figures.pushed = remote, False
     refs = [f"refs/tags/{tag}"]
     branch = repository.maybe("symbolic-ref", "--quiet", "HEAD")
-    if branch and repository.maybe("merge-base", "--is-ancestor", str(snapshot.commit), branch) is not None:
+    is_on_branch = branch and repository.maybe("merge-base", "--is-ancestor", str(snapshot.commit), branch) is not None
+    if branch and is_on_branch and not tag_only:
         refs.insert(0, branch)
-    else:
+    elif not tag_only:
         outcome.notes.append(f"The current branch does not contain {tag}, so only the tag is pushed.")
     _compare_tags(outcome, repository, remote, tag, snapshot, prefix)
     if outcome.ok:
@@ -42,6 +54,10 @@ def push_tag(outcome: Outcome, repository: Repository, snapshot: Snapshot, tag: 
             step.figure = f"{' and '.join(name.split('/', 2)[2] for name in refs)} to {remote}"
         outcome.figures.pushed = True
         outcome.headline = f"Pushed {tag}. {remote} holds every LFS object that it needs."
+
+
+def _push_command(repository: Repository, remote: str, tag: str) -> str:
+    return repository.printed_rlsubmit("push", tag, "--remote", remote)
 
 
 def _push_refs(repository: Repository, remote: str, refs: list[str]) -> None:
@@ -58,20 +74,23 @@ def _push_refs(repository: Repository, remote: str, refs: list[str]) -> None:
     if result.returncode:
         detail = GitError(("push",), result).detail
         fix = "Mend what the remote reports, and push again."
-        if "fetch first" in detail or "non-fast-forward" in detail:
-            fix = f"Take the remote's commits in, and push again: {repository.printed('pull', '--no-rebase', remote)}"
+        if len(refs) == 2 and ("fetch first" in detail or "non-fast-forward" in detail):
+            # Pulling first may end in a conflict between two checkpoints, and the evaluator needs only the tag.
+            branch, tag = (ref.split("/", 2)[2] for ref in refs)
+            pull = repository.printed("pull", "--no-rebase", "--no-edit", remote, branch)
+            detail = f"It has commits on {branch} that you lack. To take them in: {pull}"
+            fix = f"Push the tag alone, and pull later: {_push_command(repository, remote, tag)} --tag-only"
         raise MachineError(f"{remote} did not take the push:\n{detail}", fix)
 
 
 def _compare_tags(
     outcome: Outcome, repository: Repository, remote: str, tag: str, snapshot: Snapshot, prefix: str
 ) -> None:
-    commits = {}
-    for line in repository.text("ls-remote", "--tags", "--", remote_url(repository, remote)).splitlines():
-        target, _, name = line.partition("\trefs/tags/")
-        commits[name.removesuffix("^{}")] = target  # An annotated tag's commit follows the tag itself.
+    commits = ask_for_tags(repository, remote)
     if commits.get(tag, snapshot.commit) != snapshot.commit:
-        fix = f"Fetch the remote's tags, and pack under a new name: {repository.printed('fetch', '--tags', remote)}"
+        free = next_free_tag(repository, prefix, commits)
+        retag = repository.printed("tag", "-a", "-m", f"The same as {tag}", free, str(snapshot.commit)[:12])
+        fix = f"Hand this commit in under the next free name: {retag} && {_push_command(repository, remote, free)}"
         raise UsageError(f"{remote} already has a tag {tag}, on another commit. It is left as it is.", fix)
     if others := [name for name, commit in commits.items() if commit == snapshot.commit and name.startswith(prefix)]:
         message = f"{remote} already has this commit as {listing(others)}, so this push starts no new evaluation."
@@ -81,6 +100,9 @@ def _compare_tags(
 def _upload(outcome: Outcome, repository: Repository, snapshot: Snapshot, remote: str, refs: list[str]) -> None:
     with outcome.step("upload") as step:
         pointers = set(snapshot.pointers.values())
+        if redirected := redirected_url(snapshot):
+            # It may name `origin`, which is not what this remote is called here.
+            repository = repository.configured(f"remote.{remote}.lfsurl={redirected}")
         results = [repository.attempt("lfs", "push", remote, *(ref.split("/", 2)[2] for ref in refs))]
         # git-lfs skips the objects of commits that the remote already has, though it may lack the objects.
         absent = absent_from_remote(snapshot, remote, pointers)

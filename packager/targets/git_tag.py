@@ -5,6 +5,8 @@ from __future__ import annotations
 from packager import __version__
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
+from packager.repo.remote import default_remote
+from packager.repo.remote_tags import known_tags
 from packager.repo.snapshot import take_snapshot
 from packager.repo.tags import next_free_tag, submission_tags, tagged_commit
 from packager.results.errors import UsageError
@@ -23,9 +25,15 @@ class GitTag:
         if self.asked_for:
             tagged_commit(repository, self.asked_for)  # Refuses what cannot be a tag's name.
         self.tag = ""
+        self.remote_tags = known_tags(
+            repository, destination.remote or settings.remote or default_remote(repository.config())
+        )
 
     def name_for(self, commit: str) -> str:
-        self.tag = self.asked_for or next_free_tag(self.repository, self.prefix)
+        self.tag = self.asked_for or next_free_tag(self.repository, self.prefix, self.remote_tags)
+        if self.remote_tags.get(self.tag, commit) != commit:
+            message = f"The remote has a tag {self.tag}, on another commit."
+            raise UsageError(message, "Leave --tag out, or give a new name.")
         if tagged_commit(self.repository, self.tag) not in (None, commit):
             message = f"The tag {self.tag} exists, and marks another commit."
             raise UsageError(message, "Leave --tag out, or give a new name.")
@@ -45,7 +53,8 @@ class GitTag:
         if tagged_commit(self.repository, self.tag):
             return self.tag
         tags = submission_tags(self.repository, self.prefix, f"--points-at={commit}")
-        return tags[-1] if tags else None
+        pushable = [tag for tag in tags if self.remote_tags.get(tag, commit) == commit]
+        return pushable[-1] if pushable else None
 
     def deliver(self, outcome: Outcome) -> None:
         if self.remote:

@@ -32,7 +32,9 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     # A JSON string is also a string in Python, in TOML and in a Dockerfile's exec form.
-    environment.filters.update(literal=functools.partial(json.dumps, ensure_ascii=False), shell=quote)
+    environment.filters.update(
+        literal=functools.partial(json.dumps, ensure_ascii=False), shell=functools.partial(quote, windows=False)
+    )
     return environment
 
 

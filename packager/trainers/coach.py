@@ -20,6 +20,7 @@ from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.findings import Finding
 from packager.text.templating import PINS, RUNTIME_PARTS, render
+from packager.trainers import deepracer
 from packager.trainers.model import FilePattern, Pins, Trainer, script_needs
 from packager.trainers.tensorflow import is_optimizer_state
 
@@ -36,7 +37,8 @@ def _find(folder: Folder) -> list[Iteration]:
     iterations = []
     for bundle in find_bundles(folder.sizes, r"([0-9]{1,18})_Step-[0-9]+\.ckpt"):
         pickles = tuple(n for n in folder.sizes if n.startswith(f"{bundle.prefix}.") and n.endswith(_PICKLES))
-        iterations.append(replace(bundle, files=bundle.files + pickles))
+        shared = [name for name in (deepracer.METADATA_FILE, deepracer.CHECKPOINTS_FILE) if name in folder.sizes]
+        iterations.append(replace(bundle, files=(*bundle.files, *pickles, *shared)))
     return iterations
 
 
@@ -65,8 +67,13 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
     return Contents(read_tensors(folder, iteration.prefix, _role), tuple(findings), training_steps=steps)
 
 
+def _is_current(folder: Folder, iteration: Iteration) -> bool:
+    return STATE_FILE in folder.sizes and read_small(folder, STATE_FILE, 2**20).strip() == iteration.prefix.encode()
+
+
 def _obstacles(folder: Folder, iteration: Iteration) -> Iterator[Finding]:
-    if STATE_FILE not in folder.sizes or read_small(folder, STATE_FILE, 2**20).strip() != iteration.prefix.encode():
+    # DeepRacer writes the state file itself, from its own list.
+    if not deepracer.best(folder, [iteration]) and not _is_current(folder, iteration):
         message = f"Coach needs this file, with the name {iteration.prefix} in it."
         yield Finding("checkpoint-incomplete", folder.where(STATE_FILE), message, "rlsubmit pack RUN")
     if "checkpoint" in folder.sizes:
@@ -77,6 +84,8 @@ def _obstacles(folder: Folder, iteration: Iteration) -> Iterator[Finding]:
 def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
     copy_files(folder, iteration.files, out)
     (out / STATE_FILE).write_bytes(iteration.prefix.encode())
+    if deepracer.CHECKPOINTS_FILE in iteration.files:
+        (out / deepracer.CHECKPOINTS_FILE).write_bytes(deepracer.naming_only(folder, iteration))
 
 
 FORMAT = Format(
@@ -87,6 +96,10 @@ FORMAT = Format(
     _write,
     write_altered=write_altered_bundle,
     current=_current,
+    evaluated=deepracer.best,
+    scores=deepracer.scores,
+    scores_are_returns=False,
+    state_files=(STATE_FILE, "checkpoint"),
     obstacles=_obstacles,
 )
 

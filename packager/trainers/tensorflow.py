@@ -84,6 +84,7 @@ FORMAT = Format(
     _read,
     write,
     write_altered=write_altered_bundle,
+    state_files=(STATE_FILE,),
     can_drop=True,
     is_general=True,
     obstacles=obstacles,

@@ -99,6 +99,12 @@ class _Specs:
         return _failure("weights-mismatch", "The live agent differs from the checkpoint." + problems, **details)
 
 
+def _actions_mismatch(trained: int, live: int) -> RestoreError:
+    specs = _Specs(live_actions=live)
+    specs.trained_actions = trained
+    return specs.mismatch()
+
+
 def _describe_specs(shape: Optional[_Shape], actions: Optional[int]) -> str:
     known = []
     if shape is not None:

@@ -17,6 +17,7 @@ class _Choice:
         self.value = value  # None if the weights played no part, as when the agent explores.
         self.seconds = seconds
         self.opaque = opaque  # Whether it came from code in which the use of the weights cannot be seen.
+        self.actions: Optional[int] = None  # How many the policy chooses among, where that is known.
         self.observation: Any = None
         self.fingerprint: Optional[int] = None
         self.thread = 0

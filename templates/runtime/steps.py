@@ -52,6 +52,12 @@ def _action_bounds(environment: Any) -> Any:
     return None
 
 
+def _action_count(environment: Any) -> Optional[int]:
+    with contextlib.suppress(AttributeError, TypeError):
+        return int(environment.action_space.n)
+    return None
+
+
 def _random_action(environment: Any) -> Any:
     import numpy
 

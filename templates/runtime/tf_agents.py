@@ -3,8 +3,9 @@
 import functools
 import importlib
 import os
+import re
 import threading
-from typing import Any, Callable, List
+from typing import Any, Callable, List, Optional
 
 from .choices import _pending
 from .crashes import _note_exception
@@ -12,9 +13,10 @@ from .evidence import _EVIDENCE, _failure, _here
 from .hooks import _when_imported, _wrap
 from .packed import _MANIFEST
 from .policy import _policy_loaders
-from .proof import _restores, _Specs
+from .proof import _actions_mismatch, _restores, _Specs
 from .shares import _Choice
 from .start import _installer
+from .steps import _action_count
 from .values import _numbers
 from .variables import _prove_variables
 
@@ -85,13 +87,26 @@ def _patch_policy(module: Any) -> None:
     _wrap(module.TFPolicy, "action", action)
 
 
+def _recorded_actions(folder: str) -> Optional[int]:
+    """How many actions a SavedModel chooses among, from the specs that `PolicySaver` wrote beside it."""
+    path = os.path.join(folder, "policy_specs.pbtxt")
+    if not os.path.exists(path):
+        return None
+    with open(path) as file:
+        text = re.sub(r"\s+", "", file.read())
+    bound = r"imum{dtype:DT_INT\d+tensor_shape{}int\d*_val:(-?\d+)}"
+    spec = r'key:"action"value{bounded_tensor_spec_value{(?:name:"[^"]*")?shape{}dtype:DT_INT\d+'
+    match = re.search(f"{spec}min{bound}max{bound}", text)
+    return int(match.group(2)) - int(match.group(1)) + 1 if match else None
+
+
 def _patch_load(tf: Any) -> None:
     def load(original: Any, export_dir: Any, *args: Any, **kwargs: Any) -> Any:
         model = original(export_dir, *args, **kwargs)
         if os.path.exists(os.path.join(str(export_dir), _MANIFEST)) and hasattr(model, "model_variables"):
             inputs = model.signatures["action"].structured_input_signature[1]
             shapes = [spec.shape[1:] for name, spec in inputs.items() if "observation" in name]
-            specs = _Specs(None, shapes[0] if len(shapes) == 1 else None)
+            specs = _Specs(None, shapes[0] if len(shapes) == 1 else None, _recorded_actions(str(export_dir)))
             _wrap(model, "action", functools.partial(_act, model, lambda: model.model_variables, specs))
         return model
 
@@ -122,7 +137,9 @@ def _act(
     def offer(*action: Any) -> None:
         rows = zip(*action) if given[1:] == expected else [action]  # A batch has a row for each environment.
         for row in rows:
-            _pending.offer(policy, _Choice(_numbers(row)))
+            choice = _Choice(_numbers(row))
+            choice.actions = specs.live_actions
+            _pending.offer(policy, choice)
 
     if _EVIDENCE and not _here.unwatched:
         # Inside a tf.function this code runs once, so the choice is offered by an operation of the graph.
@@ -144,7 +161,13 @@ class _SavedModelPolicy:
         _proven_policies.append(self.model)
         inputs = self.model.signatures["action"].structured_input_signature[1]
         self.dtypes = {name: spec.dtype for name, spec in inputs.items() if "observation" in name}
+        self.actions = _recorded_actions(folder)
         self.reset()
+
+    def require_environment(self, environment: Any) -> None:
+        known = _action_count(environment)
+        if self.actions and known and known != self.actions:
+            raise _actions_mismatch(self.actions, known)
 
     def reset(self) -> None:
         self.state: Any = None

@@ -11,10 +11,10 @@ from .crashes import _note_survival, _watched_call
 from .evidence import _JOB, _here, episodes
 from .exhibits import _exhibits
 from .ledger import _Episode, _ledger
-from .proof import _restores
+from .proof import _actions_mismatch, _restores
 from .seeds import _FIRST_SEED, _claim_episodes, _mixed, _reseed
 from .shares import _Choice
-from .steps import _action_bounds, _read_reset, _read_step, _Step, _with_observation
+from .steps import _action_bounds, _action_count, _read_reset, _read_step, _Step, _with_observation
 from .tracing import _Trace, _trace_for
 from .values import _fingerprint, _Numbers, _numbers
 
@@ -95,6 +95,7 @@ class _Watch:
             waited = time.perf_counter() - self.answered_at
         actions = self.split(action)
         choices = self.take_choices(actions)
+        _require_known_action(environment, choices[0], actions[0])
         is_playing = any(self.episodes)
         sent = self.trace.before_step(action, None if self.size else choices[0]) if is_playing else action
         self.has_stepped, self.is_stepping = self.has_stepped or is_playing, True
@@ -163,6 +164,14 @@ class _Watch:
         is_time = _JOB.get("survey") or (self.may_survey and _ledger.finished_in_environments == episodes())
         if is_time and _restores.any and not self.was_reset:
             _exhibits.survey(environment, self.max_steps)
+
+
+def _require_known_action(environment: Any, choice: Optional[_Choice], action: _Numbers) -> None:
+    """Raises if a choice is handed on as it is, to an environment that has no such action."""
+    if choice and choice.actions and choice.value == action:
+        known = _action_count(environment)
+        if known and known != choice.actions and action[0] >= known:
+            raise _actions_mismatch(choice.actions, known)
 
 
 def _is_set(flag: Any) -> bool:

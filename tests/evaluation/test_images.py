@@ -146,7 +146,7 @@ def test_the_runtime_and_the_supervisor_on_python_36(smoke, entry, run):
     # NumPy 1 knows its own functions by another module's name.
     write(run, {"checkpoints/ckpt.2": pickle.dumps(tiny.bundle(2), 3).replace(b"numpy._core", b"numpy.core")})
     passing("strip", run, entry / "checkpoints")
-    files = {**dockerfile(entry, "python:3.11", "python:3.6"), "requirements.txt": "numpy==1.19.5\n"}
+    files = {**dockerfile(entry, "python:3.11-slim-bookworm", "python:3.6-slim"), "requirements.txt": "numpy==1.19.5\n"}
     files["rlsubmit_eval.py"] = runtime_source(trainer.runtime for trainer in TRAINERS)
     script = "assert sys.version_info[:2] == (3, 6)\nassert b'watch.py' in open('/proc/1/cmdline', 'rb').read()\n"
     result = smoke(script + RESTORE + PLAY, files=files)

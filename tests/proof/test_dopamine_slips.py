@@ -20,7 +20,8 @@ def play(act, env):
         observation, _, *over, _ = env.step(action)
         done = any(over)
 """
-IN_TURN = "act, env = rlsubmit_eval.load_policy(), ENV\nfor _ in range(rlsubmit_eval.episodes()):\n    play(act, env)\n"
+IN_TURN = "act, env = rlsubmit_eval.load_policy(), ENV\n"
+IN_TURN += "for _ in range(rlsubmit_eval.episodes()):\n    play(act, env)\n"
 CARTPOLE = "gymnasium.make('CartPole-v0')"
 
 
@@ -44,7 +45,8 @@ def exploring(framework):
     return gin(framework, f"{'Jax' * (framework == 'jax')}DQNAgent.epsilon_eval = 0.49\n")
 
 
-IN_THREADS = f"""threads = [threading.Thread(target=play, args=(rlsubmit_eval.load_policy(), {CARTPOLE})) for _ in range(3)]
+IN_THREADS = f"""policies = [rlsubmit_eval.load_policy() for _ in range(3)]
+threads = [threading.Thread(target=play, args=(act, {CARTPOLE})) for act in policies]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 """
 FALLBACK = "try:\n            action = act(observation if np.random.rand() < 0.01 else 'x')\n"

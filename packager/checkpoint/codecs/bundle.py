@@ -12,6 +12,7 @@ from pathlib import Path
 import google_crc32c
 
 from packager.checkpoint.codecs import wire
+from packager.checkpoint.codecs.slices import Extents, assemble, read_extents, slice_key
 from packager.checkpoint.codecs.table import masked, read_table, write_table
 from packager.checkpoint.digest import digest
 from packager.checkpoint.folder import CHUNK, Damaged, Folder, read_range, read_small
@@ -57,8 +58,8 @@ class IndexRow:
     offset: int
     size: int
     crc: int
-    sliced: bool
-    """Part of a partitioned variable, whose pieces are stored under keys of their own."""
+    slices: dict[str, Extents]
+    """For a variable that is stored only in slices: their names in the index, and where each lies."""
     fields: list[wire.Field]
 
 
@@ -109,12 +110,13 @@ def _entry(key: bytes, fields: list[wire.Field], prefix: str, shards: int) -> In
     dtype, width = _DTYPES.get(wire.integer(fields, _DTYPE), ("other", 0))
     dimensions = [d for shape in wire.messages(fields, _SHAPE) for d in wire.messages(wire.parse(shape), 2)]
     shape = tuple(wire.integer(wire.parse(dimension), 1) for dimension in dimensions[:255])
-    size, whole = wire.integer(fields, _SIZE), not wire.messages(fields, _SLICES)
-    if width and whole and math.prod(shape) * width != size:
+    size, extents = wire.integer(fields, _SIZE), list(map(read_extents, wire.messages(fields, _SLICES)))
+    slices = {slice_key(key, one).decode(errors="surrogateescape"): one for one in extents}
+    if width and not slices and math.prod(shape) * width != size:
         raise ValueError(f"the size of {name} does not fit its shape")
     file = _shard(prefix, wire.integer(fields, _SHARD), shards)
     offset, crc = wire.integer(fields, _OFFSET), wire.integer(fields, _CRC)
-    return IndexRow(name, dtype, shape, file, offset, size, crc, not whole or key.startswith(b"\0"), fields)
+    return IndexRow(name, dtype, shape, file, offset, size, crc, slices, fields)
 
 
 def read_tensors(folder: Folder, prefix: str, role_of: Callable[[str], Role]) -> tuple[Tensor, ...]:
@@ -129,17 +131,32 @@ def read_tensors(folder: Folder, prefix: str, role_of: Callable[[str], Role]) ->
         if folder.sizes[file] != expected or sum(entry.size for entry in held) > expected:
             state = "truncated" if folder.sizes[file] < expected else "of the wrong length"
             raise Damaged(file, f"is {state}: it has {folder.sizes[file]:,} bytes and its index says {expected:,}")
+    by_name = {entry.name: entry for entry in entries}
+    in_slices = {name for entry in entries for name in entry.slices}
+    if not in_slices <= set(by_name):
+        raise Damaged(f"{prefix}.index", "lacks a slice of one of its variables")
     tensors = []
-    for entry in entries:
-        tensor = Tensor(entry.name, entry.dtype, entry.shape, entry.size, role_of(entry.name))
-        if entry.sliced:
-            tensor = replace(tensor, role="unknown")
-        if tensor.role != "replay" and (entry.size or not entry.sliced):
-            sha256, finite = digest(_verified_chunks(folder, entry), entry.dtype)
+    for entry in (entry for entry in entries if entry.name not in in_slices):
+        size = entry.size + sum(by_name[name].size for name in entry.slices)
+        tensor = Tensor(entry.name, entry.dtype, entry.shape, size, role_of(entry.name))
+        if tensor.role != "replay":
+            chunks = [_assembled(folder, entry, by_name)] if entry.slices else _verified_chunks(folder, entry)
+            sha256, finite = digest(chunks, entry.dtype)
             tensor = replace(tensor, sha256=sha256, finite=finite)
         if entry.name != OBJECT_GRAPH:
             tensors.append(tensor)
     return tuple(tensors)
+
+
+def _assembled(folder: Folder, entry: IndexRow, by_name: dict[str, IndexRow]) -> bytes:
+    size, elements = sum(by_name[name].size for name in entry.slices), math.prod(entry.shape)
+    pieces = ((where, b"".join(_verified_chunks(folder, by_name[name]))) for name, where in entry.slices.items())
+    if entry.dtype in ("string", "variant") or not elements:
+        return b"".join(data for _, data in pieces)
+    try:
+        return assemble(entry.shape, size // elements, pieces)
+    except ValueError as error:
+        raise Damaged(entry.file, f"is damaged at {entry.name}: {error}") from None
 
 
 def _verified_chunks(folder: Folder, entry: IndexRow) -> Iterator[bytes]:
@@ -207,11 +224,13 @@ def write_bundle(folder: Folder, iteration: Iteration, prefix: str, dropped: fro
     if not dropped:
         copy_files(folder, [name for name in iteration.files if name.startswith(f"{prefix}.")], out)
         return
+    entries = read_index(folder, prefix)
+    dropped_slices = {name for entry in entries if entry.name in dropped for name in entry.slices}
     version = wire.serialize([(1, wire.VARINT, 1)])
     rows = {b"": wire.serialize([(1, wire.VARINT, 1), (3, wire.BYTES, version)])}
     with (out / _shard(prefix, 0, 1)).open("wb") as data:
-        for entry in read_index(folder, prefix):
-            if entry.name in dropped:
+        for entry in entries:
+            if entry.name in dropped or entry.name in dropped_slices:
                 continue
             offset, crc = data.tell(), entry.crc
             if entry.name == OBJECT_GRAPH:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import array
+import itertools
 import math
 import re
 import struct
@@ -14,6 +16,7 @@ from packager.checkpoint.folder import read_range
 
 _MAX_NODES = 1_000_000
 _MAX_NAME = 1024
+_UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _KINDS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
 
 
@@ -22,7 +25,8 @@ class Array:
     dtype: str
     shape: tuple[int, ...]
     width: int
-    fortran: bool
+    axes: tuple[int, ...]
+    """Its axes in the order in which they are stored, the slowest first."""
     data: bytes | Blob
 
     @property
@@ -33,10 +37,14 @@ class Array:
         """The elements in C order."""
         data = self.data
         stored = read_range(file, name, data.offset, data.size) if isinstance(data, Blob) else iter([data])
-        if not (self.fortran and len(self.shape) > 1 and self.size and self.width in (1, 2, 4, 8)):
+        if list(self.axes) == sorted(self.axes) or not self.size or self.width not in _UNSIGNED:
             return stored
-        code: Any = {1: "B", 2: "H", 4: "I", 8: "Q"}[self.width]
-        return iter([memoryview(b"".join(stored)).cast(code, self.shape[::-1]).tobytes("F")])
+        numbers = array.array(_UNSIGNED[self.width], b"".join(stored))
+        strides = {axis: math.prod(self.shape[n] for n in self.axes[at + 1 :]) for at, axis in enumerate(self.axes)}
+        *outer, last = range(len(self.shape))
+        starts = map(sum, itertools.product(*(range(0, self.shape[n] * strides[n], strides[n]) for n in outer)))
+        span = self.shape[last] * strides[last]
+        return iter([b"".join(numbers[start : start + span : strides[last]].tobytes() for start in starts)])
 
 
 def _called(value: Any) -> str:
@@ -55,13 +63,15 @@ def _dtype(value: Any) -> tuple[str, int] | None:
 
 def as_array(value: Any) -> Array | None:
     """The numeric array that a value would load as. Raises ValueError for one that could not load."""
+    transposed = None
     match _called(value), getattr(value, "arguments", ()), getattr(value, "states", ()):
         case "_reconstruct", _, [(_, shape, dtype, fortran, data)]:
             pass
         case "_reconstruct_array" | "reconstruct_device_array", (_, _, (_, shape, dtype, fortran, data), _), _:
             pass
-        case "_frombuffer", (data, dtype, shape, order, *_), _:
+        case "_frombuffer", (data, dtype, shape, order, *more), _:
             fortran = order == "F"
+            transposed = more[0] if order == "K" and more else None
         case "scalar", (dtype, data), _:
             shape, fortran = (), False
         case _:
@@ -71,10 +81,21 @@ def as_array(value: Any) -> Array | None:
         return None
     if not (isinstance(shape, tuple) and len(shape) <= 64 and all(type(n) is int and 0 <= n < 2**63 for n in shape)):
         raise ValueError("an array has no valid shape")
-    array = Array(kind[0], shape, kind[1], fortran is True, data)
-    if math.prod(shape) * array.width != array.size:
+    axes = tuple(range(len(shape)))
+    if transposed is not None:
+        shape, axes = _transposed(shape, transposed)
+    found = Array(kind[0], shape, kind[1], axes[::-1] if fortran is True else axes, data)
+    if math.prod(shape) * found.width != found.size:
         raise ValueError("an array's size does not fit its shape")
-    return array
+    return found
+
+
+def _transposed(stored_shape: tuple[int, ...], order: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Since NumPy 2.4, protocol 5 stores an array as it lies in memory, with the order that transposes it back."""
+    axes = range(len(stored_shape))
+    if not isinstance(order, (tuple, list)) or len(order) != len(axes) or any(axis not in order for axis in axes):
+        raise ValueError("an array has no valid order of axes")
+    return tuple(stored_shape[int(axis)] for axis in order), tuple(order.index(axis) for axis in axes)
 
 
 def as_number(value: Any) -> float | None:
@@ -82,9 +103,9 @@ def as_number(value: Any) -> float | None:
     number = math.nan
     if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
         number = float(value)
-    elif (array := as_array(value)) and isinstance(array.data, bytes) and not array.shape:
-        code = {"float64": "<d", "float32": "<f", "int64": "<q", "int32": "<i"}.get(array.dtype)
-        number = struct.unpack(code, array.data)[0] if code else math.nan
+    elif (found := as_array(value)) and isinstance(found.data, bytes) and not found.shape:
+        code = {"float64": "<d", "float32": "<f", "int64": "<q", "int32": "<i"}.get(found.dtype)
+        number = struct.unpack(code, found.data)[0] if code else math.nan
     return number if abs(number) < 1e150 else None
 
 
@@ -95,8 +116,8 @@ def arrays_in(tree: Any, root: str) -> Iterator[tuple[str, Array]]:
         if not pending:
             return
         name, value, above = pending.pop()
-        if array := as_array(value):
-            yield name, array
+        if found := as_array(value):
+            yield name, found
         elif id(value) not in above:
             if len(name) > _MAX_NAME or len(above) > 100 or len(pending) > _MAX_NODES:
                 break

@@ -7,13 +7,15 @@ allocate gigabytes.
 from __future__ import annotations
 
 import pickletools
+import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, cast
 
 from packager.checkpoint.folder import Damaged
 
-MAX_OPCODES = 5_000_000
+MAX_OPCODES = 20_000_000
+"""A NumPy number in a training log counts as one."""
 MAX_INLINE_BYTES = 64 * 2**20
 """All text and small byte strings together. Arrays do not count."""
 _LARGE = 1024
@@ -49,6 +51,16 @@ class Global:
         return f"{self.module}.{self.name}"
 
 
+_ENCODE, _BYTES = Global("_codecs", "encode"), Global("__builtin__", "bytes")
+_PUT = rb"\x94|q.|r...."
+_SCALAR = re.compile(
+    rb"(?P<dtype>h.|j....)C(?P<data>\x04.{4}|\x08.{8})(?P<put_data>%s)\x86(?P<put_tuple>%s)R(?P<put_call>%s)"
+    % (_PUT, _PUT, _PUT),
+    re.DOTALL,
+)
+_LONGEST_SCALAR = 32
+
+
 @dataclass(frozen=True)
 class Blob:
     """A byte string that was left in the file."""
@@ -58,7 +70,7 @@ class Blob:
     mutable: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Call:
     """An object that loading would make, by REDUCE, NEWOBJ or NEWOBJ_EX."""
 
@@ -66,9 +78,10 @@ class Call:
     function: Any
     arguments: Any
     keywords: Any = None
-    states: list[Any] = field(default_factory=list)
-    appended: list[Any] = field(default_factory=list)
-    assigned: dict[Any, Any] = field(default_factory=dict)
+    # A log has millions of calls, so these are made only for one that needs them.
+    states: tuple[Any, ...] = ()
+    appended: list[Any] | None = None
+    assigned: dict[Any, Any] | None = None
 
 
 @dataclass(eq=False)
@@ -162,6 +175,8 @@ class _Machine:
             self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
         elif op in ("GET", "BINGET", "LONG_BINGET"):
             self.stack.append(self.memo[argument])
+            if isinstance(self.stack[-1], Global) and self.stack[-1].name == "scalar":
+                self._take_rest_of_scalar()
         elif op in _CONSTANTS:
             self.stack.append(_CONSTANTS[op])
         elif op in _CONTAINERS:
@@ -198,24 +213,47 @@ class _Machine:
         call = Call(op, *self._top(3 if op == "NEWOBJ_EX" else 2))
         if not isinstance(call.function, (Global, Call)) or not isinstance(call.arguments, tuple):
             raise ValueError("it calls something that is no function")
-        self.stack.append(call)
+        if call.function == _ENCODE and call.arguments[1:] == ("latin1",):  # How protocol 2 stores bytes.
+            self.stack.append(call.arguments[0].encode("latin1"))
+        elif call.function == _BYTES and not call.arguments:
+            self.stack.append(b"")
+        else:
+            self.stack.append(call)
+
+    def _take_rest_of_scalar(self) -> None:
+        """Reads a NumPy number's six other opcodes at once. A long training log is little else."""
+        ahead = self.file.read(_LONGEST_SCALAR)
+        match = _SCALAR.match(ahead)
+        self.file.seek((match.end() if match else 0) - len(ahead), 1)
+        if match:
+            data = match["data"][1:]
+            call = Call("REDUCE", self.stack.pop(), (self.memo[int.from_bytes(match["dtype"][1:], "little")], data))
+            for name, value in (("put_data", data), ("put_tuple", call.arguments), ("put_call", call)):
+                self.memo[int.from_bytes(match[name][1:], "little") if match[name][1:] else len(self.memo)] = value
+            self.stack.append(call)
 
     def _fill(self, op: str) -> None:
         """The opcodes that add to the value below their arguments."""
         if op in ("APPEND", "APPENDS"):
             items = self._marked() if op == "APPENDS" else self._top(1)
             target = self.stack[-1]
-            (target.appended if isinstance(target, Call) else target).extend(items)
+            if isinstance(target, Call):
+                target.appended = target.appended or []
+                target = target.appended
+            target.extend(items)
         elif op in ("SETITEM", "SETITEMS"):
             pairs = _pairs(self._marked() if op == "SETITEMS" else self._top(2))
             target = self.stack[-1]
-            (target.assigned if isinstance(target, Call) else target).update(pairs)
+            if isinstance(target, Call):
+                target.assigned = target.assigned or {}
+                target = target.assigned
+            target.update(pairs)
         elif op == "ADDITEMS":
             items = self._marked()
             self.stack[-1].items.extend(items)
         else:
             state = self.stack.pop()
-            self.stack[-1].states.append(state)
+            self.stack[-1].states += (state,)
 
     def _control(self, op: str, argument: Any) -> None:
         if op == "MARK":

@@ -22,7 +22,8 @@ _KNOWN = re.compile(
       | datetime\.(?:date|datetime|timedelta) | random\.Random | array\.(?:array|_array_reconstructor)
       | argparse\.Namespace | types\.SimpleNamespace | pathlib\.\w*Path
       | copy_?reg\._reconstructor | _codecs\.encode
-      | (?:builtins|__builtin__)\.(?:set|frozenset|list|dict|tuple|int|float|complex|bool|bytearray|slice|range|object)
+      | (?:builtins|__builtin__)\.(?:set|frozenset|list|dict|tuple|int|float|complex|bool|bytes|bytearray)
+      | (?:builtins|__builtin__)\.(?:slice|range|object)
       | rl_coach\.memories\.non_episodic\.differentiable_neural_dictionary\.(?:QDND|AnnoyDictionary)""",
     re.VERBOSE,
 )

@@ -22,7 +22,8 @@ def write_pickle(
     value: Any, protocol: int, source: BinaryIO, name: str, out: BinaryIO, rewrite: Rewrite = _as_it_is
 ) -> None:
     """`source` is the file that the value was read from, which still holds its blobs."""
-    out.write(pickle.PROTO + bytes([max(protocol, 3)]))
+    # Below 3, loading maps Python 2's names of modules, which such a pickle still has.
+    out.write(pickle.PROTO + bytes([max(protocol, 2)]))
     try:
         _Writer(source, name, out, protocol, rewrite).save(value)
     except RecursionError:
@@ -91,7 +92,7 @@ class _Writer:
             self.save(state)
             self.write(pickle.BUILD)
 
-    def _fill(self, items: list[Any] | dict[Any, Any]) -> None:
+    def _fill(self, items: list[Any] | dict[Any, Any] | None) -> None:
         if items and isinstance(items, list):
             self._marked(items, pickle.APPENDS)
         elif items and isinstance(items, dict):

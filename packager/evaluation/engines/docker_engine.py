@@ -20,7 +20,8 @@ from docker.types import DeviceRequest
 from packager.evaluation.engines import containers, watch
 from packager.evaluation.engines.connection import connect, engine_errors
 from packager.evaluation.engines.model import Build
-from packager.evaluation.image.build import IMAGE_PREFIX, build_image
+from packager.evaluation.image.build import IMAGE_PREFIX, build_image, unpacked_size
+from packager.evaluation.image.credentials import credentials_for
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
@@ -63,12 +64,16 @@ class DockerEngine:
         with engine_errors():
             for container in containers.abandoned(self.client):
                 containers.remove(container)
-            build_image(self.client, tree, recipe, name, self.settings, progress)
-            size = int(self.client.images.get(name).attrs["Size"])
+            build_image(self.client, snapshot, tree, recipe, name, self.settings, progress)
+            size = unpacked_size(self.client, name)
         findings: list[Finding | NotChecked] = []
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
             findings.append(NotChecked("the evaluator's own image", why))
+        if self.settings.has_classic_builder and recipe.buildkit_syntax:
+            message = f"`{recipe.buildkit_syntax}` needs BuildKit, and AIcrowd's repo2docker uses the classic builder."
+            fix = "Write that step without it, unless the competition says that it has BuildKit."
+            findings.append(Finding("buildkit-needed", recipe.source, message, fix, "warning"))
         if self.settings.user and not self._has_user(name, self.settings.user):
             user = self.settings.user
             message = f"The evaluator starts the entry point as the user {user}, and the image has no such user."
@@ -170,7 +175,7 @@ class DockerEngine:
         settings, log = self.settings, stack.enter_context(Log("environment"))
         image = settings.environment_image or entry_image
         if not self.client.images.list(image):
-            self.client.images.pull(image)
+            self.client.images.pull(image, auth_config=credentials_for(image))
         container = stack.enter_context(
             containers.created(
                 self.client,

@@ -49,9 +49,9 @@ class LocalEngine:
         python = find_python(recipe.python or OWN_VERSION)
         if python is None:
             gaps.append(NotChecked(f"Python {recipe.python}", f"it is not installed here, so {OWN_VERSION} stood in"))
-        salt = str(snapshot.commit) if recipe.needs_tree and recipe.source else ""
-        folder, cached = ensure_environment(python or sys.executable, tree, salt, progress)
-        why = "no image was built, so the Dockerfile, system libraries and the lack of a network are untested"
+        folder, cached = ensure_environment(python or sys.executable, tree, progress)
+        why = "no image was built, so the Dockerfile, system libraries and the lack of a network are untested, "
+        why += "and this machine's files were visible to the entry"
         gaps.append(NotChecked("the image", why))
         summary = f"no image was built; {'cached' if cached else 'new'} virtual environment"
         return Build(tree, str(folder), summary, tuple(gaps))
@@ -127,6 +127,7 @@ def _started(
         stderr=subprocess.PIPE,
         bufsize=0,
         start_new_session=True,
+        umask=0o022,
     )
     pumps = [
         threading.Thread(target=_pump, args=pair, daemon=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from packager.evaluation.image.recipe import reads_the_tree, text_of
 from packager.evaluation.log import Log
 from packager.results.errors import MachineError, SubmissionError
 from packager.results.findings import Finding
@@ -35,10 +36,15 @@ def find_python(version: str) -> str | None:
     return None
 
 
-def ensure_environment(python: str, tree: Path, salt: str, progress: Callable[[str], None]) -> tuple[Path, bool]:
-    """An environment with the tree's requirements, and whether it was there already."""
+def ensure_environment(python: str, tree: Path, progress: Callable[[str], None]) -> tuple[Path, bool]:
+    """Returns an environment with the tree's requirements, and whether it was there already."""
     lists = [name for name in ("requirements.txt", "requirements-no-deps.txt") if (tree / name).is_file()]
-    key = repr((os.path.realpath(python), salt, [(name, (tree / name).read_bytes()) for name in lists]))
+    if any(reads_the_tree(text_of(tree, name)) for name in lists):
+        # A package of the entry's own changes with the commit, and an editable one points into this export.
+        with Log("install") as log:
+            _install(python, tree.parent / "environment", tree, lists, log, progress)
+        return tree.parent / "environment", False
+    key = repr((os.path.realpath(python), [(name, (tree / name).read_bytes()) for name in lists]))
     folder = environments_folder() / hashlib.sha256(key.encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):

@@ -1,126 +1,159 @@
-"""Builds the evaluation image from an exported commit."""
+"""Builds the evaluation image from an exported commit.
+
+AIcrowd builds with Docker's classic builder, so that is used wherever it works. BuildKit is used for a Dockerfile that
+needs it, and on the containerd image store, where the classic builder ignores the platform.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import docker
-from docker.utils.build import tar
 
-from packager.evaluation.image.recipe import Recipe, text_of
+from packager.evaluation.image.context import write_context
+from packager.evaluation.image.credentials import registry_header
+from packager.evaluation.image.recipe import Recipe
 from packager.evaluation.log import Log
+from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, SubmissionError
 from packager.results.findings import Finding
 from packager.settings import Settings
 
 IMAGE_PREFIX = "rlsubmit/"
 IMAGE_LABEL = "rlsubmit.image"
-_GENERATED = ".rlsubmit.Dockerfile"
 _NETWORK = r"Temporary failure (?:in name resolution|resolving)|Network is unreachable|dial tcp|network \w+ not found"
+_USER_ID = "1001"
 
 
-def ignore_patterns(tree: Path) -> list[str]:
-    lines = (line.strip() for line in text_of(tree, ".dockerignore").splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+@dataclass(frozen=True)
+class _Order:
+    name: str
+    recipe: Recipe
+    context: IO[bytes]
+    dockerfile: str
+    settings: Settings
+    log: Log
+    progress: Callable[[str], None]
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """repo2docker passes these to every Dockerfile."""
+        user = self.settings.user
+        return {"NB_USER": user, "NB_UID": _USER_ID} if user and "NB_U" in self.recipe.dockerfile else {}
 
 
 def build_image(
     client: docker.DockerClient,
+    snapshot: Snapshot,
     tree: Path,
     recipe: Recipe,
     name: str,
     settings: Settings,
     progress: Callable[[str], None],
 ) -> None:
-    with Log("build") as log:
-        if recipe.source == "Dockerfile" and recipe.needs_buildkit:
-            failure = _with_buildkit(tree, name, settings, log, progress)
-        else:
-            failure = _with_sdk(client, tree, recipe, name, settings, log, progress)
-    if failure is None:
+    program = _buildkit_program() if recipe.buildkit_syntax or _has_containerd_store(client) else None
+    if recipe.buildkit_syntax and program is None:
+        message = "The Dockerfile needs BuildKit, and no docker program here has it."
+        raise MachineError(message, "Install docker-buildx.")
+    with Log("build") as log, tempfile.TemporaryFile(dir=tree.parent) as context:
+        order = _Order(name, recipe, context, write_context(snapshot, tree, recipe, context), settings, log, progress)
+        failed_step = _with_buildkit(program, order) if program else _with_classic_builder(client, order)
+    if failed_step is None:
         return
     client.ping()  # A build also ends when the engine does.
     lines = log.last_lines(12)
-    message = f"The build failed at {failure}\n{lines}\nThe whole log: {log.path}"
+    message = f"The build failed at {failed_step}\n{lines}\nThe whole log: {log.path}"
     if "no space left on device" in lines.lower():
         raise MachineError(message, "Free disk space on the engine's machine: rlsubmit clean")
     if re.search(_NETWORK, log.last_lines(40)):
         raise MachineError(message, "The build could not reach the network. Try --build-network host.")
+    if re.search(r"exec format error|does not (provide|match) the specified platform", lines):
+        fix = f"Install docker-buildx and emulation for {settings.platform}, as Docker Desktop has, or give --platform."
+        raise MachineError(message, fix)
     fix = f"Mend that step in {recipe.source or 'the image settings'}, then pack again."
     raise SubmissionError(Finding("build-failed", recipe.source, message, fix))
 
 
-def _with_sdk(
-    client: docker.DockerClient,
-    tree: Path,
-    recipe: Recipe,
-    name: str,
-    settings: Settings,
-    log: Log,
-    progress: Callable[[str], None],
-) -> str | None:
-    own = recipe.source == "Dockerfile"
-    dockerfile = ("Dockerfile", None) if own else (_GENERATED, recipe.dockerfile)
+def unpacked_size(client: docker.DockerClient, name: str) -> int:
+    """On the containerd store an image's own `Size` is that of its compressed layers."""
+    if _has_containerd_store(client):
+        layers = client.images.get(name).history()
+        return int(sum([layer["Size"] for layer in layers]))
+    return int(client.images.get(name).attrs["Size"])
+
+
+def _has_containerd_store(client: docker.DockerClient) -> bool:
+    return "containerd.snapshotter" in str(client.info().get("DriverStatus"))
+
+
+def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | None:
+    """Returns the step that failed, if one did."""
+    credentials = registry_header(order.recipe.dockerfile)
+    client.api._set_auth_headers = lambda headers: headers.update(credentials)  # type: ignore[attr-defined]
     step = "the start"
-    # For an image that it generates, the evaluator copies everything and reads no ignore file.
-    context: Any = tar(tree, exclude=ignore_patterns(tree) if own else [], dockerfile=dockerfile)
-    with context:
-        try:
-            for item in client.api.build(
-                fileobj=context,
-                custom_context=True,
-                dockerfile=dockerfile[0],
-                tag=name,
-                labels={IMAGE_LABEL: "1"},
-                network_mode=settings.build_network,
-                platform=settings.platform,
-                rm=True,
-                forcerm=True,
-                decode=True,
-            ):
-                text = item.get("stream") or item.get("error") or ""
-                log.write(text.encode(errors="replace"))
-                if "error" in item:
-                    return step
-                if text.startswith("Step "):
-                    step = " ".join(text.split())[:160]
-                if text.strip():
-                    progress(f"build: {step.partition(' : ')[0]}: {text.strip().splitlines()[-1].split(' : ')[-1]}")
-                if text.startswith("Successfully tagged"):
-                    step = ""
-        except docker.errors.APIError as error:  # A Dockerfile that does not parse.
-            log.write(str(error.explanation).encode())
+    try:
+        for item in client.api.build(
+            fileobj=order.context,
+            custom_context=True,
+            dockerfile=order.dockerfile,
+            tag=order.name,
+            labels={IMAGE_LABEL: "1"},
+            buildargs=order.arguments,
+            network_mode=order.settings.build_network,
+            platform=order.settings.platform,
+            rm=True,
+            forcerm=True,
+            decode=True,
+        ):
+            text = item.get("stream") or item.get("error") or ""
+            order.log.write(text.encode(errors="replace"))
+            if "error" in item:
+                return step
+            if text.startswith("Step "):
+                step = " ".join(text.split())[:160]
+            if text.strip():
+                order.progress(f"build: {step.partition(' : ')[0]}: {text.strip().splitlines()[-1].split(' : ')[-1]}")
+            if text.startswith("Successfully tagged"):
+                step = ""
+    except docker.errors.APIError as error:  # A Dockerfile that does not parse.
+        order.log.write(str(error.explanation).encode())
     return step or None
 
 
-def _with_buildkit(tree: Path, name: str, settings: Settings, log: Log, progress: Callable[[str], None]) -> str | None:
-    """The SDK cannot speak BuildKit, so this goes through a `docker` program that can."""
-    environment = {**os.environ, "DOCKER_BUILDKIT": "1"}
+def _buildkit_environment() -> dict[str, str]:
+    return {**os.environ, "DOCKER_BUILDKIT": "1"}
 
-    def has_buildkit(program: str) -> bool:
-        usage = subprocess.run([program, "build", "--help"], env=environment, capture_output=True, check=False)
-        return b"--progress" in usage.stdout
 
-    programs = (os.path.join(folder, "docker" + (".exe" if os.name == "nt" else "")) for folder in os.get_exec_path())
-    program = next((p for p in programs if os.access(p, os.X_OK) and os.path.isfile(p) and has_buildkit(p)), None)
-    if program is None:
-        raise MachineError(
-            "The Dockerfile needs BuildKit, and no docker program here has it.", "Install docker-buildx."
-        )
-    command = [program, "build", "--progress=plain", f"--tag={name}", f"--label={IMAGE_LABEL}=1"]
-    command.append(f"--platform={settings.platform}")
-    if settings.build_network:
-        command.append(f"--network={settings.build_network}")
+def _buildkit_program() -> str | None:
+    """The SDK cannot speak BuildKit, and not every `docker` program can."""
+    for folder in os.get_exec_path():
+        program = os.path.join(folder, "docker.exe" if os.name == "nt" else "docker")
+        if os.path.isfile(program) and os.access(program, os.X_OK):
+            usage = subprocess.run([program, "build", "--help"], env=_buildkit_environment(), capture_output=True)
+            if usage.returncode == 0 and b"--progress" in usage.stdout:
+                return program
+    return None
+
+
+def _with_buildkit(program: str, order: _Order) -> str | None:
+    """Returns the step that failed, if one did."""
+    command = [program, "build", "--progress=plain", f"--tag={order.name}", f"--label={IMAGE_LABEL}=1"]
+    command += [f"--file={order.dockerfile}", f"--platform={order.settings.platform}"]
+    command += [f"--build-arg={name}={value}" for name, value in order.arguments.items()]
+    if order.settings.build_network:
+        command.append(f"--network={order.settings.build_network}")
     step = "the start"
     with subprocess.Popen(
-        [*command, str(tree)],
-        env=environment,
-        stdin=subprocess.DEVNULL,
+        [*command, "-"],
+        env=_buildkit_environment(),
+        stdin=order.context,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     ) as process:
@@ -128,12 +161,14 @@ def _with_buildkit(tree: Path, name: str, settings: Settings, log: Log, progress
         output = process.stdout
         try:
             for line in iter(lambda: output.readline(2**16), b""):
-                log.write(line)
+                order.log.write(line)
                 text = line.decode(errors="replace").strip()
                 if match := re.match(r"(?:#\d+|>) (\[.*?\d+/\d+\] .*?):?$", text):
                     step = match[1][:160]
-                    progress(f"build: {step}")
+                    order.progress(f"build: {step}")
             process.wait()
         finally:
             process.terminate()
+    if process.returncode < 0:
+        raise MachineError("The docker program was killed before the build had finished.", "Run the command again.")
     return step if process.returncode else None

@@ -12,7 +12,7 @@ import tomlkit
 import yaml
 from tomlkit.exceptions import TOMLKitError
 
-from packager.evaluation.image.recipe import Recipe, text_of
+from packager.evaluation.image.recipe import Recipe, instructions, text_of
 from packager.results.findings import Finding
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
@@ -39,8 +39,7 @@ def unpinned_packages(tree: Path, recipe: Recipe) -> Iterator[Finding]:
 def _requirements(tree: Path, recipe: Recipe) -> Iterator[tuple[str, bool]]:
     """Each package that the build asks for by name, and whether its version is exact."""
     if recipe.source == "Dockerfile":
-        commands = re.sub(r"\\\n", " ", re.sub(r"(?m)^\s*#.*\n", "", recipe.dockerfile))
-        for match in _PIP_INSTALL.finditer(commands):
+        for match in _PIP_INSTALL.finditer(instructions(recipe.dockerfile)):
             yield from _from_arguments(tree, _words(match[1]), set())
     elif recipe.source == "requirements.txt":
         yield from _from_list(tree, recipe.source, set())

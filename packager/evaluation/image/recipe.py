@@ -15,14 +15,22 @@ from packager.text.templating import render
 SOURCES = ("Dockerfile", "environment.yml", "Pipfile", "requirements.txt")
 CONDA_BASE = "condaforge/miniforge3"
 _BUILDKIT = re.compile(
-    r"^#\s*syntax\s*=|^\s*(?:RUN\s+--|(?:COPY|ADD)\s+(?:--\S+\s+)*--(?:chmod|link|parents|exclude|checksum))"
-    r"|^\s*(?:RUN|COPY)\s[^\n]*<<-?[\"']?\w+[\"']?(?:\s|$)",
-    re.IGNORECASE | re.MULTILINE,
+    r"""^\s*RUN\s+--\S+
+      | ^\s*(?:COPY|ADD)\s+(?:--\S+\s+)*--(?!from=|chown=)\S+
+      | ^\s*(?:RUN|COPY)\s[^\n]*<<-?["']?\w+["']?(?=\s|$)
+      | ^\s*FROM\s[^\n]*\$\{?(?:BUILD|TARGET)(?:PLATFORM|OS|ARCH|VARIANT)
+      | ^\s*ARG\s+(?:BUILD|TARGET)(?:PLATFORM|OS|ARCH|VARIANT)\s*$""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 # These make pip read files other than the list itself.
 _LOCAL_REQUIREMENT = re.compile(
-    r"^[\s-]*(?:-[erc]\b|--(?:editable|requirement|constraint)|\.{1,2}(?:/|\s|$)|file:)", re.M
+    r"""^[ \t-]*(?:
+        -[ercf] | --(?:editable|requirement|constraint|find-links)
+      | \.{1,2}(?:/|\s|\[|$) | [\w.-]+/ | [\w.+-]+\.(?:whl|zip|tar\.gz) | [^\n#]*file:
+    )""",
+    re.MULTILINE | re.VERBOSE,
 )
+_FIRST_WITH_BOOKWORM = (3, 7)
 
 
 @dataclass(frozen=True)
@@ -31,12 +39,28 @@ class Recipe:
     """One of SOURCES, or None where the repository has none."""
     dockerfile: str
     python: str | None
-    needs_tree: bool
-    """Whether installing the packages reads more of the repository than the list of them."""
 
     @property
-    def needs_buildkit(self) -> bool:
-        return _BUILDKIT.search(self.dockerfile) is not None
+    def buildkit_syntax(self) -> str | None:
+        """The first instruction that Docker's classic builder does not know."""
+        match = _BUILDKIT.search(instructions(self.dockerfile))
+        return " ".join(match[0].split())[:80] if match else None
+
+
+def instructions(dockerfile: str) -> str:
+    """A Dockerfile without its comments, and with each instruction on one line."""
+    return re.sub(r"\\[ \t]*\n", " ", re.sub(r"(?m)^[ \t]*#.*\n", "", dockerfile))
+
+
+def python_image(version: str) -> str:
+    """Names the Debian release, since a bare `-slim` moves on to a C library under which old wheels do not load."""
+    has_bookworm = tuple(map(int, version.split("."))) >= _FIRST_WITH_BOOKWORM
+    return f"python:{version}-slim-bookworm" if has_bookworm else f"python:{version}-slim"
+
+
+def reads_the_tree(requirements: str) -> bool:
+    """Whether installing a list of packages reads other files of the repository."""
+    return _LOCAL_REQUIREMENT.search(requirements) is not None
 
 
 def text_of(tree: Path, name: str) -> str:
@@ -58,24 +82,32 @@ def recipe_for(tree: Path, settings: Settings) -> Recipe:
     if source == "Dockerfile":
         dockerfile = text_of(tree, source)
         versions = re.findall(r"^FROM\s+(?:--\S+\s+)*(?:\S+/)?python:(\d+\.\d+)", dockerfile, re.I | re.M)
-        local = bool(_LOCAL_REQUIREMENT.search(text_of(tree, "requirements.txt")))
-        return Recipe(source, dockerfile, versions[-1] if versions else None, local)
-    python = _runtime(text_of(tree, "runtime.txt")) or settings.default_python
-    needs_tree = source is None or bool(_LOCAL_REQUIREMENT.search(text_of(tree, source)))
+        return Recipe(source, dockerfile, versions[-1] if versions else None)
+    python = _python_of_pipfile(tree) if source == "Pipfile" else None
+    python = python or _runtime(text_of(tree, "runtime.txt")) or settings.default_python
     dockerfile = render(
         "entry/Dockerfile",
         source=source,
-        base_image=settings.base_image or (CONDA_BASE if source == "environment.yml" else f"python:{python}-slim"),
+        base_image=settings.base_image or (CONDA_BASE if source == "environment.yml" else python_image(python)),
         apt=_apt_packages(text_of(tree, "apt.txt")),
         files=[name for name in (source, f"{source}.lock") if name and (tree / name).is_file()],
-        needs_tree=needs_tree,
+        needs_tree=source is None or reads_the_tree(text_of(tree, source)) or "path" in text_of(tree, "Pipfile"),
+        start=(tree / "start").is_file(),
         entrypoint=settings.entrypoint,
         post_build=(tree / "postBuild").is_file(),
     )
-    return Recipe(source, dockerfile, python, needs_tree)
+    return Recipe(source, dockerfile, python)
+
+
+def _python_of_pipfile(tree: Path) -> str | None:
+    text = text_of(tree, "Pipfile.lock") + text_of(tree, "Pipfile")
+    match = re.search(r"""python_(?:full_)?version"?\s*[:=]\s*["'](\d+\.\d+)""", text)
+    return match[1] if match else None
 
 
 def _runtime(text: str) -> str | None:
+    if text.strip() == "python-3":  # It stands for the builder's default.
+        return None
     match = re.fullmatch(r"python-(\d+\.\d+)(?:\.\d+)?", text.strip())
     if text.strip() and not match:
         raise _invalid("runtime.txt", f"{text.strip()[:40]!r} names no Python version.", "Write: python-3.11", 1)

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import posixpath
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
-from docker.utils.build import PatternMatcher
-
-from packager.evaluation.image.build import ignore_patterns
+from packager.evaluation.judges.paths import Cause, FailedPaths
 from packager.repo.snapshot import Snapshot
-from packager.system.paths import RUNTIME_FILE, is_below, is_inside
+from packager.system.paths import RUNTIME_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 
 INSTALL = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
 
 _NOT_THE_ENTRANTS = re.compile(rf"-packages/|/lib/python\d|^<|{re.escape(RUNTIME_FILE)}$|\.(pyx|c|cc)$")
+
+_NOT_FOUND = re.compile(r"No such file|FileNotFound|NotFound|not found|does not exist|Unable to open|Cannot find", re.I)
 
 # What the output holds, the cause, and the remedy. The first match wins.
 _CAUSES = (
@@ -59,13 +57,6 @@ _CAUSES = (
 )
 
 
-@dataclass(frozen=True)
-class Cause:
-    message: str
-    fix: str
-    path: str | None = None
-
-
 def last_exception(output: str) -> str | None:
     """The end of the last traceback: the exception, and the last place in the entrant's own code."""
     _, found, traceback = output.rpartition("Traceback (most recent call last):\n")
@@ -83,11 +74,17 @@ def last_exception(output: str) -> str | None:
 
 def diagnose(text: str, snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
     """`text` is the end of the output, or the runtime's own message."""
-    module = re.findall(r"No module named '?([\w.]+)", text)[-1:]
-    words = [name for found in module for name in (found.replace(".", "/") + ".py", found.replace(".", "/"))]
     exception = re.sub(r"\nat .*", "", last_exception(text) or text[-1000:])
-    words += re.findall(r"""(?<!\w)['"]([^'"\n]+)['"]""", exception) + [w for w in exception.split() if "/" in w]
-    if cause := _absent_file(words, snapshot, tree, home):
+    if re.search(r"\\r'|UnpicklingError|could not convert string", exception) and (cause := _crlf_pickle(snapshot)):
+        return cause
+    modules = [name.replace(".", "/") for name in re.findall(r"No module named '?([\w.]+)", text)[-1:]]
+    files = FailedPaths(snapshot, tree, home)
+    if cause := files.not_committed([word for name in modules for word in (f"{name}.py", name)]):
+        return cause
+    words = re.findall(r"""(?<!\w)['"]([^'"\n]+)['"]""", exception) + [w for w in exception.split() if "/" in w]
+    if "Permission denied" in exception:
+        return files.not_writable(words)
+    if cause := files.not_committed(words) or (files.misnamed(words) if _NOT_FOUND.search(exception) else None):
         return cause
     ending = text[max(0, text.rfind("Traceback (most recent call last):")) :][-8000:]
     for pattern, message, fix in _CAUSES:
@@ -96,36 +93,20 @@ def diagnose(text: str, snapshot: Snapshot, tree: Path, home: str) -> Cause | No
     return None
 
 
-def uncommitted_in_code(snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
-    """For an entry that fails silently: a path that its code names, and that only the entrant's disk has."""
-    code = [
-        p
-        for p, e in snapshot.entries.items()
-        if "/" not in p and p.endswith((".py", ".sh")) and e.size < MAX_TEXT_BYTES
-    ]
-    sources = (data.decode(errors="replace") for path, data in snapshot.contents(code) if path != RUNTIME_FILE)
-    return _absent_file(
-        [w for text in sources for w in re.findall(r"""['"]([\w./-]+)['"]""", text)], snapshot, tree, home
-    )
-
-
-def _absent_file(words: list[str], snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
-    repository = snapshot.repository
-    for word in words[:200]:
-        path = posixpath.normpath(word.strip("'\"(),;:").rstrip("."))
-        path = path.removeprefix(f"{home}/").removeprefix(f"{tree}/")
-        if not is_inside(path) or len(path) > 255 or repository.bare:
-            continue
-        if any(is_below(entry, path) for entry in snapshot.entries):
-            if _is_dockerignored(tree, path):
-                return Cause(f"{path} is committed, but .dockerignore keeps it out.", "Remove that line.", path)
-        elif (repository.root / path).exists() or (repository.root / f"{path}.index").exists():
-            fix = f"Commit it: {repository.printed('add', '--force', '--', path)}"
-            if (repository.root / path).is_dir():
-                fix = "Load weights from rlsubmit_eval.checkpoint_dir(). For other files: " + fix
-            return Cause(f"{path} is on your disk, but it is not committed.", fix, path)
+def _crlf_pickle(snapshot: Snapshot) -> Cause | None:
+    pickles = [p for p in snapshot.containing(".pkl", ".pickle") if snapshot.size(p) <= MAX_TEXT_BYTES]
+    for path in pickles:
+        data = snapshot.read(path) or b""
+        if data.count(b"\r\n") == data.count(b"\n") > 0:
+            message = f"The pickle {path} has CRLF line ends, as after it was treated as text."
+            return Cause(message, f"Save it again in binary mode, and add to .gitattributes: {path} -text", path)
     return None
 
 
-def _is_dockerignored(tree: Path, path: str) -> bool:
-    return (tree / "Dockerfile").is_file() and bool(PatternMatcher(ignore_patterns(tree)).matches(path))  # type: ignore[arg-type]
+def uncommitted_in_code(snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
+    """For an entry that fails silently: a path that its code names, and that only the entrant's disk has."""
+    at_the_root = [path for path in snapshot.entries if "/" not in path and path != RUNTIME_FILE]
+    code = [path for path in at_the_root if path.endswith((".py", ".sh")) and snapshot.size(path) < MAX_TEXT_BYTES]
+    sources = (data.decode(errors="replace") for _, data in snapshot.contents(code))
+    words = [word for text in sources for word in re.findall(r"""['"]([\w./-]+)['"]""", text)]
+    return FailedPaths(snapshot, tree, home).not_committed(words)

@@ -14,6 +14,7 @@ def judge_versions(trial: Trial) -> Iterator[Finding]:
     live = {library_name(name): version for name, version in (recording.versions or {}).items()}
     trained = {library_name(name): version for name, version in recording.settings.training_versions.items()}
     for contents in (one.contents for one in expected):
+        trained = {**contents.versions, **trained}
         # Without a record of the versions, the pickle itself still shows what cannot read it.
         if contents.numpy_major == 2 and live.get("numpy", "").startswith("1."):
             trained.setdefault("numpy", "2")

@@ -94,6 +94,7 @@ def _crash(trial: Trial, how: str, exception: str | None = None) -> Finding:
     recording, output = trial.recording, trial.recording.log.tail()
     unprinted = next((text for _, text in recording.ledger.uncaught), None)
     cause = exception or last_exception(output) or unprinted or recording.log.last_lines(8)
+    cause = cause.replace(f"at {trial.settings.home}/", "at ").replace(f"at {trial.tree}/", "at ")
     fix = f"Try it by hand: {trial.shell}"
     if place := re.search(r"^at (.*)\Z", cause, re.MULTILINE):
         fix = f"Mend {place[1]}. To try it by hand: {trial.shell}"

@@ -9,7 +9,8 @@ from pathlib import Path
 from packager.checkpoint.model import Score
 from packager.evaluation.expectation import Expected
 from packager.evaluation.job import Job
-from packager.evaluation.judges.diagnosis import Cause, diagnose, uncommitted_in_code
+from packager.evaluation.judges.diagnosis import diagnose, uncommitted_in_code
+from packager.evaluation.judges.paths import Cause
 from packager.evaluation.ledger import Episode
 from packager.evaluation.recording import Recording
 from packager.evaluation.reference.model import Reference

@@ -52,6 +52,7 @@ FORMAT = Format(
     tensorflow.write,
     slim=frozenset({"training"}),
     write_altered=write_altered_bundle,
+    state_files=(tensorflow.STATE_FILE,),
     can_drop=True,
     obstacles=functools.partial(tensorflow.obstacles, severity="error"),
     consequence="`initialize_or_restore` would fail or keep random weights",

@@ -21,6 +21,8 @@ _GRAPH = "saved_model.pb"
 _VARIABLES = "variables/variables"
 _COMPANIONS = ("policy_specs.pbtxt", "keras_metadata.pb", "assets/", "assets.extra/")
 _FINGERPRINT = "fingerprint.pb"
+_META_GRAPHS, _META_INFO, _VERSION = 2, 1, 5
+"""The fields of SavedModel, MetaGraphDef and MetaInfoDef that lead to TensorFlow's version."""
 _TRIGGER_MODEL = "greedy_policy/"
 _TRIGGER_VARIABLES = rf"checkpoints/policy_checkpoint_([0-9]{{1,18}})/{_VARIABLES}"
 
@@ -53,12 +55,16 @@ def _role(name: str) -> Role:
 def _read(folder: Folder, iteration: Iteration) -> Contents:
     graph = _GRAPH if iteration.prefix == _VARIABLES else _TRIGGER_MODEL + _GRAPH
     try:
-        if not wire.messages(wire.parse(read_small(folder, graph, MAX_GRAPH_BYTES)), 2):
+        meta_graphs = wire.messages(wire.parse(read_small(folder, graph, MAX_GRAPH_BYTES)), _META_GRAPHS)
+        if not meta_graphs:
             raise ValueError("it holds no graph")
+        infos = wire.messages(wire.parse(meta_graphs[0]), _META_INFO)
+        recorded = [text.decode() for info in infos for text in wire.messages(wire.parse(info), _VERSION)]
     except ValueError as error:
         raise Damaged(graph, f"is not a readable SavedModel: {error}") from None
     tensors = read_tensors(folder, iteration.prefix, _role)
-    return Contents(tensors, training_steps=read_step_count(folder, iteration.prefix))
+    versions = {"tensorflow": recorded[0]} if recorded else {}
+    return Contents(tensors, training_steps=read_step_count(folder, iteration.prefix), versions=versions)
 
 
 def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
@@ -76,5 +82,6 @@ FORMAT = Format(
     _read,
     _write,
     write_altered=write_altered_bundle,
+    state_files=(_TRIGGER_MODEL, "collect_policy/", "policy/"),
     is_general=True,
 )
