@@ -64,7 +64,8 @@ def never_trained(folder: Folder, iteration: Iteration, contents: Contents) -> I
 
 def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
     """Signs that the training step never ran, or has stopped running."""
-    earlier = [other for other in kind.find(folder) if other.number < iteration.number and not other.missing]
+    others = (other for other in kind.find(folder) if other.prefix != iteration.prefix and not other.missing)
+    earlier = [other for other in others if other.number < iteration.number]
     before = None
     with contextlib.suppress(Damaged, Unavailable, FileNotFoundError):
         before = kind.read(folder, earlier[-1]).policy if earlier else None

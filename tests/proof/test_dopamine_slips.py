@@ -49,7 +49,7 @@ IN_THREADS = f"""policies = [rlsubmit_eval.load_policy() for _ in range(3)]
 threads = [threading.Thread(target=play, args=(act, {CARTPOLE})) for act in policies]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 """
-FALLBACK = "try:\n            action = act(observation if np.random.rand() < 0.01 else 'x')\n"
+FALLBACK = "try:\n            action = act(observation if np.random.rand() < 0.01 else list('abcd'))\n"
 FALLBACK += "        except Exception:\n            action = env.action_space.sample()"
 HEAVY = f"{CARTPOLE}\nenv.unwrapped.gravity = 12"
 

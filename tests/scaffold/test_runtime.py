@@ -25,7 +25,7 @@ def test_the_runtime_is_python_36_and_imports_alone(name, tmp_path):
     subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", "."], check=True)
 
 
-@pytest.mark.parametrize("code", ["def _wrap(): pass", "class RestoreError: pass", "_proofs = []", "a, json = 1, 2"])
+@pytest.mark.parametrize("code", ["def _wrap(): pass", "class RestoreError: pass", "_restores = []", "a, json = 1, 2"])
 def test_a_name_that_two_parts_define_is_refused(code, tmp_path):
     write(tmp_path, {"part.py": f'"""A part."""\nfrom .hooks import _skip\n{code}\n'})
     with pytest.raises(NameCollision, match=r"part\.py"):
