@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from packager.scaffold.stacks import known_stack
 from tests.support import TRAINERS
 from tests.support.commands import cli, commit, git, passing, write
 from tests.support.training import Image, build, cached, stack_image
@@ -200,3 +201,19 @@ def test_plain_tensorflow(kind, tmp_path):
     wrong, instead, rule = MISTAKES[kind]
     commit(entry, {"run.py": script.replace(wrong, instead)})
     assert cli("smoke", "-C", entry).errors == {rule}
+
+
+@matrix
+def test_a_saved_models_own_version_and_specs(tf_agents, tmp_path):
+    entry, model = tmp_path / "entry", shutil.copytree(tf_agents[1] / "policy", tmp_path / "policy")
+    graph, version = model / "saved_model.pb", known_stack("tf-agents").version("tensorflow")
+    graph.write_bytes(graph.read_bytes().replace(version.encode(), b"2.4.10"))
+    (model / "fingerprint.pb").unlink()
+    passing("init", model, "-C", entry, "--challenge", "matrix", "--environment", "CartPole-v0")
+    assert "2.4.10 in training" in passing("pack", model, "-C", entry).finding("version-drift")["message"]
+
+    script = (
+        "import gym, rlsubmit_eval as r\nenv = gym.make('CartPole-v0')\nenv.action_space = gym.spaces.Discrete(9)\n"
+    )
+    commit(entry, {"run.py": script + "r.play(r.load_policy(), env)\n"})
+    assert "9 actions" in cli("smoke", "-C", entry).finding("spec-mismatch")["message"]

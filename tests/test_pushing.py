@@ -8,6 +8,7 @@ from packager.repo.remote import absent_by_download
 from packager.repo.snapshot import take_snapshot
 from tests.support import gitea
 from tests.support.commands import cli, commit, fingerprint, git, passing, text, write
+from tests.support.loopback import make_key, ssh_command
 
 TAG = "submission-v1"
 
@@ -62,7 +63,7 @@ def test_never_forces(tagged, remote):
     git(tagged, "reset", "-q", "--hard", TAG)
     git(tagged, "config", "remote.origin.mirror", "true")
     before = git(remote, "for-each-ref")
-    assert "pull" in cli("push", "-C", tagged).json["error"]["fix"]
+    assert "pull" in cli("push", "-C", tagged).json["error"]["message"]
     assert git(remote, "for-each-ref") == before
     git(remote, "tag", TAG, "main")
     assert cli("push", "-C", tagged).code == 2
@@ -105,6 +106,16 @@ def test_the_hook_checks_tags_and_keeps_the_other_hooks(tagged, remote):
     refused = subprocess.run(["git", "-C", tagged, "push", "origin", "submission-v2"], capture_output=True, text=True)
     assert refused.returncode and "replay-committed" in refused.stdout + refused.stderr
     git(tagged, "push", "-q", "origin", "main", f":{TAG}")
+
+
+def test_a_redirection_for_origin_is_followed(entry, remote, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "store.git")
+    commit(entry, {".lfsconfig": f'[remote "origin"]\nlfsurl = {(tmp_path / "store.git").as_uri()}\n'})
+    git(entry, "tag", TAG)
+    git(entry, "remote", "rename", "origin", "aicrowd")
+    passing("push", "-C", entry)
+    assert (tmp_path / "store.git" / "lfs").exists()
+    assert_clone_is_whole(remote.as_uri(), entry)
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +162,38 @@ class TestWithAServer:
         for command in ("push", "check"):
             result = text(command, "-C", tagged, "--remote", "aicrowd")
             assert result.code == 3 and "wr0ng-secret" not in repr(result)
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("gitea")
+class TestOverSSH:
+    @pytest.fixture
+    def url(self, server, tagged, request, tmp_path, monkeypatch):
+        gitea.create_repository(server, request.node.name)
+        url = gitea.ssh_url(server, request.node.name, make_key(tmp_path / "key"))
+        monkeypatch.setenv("GIT_SSH_COMMAND", ssh_command(tmp_path / "key"))
+        git(tagged, "remote", "add", "aicrowd", url)
+        return url
+
+    def test_push_repairs_and_downloads_nothing(self, tagged, url, tmp_path, monkeypatch):
+        git(tagged, "push", "-q", "--no-verify", "aicrowd", "main")
+        monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+        assert cli("check", "-C", tagged, "--remote", "aicrowd").errors == {"lfs-object-not-pushed"}
+        passing("push", "-C", tagged)
+        trace = (tmp_path / "trace").read_text()
+        assert "git-lfs push" in trace and "git-lfs fetch" not in trace
+        assert_clone_is_whole(url, tagged)
+
+    def test_the_download_fallback_where_bare_repositories_must_be_explicit(self, tagged, url, tmp_path, monkeypatch):
+        passing("push", "-C", tagged)
+        write(tmp_path, {"gitconfig": "[safe]\nbareRepository = explicit\n"})
+        monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+        snapshot, absent = take_snapshot(find_repository(tagged), "HEAD"), Pointer("a" * 64, 5)
+        assert absent_by_download(snapshot, url, [*snapshot.pointers.values(), absent]) == {absent}
+
+    def test_a_refused_key_is_named(self, tagged, url, tmp_path, monkeypatch):
+        make_key(tmp_path / "stranger")
+        monkeypatch.setenv("GIT_SSH_COMMAND", ssh_command(tmp_path / "stranger"))
+        for command in ("push", "check"):
+            result = cli(command, "-C", tagged, "--remote", "aicrowd")
+            assert result.code == 3 and "Permission denied (publickey)" in result.json["error"]["message"]

@@ -58,6 +58,7 @@ def _unknown_files(run: Run) -> list[str]:
     """The files in the checkpoint folder that are neither an iteration's, nor replay, logs or the trainer's state."""
     known = {MANIFEST_FILE, *(name for iteration in run.iterations for name in iteration.files)}
     known |= {f"{iteration.prefix}.meta" for iteration in run.iterations}
+    known |= {word for iteration in run.iterations for lack in iteration.missing for word in lack.split()}
     state_folders = tuple(name for name in run.format.state_files if name.endswith("/"))
     names = (name for name in run.folder.sizes if name not in known and name not in run.format.state_files)
     others = (name for name in names if not (is_replay(name) or is_leftover(name) or is_desktop_litter(name)))

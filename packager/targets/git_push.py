@@ -118,5 +118,12 @@ def _upload(outcome: Outcome, repository: Repository, snapshot: Snapshot, remote
     for path, pointer in snapshot.pointers.items():
         if pointer in absent:
             message = f"{remote} still lacks its LFS object, so neither branch nor tag was pushed.{said}"
-            fix = "Check the remote's LFS limits and quota, and that lfs.url does not send objects elsewhere."
-            outcome.add(Finding("lfs-object-not-pushed", path, message, fix))
+            outcome.add(Finding("lfs-object-not-pushed", path, message, _upload_remedy(snapshot, remote)))
+
+
+def _upload_remedy(snapshot: Snapshot, remote: str) -> str:
+    repository = snapshot.repository
+    for key in ("lfs.pushurl", "lfs.url", f"remote.{remote}.lfspushurl", f"remote.{remote}.lfsurl"):
+        if repository.maybe("config", "--local", key):
+            return f"{key} sends objects where a clone does not look: {repository.printed('config', '--unset', key)}"
+    return "Check the remote's LFS limits and quota, and that lfs.url does not send objects elsewhere."

@@ -4,6 +4,7 @@ The fast tests damage or rename a sample that TF-Agents wrote, and import no Ten
 fixture have TensorFlow itself read what rlsubmit wrote.
 """
 
+import hashlib
 import json
 import shutil
 import tracemalloc
@@ -186,3 +187,19 @@ def test_damaged_dopamine_weights(tf_run, damage, words):
     data = tf_run[0] / f"tf_ckpt-{tf_run[1]}.data-00000-of-00001"
     data.write_bytes(damage(data.read_bytes()))
     assert words in cli("strip", tf_run[0], "out").finding("checkpoint-corrupt")["message"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(700,), (30, 70), (5, 9, 33)])
+def test_a_variable_that_is_stored_only_as_slices(tf, shape, tmp_path):
+    value = np.random.default_rng(0).normal(size=shape).astype("f4")
+    options = tf.train.CheckpointOptions(experimental_sharding_callback=tf.train.experimental.MaxShardSizePolicy(1000))
+    tf.train.Checkpoint(kernel=tf.Variable(value)).save(str(tmp_path / "run" / "ckpt"), options)
+    assert len(list((tmp_path / "run").glob("*.data-*"))) > 2
+    passing("strip", "run", "out")
+    tensors = json.loads((tmp_path / "out" / "rlsubmit-manifest.json").read_text())["tensors"]
+    (kernel,) = [tensor for tensor in tensors if "kernel" in tensor["name"]]
+    assert kernel["sha256"] == hashlib.sha256(value.tobytes()).hexdigest()
+    restored = tf.Variable(np.zeros_like(value))
+    tf.train.Checkpoint(kernel=restored).restore(str(tmp_path / "out" / "ckpt-1")).assert_existing_objects_matched()
+    assert np.array_equal(restored, value)

@@ -1,6 +1,7 @@
 import collections
 import hashlib
 import io
+import itertools
 import os
 import pickle
 import tracemalloc
@@ -62,7 +63,7 @@ def test_a_rewrite_keeps_cycles_and_shared_objects():
 @given(
     arrays.arrays(st.sampled_from(["f2", "f4", "f8", "i4", "u1"]), arrays.array_shapes(min_dims=0, max_side=12)),
     st.sampled_from("CF"),
-    st.sampled_from([3, 4, 5]),
+    st.sampled_from([2, 3, 4, 5]),
 )
 def test_arrays_are_read_as_numpy_reads_them(array, order, protocol):
     file = io.BytesIO(pickle.dumps(np.array(array, order=order), protocol))
@@ -70,6 +71,29 @@ def test_arrays_are_read_as_numpy_reads_them(array, order, protocol):
     assert (found.shape, found.dtype) == (array.shape, array.dtype.name)
     expected = hashlib.sha256(array.tobytes()).hexdigest(), bool(np.isfinite(array).all())
     assert digest(found.chunks(file, "x"), found.dtype) == expected
+
+
+@pytest.mark.parametrize("axes", list(itertools.permutations(range(3))))
+def test_arrays_whose_axes_lie_in_another_order(axes):
+    """NumPy 2.4 pickles the buffer as it lies in memory, with the order of its axes."""
+    array = np.arange(24, dtype="f4").reshape(2, 3, 4).transpose(axes)
+
+    class AsNumPyPicklesIt:
+        def __reduce__(self):
+            buffer = bytearray(np.arange(24, dtype="f4").tobytes())
+            return np._core.numeric._frombuffer, (buffer, array.dtype, (2, 3, 4), "K", axes)
+
+    file = io.BytesIO(pickle.dumps(AsNumPyPicklesIt(), 5))
+    found = as_array(read_pickle(file, "x").value)
+    assert found.shape == array.shape and b"".join(found.chunks(file, "x")) == array.tobytes()
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_every_protocol_strips_to_the_same_weights(protocol, run, tmp_path):
+    write(run, {"checkpoints/ckpt.2": pickle.dumps(tiny.bundle(2), protocol)})
+    passing("strip", run, "out")
+    kept = pickle.loads((tmp_path / "out" / "ckpt.2").read_bytes())
+    assert np.array_equal(kept["online_params"]["dense"]["kernel"], np.eye(4, 2) + 2)
 
 
 @settings(SEEDED, max_examples=600)

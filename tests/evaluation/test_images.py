@@ -1,5 +1,6 @@
 """Building other people's repositories, and what the container is allowed."""
 
+import getpass
 import os
 import pickle
 import shutil
@@ -12,10 +13,15 @@ from packager.scaffold.runtime import runtime_source
 from packager.trainers import TRAINERS
 from tests.support import tiny
 from tests.support.commands import RLSUBMIT, cli, commit, git, passing, run, skip_or_fail, text, write
+from tests.support.loopback import free_port, make_key, ssh_command, wait_for
 from tests.support.tiny import PLAY, RESTORE
 
 container = pytest.mark.container
 PYTHON = {"runtime.txt": "python-3.11\n"}
+
+
+def engine_address():
+    return os.environ.get("DOCKER_HOST") or run("docker", "context", "inspect", "--format={{.Endpoints.docker.Host}}")
 
 
 def dockerfile(entry, old, new):
@@ -76,7 +82,22 @@ def test_own_dockerfile_and_its_failure(smoke, entry, prefix):
     message = cli("build", "-C", entry).finding("build-failed")["message"]
     assert "echo $((6 * 7))" in message.splitlines()[0] and "42 reasons" in message
     git(entry, "checkout", "HEAD^", "--", "Dockerfile")
-    assert smoke(files=dockerfile(entry, "USER aicrowd", f"USER aicrowd\n{prefix} true")).code == 0
+    result = smoke(files=dockerfile(entry, "USER aicrowd", f"USER aicrowd\n{prefix} true"))
+    assert result.code == 0 and result.rules == ({"buildkit-needed"} if "--mount" in prefix else set())
+
+
+@container
+def test_the_arguments_that_aicrowd_passes(smoke, entry):
+    lines = 'ARG NB_USER\nARG NB_UID\nRUN test "$NB_USER:$NB_UID" = aicrowd:1001\nUSER aicrowd'
+    assert smoke(files=dockerfile(entry, "USER aicrowd", lines)).code == 0
+
+
+@container
+def test_a_credential_helper_that_is_missing(entry, tmp_path, monkeypatch):
+    write(tmp_path, {"docker/config.json": '{"credsStore": "absent", "credHelpers": {"example.com": "gone"}}'})
+    monkeypatch.setenv("DOCKER_HOST", engine_address())
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
+    passing("build", "-C", entry)
 
 
 @container
@@ -100,9 +121,11 @@ def test_requirements_runtime_and_apt(smoke, entry):
         **PYTHON,
         "apt.txt": "# tools\r\nhello\r\n",
         ".dockerignore": "checkpoints\n",
-        "postBuild": "#!/bin/sh\ntouch built\n",
+        "postBuild": "#!/bin/sh\ngit --version && curl --version && wget --version && touch built\n",
+        "start": '#!/bin/sh\nexport STARTED=1\nexec "$@"\n',
     }
-    result = smoke("subprocess.run(['hello'], check=True)\nopen('built')\n" + RESTORE + PLAY, files=files)
+    script = "subprocess.run(['hello'], check=True)\nopen('built')\nos.environ['STARTED']\n"
+    result = smoke(script + RESTORE + PLAY, files=files)
     assert result.code == 0 and result.json["image"]["source"] == "requirements.txt" and "own image" in result.unchecked
     assert smoke(files={"apt.txt": "hello\nx; touch y\n"}).finding("manifest-invalid")["line"] == 2
 
@@ -133,8 +156,7 @@ def test_environment_yml_comes_before_requirements(smoke, entry):
 def test_a_pipfile(smoke, entry):
     (entry / "Dockerfile").unlink()
     files = {
-        **PYTHON,
-        "Pipfile": f'[packages]\nnumpy = "=={tiny.np.__version__}"\n',
+        "Pipfile": f'[dev-packages]\nnumpy = "=={tiny.np.__version__}"\n[requires]\npython_version = "3.11"\n',
         "requirements.txt": "no such thing",
     }
     result = smoke(files=files)
@@ -161,6 +183,13 @@ def test_image_limit(smoke):
 
 
 @container
+def test_the_size_is_that_of_the_unpacked_image(entry):
+    before = passing("build", "-C", entry).json["image"]["bytes"]
+    commit(entry, dockerfile(entry, "USER aicrowd", "RUN head -c 100000000 /dev/zero > /zeros\nUSER aicrowd"))
+    assert passing("build", "-C", entry).json["image"]["bytes"] - before == pytest.approx(10**8, rel=0.01)
+
+
+@container
 def test_new_weights_rebuild_one_layer(entry, run, engine):
     def layers():
         return engine.images.get(passing("build", "-C", entry).json["image"]["name"]).attrs["RootFS"]["Layers"]
@@ -174,7 +203,7 @@ def test_new_weights_rebuild_one_layer(entry, run, engine):
 
 @container
 def test_follows_the_docker_context(entry, tmp_path, monkeypatch):
-    host = os.environ.get("DOCKER_HOST") or run("docker", "context", "inspect", "--format={{.Endpoints.docker.Host}}")
+    host = engine_address()
     monkeypatch.delenv("DOCKER_HOST", raising=False)
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
     for name, address in {"working": host, "broken": f"unix://{tmp_path}/absent"}.items():
@@ -183,6 +212,27 @@ def test_follows_the_docker_context(entry, tmp_path, monkeypatch):
     assert cli("build", "-C", entry).code == 3
     monkeypatch.setenv("DOCKER_CONTEXT", "working")
     passing("build", "-C", entry)
+
+
+@container
+@pytest.mark.matrix
+def test_an_engine_over_ssh(smoke, tmp_path, monkeypatch):
+    program = shutil.which("sshd", path="/usr/sbin:/usr/bin") or skip_or_fail("OpenSSH's server is not installed")
+    port, key = free_port(), tmp_path / "key"
+    write(tmp_path, {"allowed": make_key(key), "bin/ssh": f'#!/bin/sh\nexec {ssh_command(key)} -q "$@"\n'})
+    (tmp_path / "bin" / "ssh").chmod(0o755)
+    options = [f"ListenAddress=127.0.0.1:{port}", f"AuthorizedKeysFile={tmp_path}/allowed", "StrictModes=no"]
+    options += ["PidFile=none", "PasswordAuthentication=no", "UsePAM=no", "KbdInteractiveAuthentication=no"]
+    options += [f"ForceCommand={shutil.which('docker')} -H {engine_address()} system dial-stdio"]
+    with subprocess.Popen([program, "-D", "-f/dev/null", f"-h{key}", *(f"-o{o}" for o in options)]) as server:
+        try:
+            wait_for(port)
+            monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+            monkeypatch.setenv("DOCKER_HOST", f"ssh://{getpass.getuser()}@127.0.0.1:{port}")
+            result = smoke()
+            assert result.code == 0 and result.json["smoke"]["returns"] == [30, 30, 30]
+        finally:
+            server.terminate()
 
 
 def test_no_engine(entry, run, tmp_path, monkeypatch):

@@ -158,3 +158,21 @@ def test_a_run_in_the_repository_is_ignored_at_once(tmp_path, gin):
     assert "ckpt" not in git(run, "status", "--porcelain", "-uall") and (run / ".gitignore").read_text().startswith(
         "mine\n"
     )
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--gpu"], ["--challenge", "other"], ["--profile", "github"], ["--dopamine", "4.0.9"], ["--policy", "wrappers:f"]],
+)
+def test_a_rerun_names_the_flag_that_it_cannot_apply(run, gin, flags, monkeypatch):
+    monkeypatch.chdir(gin.parent)
+    arguments = ("init", run, "--gin", gin, "--challenge", "first", "--policy", "lib.envs:f", "-C", "../entry")
+    passing(*arguments)
+    assert "not applied" not in passing(*arguments).out
+    assert f"{flags[0]} was not applied" in passing(*arguments, *flags).out
+
+
+def test_a_module_that_gin_imports_and_nobody_has(run, tmp_path):
+    write(tmp_path, {"Agents/my_agent.py": "", "agent.gin": "import my_agent\nimport dopamine.jax.networks\n"})
+    notes = [note for note in passing("init", run, "--gin", "agent.gin", "-C", "entry").json["notes"] if "find" in note]
+    assert len(notes) == 1 and "Agents/my_agent.py" in notes[0]
