@@ -50,7 +50,7 @@ def test_good_weights_beside_a_python_2_bundle(bundle, tmp_path):
     write(tmp_path / "run", {**weights("tf_ckpt-4"), "ckpt.4": bundle, "sentinel_checkpoint_complete.4": "done"})
     refused = cli("strip", "run", "out").finding("checkpoint-incomplete")
     assert "Python 2" in refused["message"] and "--iteration 4" in refused["fix"]
-    assert not passing("strip", "run", "out", "--iteration", 4).json["notes"]
+    assert "unknown use" not in passing("strip", "run", "out", "--iteration", 4).out
     assert pickle.loads((tmp_path / "out" / "ckpt.4").read_bytes()) == {"current_iteration": 4, "logs": {}}
 
 

@@ -30,7 +30,8 @@ IGNORE_FILES = [
 
 @pytest.mark.container
 @pytest.mark.parametrize("lines", IGNORE_FILES)
-def test_dockerignore_is_read_as_docker_reads_it(lines, tmp_path):
+def test_dockerignore_is_read_as_docker_reads_it(lines, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_BUILDKIT", "0")
     files = dict.fromkeys(NAMES, "") | {".dockerignore": lines, "Dockerfile": "FROM python:3.11-slim\nCOPY . /sent\n"}
     image = build(f"rlsubmit-tests/ignored:{IGNORE_FILES.index(lines)}", files)
     sent = run("docker", "run", "--rm", "--network=none", image, "find", "/sent", "-type", "f", "-printf", "%P\n")
