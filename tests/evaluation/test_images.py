@@ -190,6 +190,13 @@ def test_the_size_is_that_of_the_unpacked_image(entry):
 
 
 @container
+def test_another_platform(entry, engine):
+    commit(entry, {"Dockerfile": "FROM scratch\nCOPY run.py /\n", "rlsubmit.toml": 'profile = "github"\n'})
+    image = passing("build", "-C", entry, "--platform", "linux/arm64").json["image"]
+    assert engine.images.get(image["name"]).attrs["Architecture"] == "arm64"
+
+
+@container
 def test_new_weights_rebuild_one_layer(entry, run, engine):
     def layers():
         return engine.images.get(passing("build", "-C", entry).json["image"]["name"]).attrs["RootFS"]["Layers"]

@@ -65,7 +65,9 @@ class DockerEngine:
             for container in containers.abandoned(self.client):
                 containers.remove(container)
             build_image(self.client, snapshot, tree, recipe, name, self.settings, progress)
-            size = unpacked_size(self.client, name)
+            # The containerd store unpacks an image of another platform only for its first container.
+            with containers.created(self.client, name, command=["true"], network_mode="none"):
+                size = unpacked_size(self.client, name)
         findings: list[Finding | NotChecked] = []
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"

@@ -6,6 +6,7 @@ needs it, and on the containerd image store, where the classic builder ignores t
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import subprocess
@@ -58,13 +59,18 @@ def build_image(
     settings: Settings,
     progress: Callable[[str], None],
 ) -> None:
-    program = _buildkit_program() if recipe.buildkit_syntax or _has_containerd_store(client) else None
+    wants_buildkit = recipe.buildkit_syntax or _has_containerd_store(client)
+    program = _docker_with(b"buildx") if wants_buildkit else None
+    folder = None
+    if recipe.buildkit_syntax and program is None:
+        # Before buildx, `docker` had a BuildKit client of its own. Newer engines take no archive from it.
+        program, folder = _docker_with(b"--progress"), tree
     if recipe.buildkit_syntax and program is None:
         message = "The Dockerfile needs BuildKit, and no docker program here has it."
         raise MachineError(message, "Install docker-buildx.")
     with Log("build") as log, tempfile.TemporaryFile(dir=tree.parent) as context:
         order = _Order(name, recipe, context, write_context(snapshot, tree, recipe, context), settings, log, progress)
-        failed_step = _with_buildkit(program, order) if program else _with_classic_builder(client, order)
+        failed_step = _with_buildkit(program, order, folder) if program else _with_classic_builder(client, order)
     if failed_step is None:
         return
     client.ping()  # A build also ends when the engine does.
@@ -84,8 +90,9 @@ def build_image(
 def unpacked_size(client: docker.DockerClient, name: str) -> int:
     """On the containerd store an image's own `Size` is that of its compressed layers."""
     if _has_containerd_store(client):
-        layers = client.images.get(name).history()
-        return int(sum([layer["Size"] for layer in layers]))
+        with contextlib.suppress(docker.errors.NotFound):  # It was never unpacked.
+            layers = client.images.get(name).history()
+            return int(sum([layer["Size"] for layer in layers]))
     return int(client.images.get(name).attrs["Size"])
 
 
@@ -131,19 +138,19 @@ def _buildkit_environment() -> dict[str, str]:
     return {**os.environ, "DOCKER_BUILDKIT": "1"}
 
 
-def _buildkit_program() -> str | None:
-    """The SDK cannot speak BuildKit, and not every `docker` program can."""
+def _docker_with(word: bytes) -> str | None:
+    """A `docker` program whose help for `build` has this word. The SDK cannot speak BuildKit, nor can all of these."""
     for folder in os.get_exec_path():
         program = os.path.join(folder, "docker.exe" if os.name == "nt" else "docker")
         if os.path.isfile(program) and os.access(program, os.X_OK):
             usage = subprocess.run([program, "build", "--help"], env=_buildkit_environment(), capture_output=True)
-            if usage.returncode == 0 and b"--progress" in usage.stdout:
+            if usage.returncode == 0 and b"--progress" in usage.stdout and word in usage.stdout:
                 return program
     return None
 
 
-def _with_buildkit(program: str, order: _Order) -> str | None:
-    """Returns the step that failed, if one did."""
+def _with_buildkit(program: str, order: _Order, folder: Path | None) -> str | None:
+    """Builds from the folder, or else from the order's archive. Returns the step that failed, if one did."""
     command = [program, "build", "--progress=plain", f"--tag={order.name}", f"--label={IMAGE_LABEL}=1"]
     command += [f"--file={order.dockerfile}", f"--platform={order.settings.platform}"]
     command += [f"--build-arg={name}={value}" for name, value in order.arguments.items()]
@@ -151,7 +158,8 @@ def _with_buildkit(program: str, order: _Order) -> str | None:
         command.append(f"--network={order.settings.build_network}")
     step = "the start"
     with subprocess.Popen(
-        [*command, "-"],
+        [*command, str(folder or "-")],
+        cwd=folder,
         env=_buildkit_environment(),
         stdin=order.context,
         stdout=subprocess.PIPE,
