@@ -5,10 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import check, evaluation, large, startup, strip
+from benchmarks import check, evaluation, large, proof, startup, strip, watching
 from tests.support import CACHE
 
-GROUPS = {"startup": startup, "check": check, "strip": strip, "evaluation": evaluation, "large": large}
+GROUPS = {group.__name__.split(".")[1]: group for group in (startup, check, strip, evaluation, watching, proof, large)}
 
 for role in ("AUTHOR", "COMMITTER"):
     os.environ.update({f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"})

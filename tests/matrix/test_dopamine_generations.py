@@ -1,5 +1,7 @@
 """Each agent of each generation is trained, packed in a container, and must act as the intact one does."""
 
+import sys
+
 import pytest
 
 from tests.support.commands import passing
@@ -33,7 +35,9 @@ def test_packed_agent_acts_as_the_intact_one(version, agent, task, tmp_path):
         "notes"
     ]
     assert f"Assumed dopamine-rl {version} " in assumed[0]
-    packed = passing("pack", trained.run, "-C", entry, "--engine", "docker", "--episodes", 2)
+    reference = ["--python", sys.executable] * (version == "4.1.2")  # The tests' own interpreter has that generation.
+    packed = passing("pack", trained.run, "-C", entry, "--engine", "docker", "--episodes", 2, *reference)
+    assert ("behaviour-differs" in packed.unchecked) != bool(reference)
     assert packed.json["smoke"]["restored"] and len(packed.json["smoke"]["returns"]) >= 2
     assert packed.rules <= {"low-return", "better-iteration"}
 
