@@ -17,5 +17,5 @@ show() {
   printf '\n$ %s\n' "$*"
   "$@"
 }
-show rlsubmit init run --gin "$examples/jax_dqn.gin" -C entry --challenge demo
+show rlsubmit init run --gin "$examples/jax_dqn.gin" --python python -C entry --challenge demo
 show rlsubmit pack run -C entry --iteration best --min-return 100 --report report.html
