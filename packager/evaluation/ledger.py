@@ -59,6 +59,8 @@ class Ledger:
     """The exceptions that were caught, each with its source: policy, environment, loop, or inside the policy."""
     uncaught: list[tuple[str, str]] = field(default_factory=list)
     """Where, and what."""
+    has_failed_program: bool = False
+    """Whether a Python program that the entry started exited with code 1."""
     evaluations: int | None = None
     """How often the weights were used, where the runtime can tell."""
     _finished: dict[_Key, Episode] = field(default_factory=dict)
@@ -139,6 +141,9 @@ class Ledger:
     def _on_survived(self, event: Event) -> None:
         if begun := self.unfinished.get((event["pid"], event["id"])):
             begun.exception, begun.was_playing = None, False
+
+    def _on_program_failed(self, event: Event) -> None:
+        self.has_failed_program = True
 
     def _on_uncaught(self, event: Event) -> None:
         if len(self.uncaught) < MAX_ITEMS:

@@ -121,6 +121,12 @@ def _is_leaving() -> bool:
     return threading.current_thread().daemon and not threading.main_thread().is_alive()
 
 
+def _note_exit_code(command: Any, code: int) -> None:
+    """A Python program that never imports this file shows an uncaught exception only by code 1 and its output."""
+    if code == 1 and ("python" in str(command) or ".py" in str(command)):
+        _emit("program-failed")
+
+
 def _watch_threads_and_children() -> None:
     def start_thread(original: Any, thread: Any) -> Any:
         _wrap(thread, "run", lambda run: _report_uncaught("a thread", run))
@@ -130,7 +136,18 @@ def _watch_threads_and_children() -> None:
         _wrap(process, "run", lambda run: _report_uncaught("a child process", run))
         return original(process, *args, **kwargs)
 
+    def end_program(original: Any, program: Any, *args: Any, **kwargs: Any) -> None:
+        original(program, *args, **kwargs)
+        _note_exit_code(program.args, program.returncode)
+
+    def system(original: Any, command: Any) -> Any:
+        status = original(command)
+        _note_exit_code(command, status >> 8)
+        return status
+
     _wrap(threading.Thread, "start", start_thread)
+    _wrap(os, "system", system)
+    _when_imported("subprocess".__eq__, lambda module: _wrap(module.Popen, "_handle_exitstatus", end_program))
     # `_bootstrap` runs in the child, which ends without Python's exit handlers.
     _when_imported(
         "multiprocessing.process".__eq__, lambda module: _wrap(module.BaseProcess, "_bootstrap", start_child)

@@ -223,7 +223,7 @@ def test_follows_the_docker_context(entry, tmp_path, monkeypatch):
 
 @container
 @pytest.mark.matrix
-def test_an_engine_over_ssh(smoke, tmp_path, monkeypatch):
+def test_an_engine_over_ssh(entry, tmp_path, monkeypatch):
     program = shutil.which("sshd", path="/usr/sbin:/usr/bin") or skip_or_fail("OpenSSH's server is not installed")
     port, key = free_port(), tmp_path / "key"
     write(tmp_path, {"allowed": make_key(key), "bin/ssh": f'#!/bin/sh\nexec {ssh_command(key)} -q "$@"\n'})
@@ -236,8 +236,9 @@ def test_an_engine_over_ssh(smoke, tmp_path, monkeypatch):
             wait_for(port)
             monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
             monkeypatch.setenv("DOCKER_HOST", f"ssh://{getpass.getuser()}@127.0.0.1:{port}")
-            result = smoke()
-            assert result.code == 0 and result.json["smoke"]["returns"] == [30, 30, 30]
+            result = subprocess.run([*RLSUBMIT, "smoke", "-C", entry], capture_output=True, text=True)
+            assert result.returncode == 0 and "docker: weights verified, 3 episodes" in result.stdout
+            assert "Traceback" not in result.stderr
         finally:
             server.terminate()
 

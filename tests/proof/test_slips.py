@@ -78,6 +78,7 @@ IN_TRY = (
     "agent, env = restored(), Game()\nfor n in range(N):\n    try:\n        {}\n    except Exception:\n        {}\n"
 )
 EVERY_EPISODE = "agent, env = restored(), Game()\nfor n in range(N):\n    play(agent, env, lambda step, action: {})\n"
+SOUND_LOOP = EVERY_EPISODE.format("action")
 VECTOR = """
 agents = [restored() for _ in range(3)]
 env = gymnasium.vector.{}VectorEnv([Game] * 3)
@@ -143,6 +144,14 @@ SLIPS = {
     ),
     "crash in a child": Case(
         IN_CHILDREN.format("fail if n == 1 else lambda step, action: action", "fork"), CRASHED, "inventory"
+    ),
+    "crash in a program that it starts": Case(
+        "import subprocess\nsubprocess.run([sys.executable, '-c', '1 / 0'])\n" + SOUND_LOOP,
+        CRASHED,
+        "ZeroDivisionError",
+    ),
+    "crash in a program that a shell starts": Case(
+        "os.system('python -c 1/0')\n" + SOUND_LOOP, CRASHED, "ZeroDivisionError"
     ),
     "no end is shown": Case(
         "agent = restored()\nfor _ in range(N):\n    agent.begin_episode(np.ones(4)), agent.step(10, np.ones(4))\n",
@@ -318,6 +327,9 @@ for _ in range(100):
     observation, *_ = env.step(agent.step(0, observation))
 """,
         returns=THIRTY,
+    ),
+    "a program that is asked whether a package is there": Case(
+        "import subprocess\nsubprocess.run([sys.executable, '-c', 'import torch'], capture_output=True)\n" + SOUND_LOOP
     ),
     "an exception that the loop means to catch": Case(
         """agent, env, seen = restored(), Game(), {}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import warnings
 from typing import Any
 
 from docker import auth
@@ -14,7 +15,9 @@ from docker import auth
 
 def credentials_for(image: str) -> dict[str, Any]:
     """Empty where there are none, or the helper fails. The pull then says so itself, if it needed them."""
-    with contextlib.suppress(Exception):  # Helpers are other people's programs, and the SDK passes their failures on.
+    # Helpers are other people's programs, and the SDK passes their failures on.
+    with contextlib.suppress(Exception), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         registry, _ = auth.resolve_repository_name(image)
         return dict(auth.load_config().resolve_authconfig(registry) or {})
     return {}

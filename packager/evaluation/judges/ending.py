@@ -121,6 +121,8 @@ def _evidence(trial: Trial) -> Iterator[Finding]:
     if in_background:
         where, text = in_background[0]
         yield _crash(trial, f"An exception ended {where}.", text)
+    elif ledger.has_failed_program and last_exception(trial.recording.log.tail()):
+        yield _crash(trial, "An exception ended a program that the entry started.")
     elif not trial.restored:
         yield _not_restored(trial)
     elif finding := _hidden_crash(trial) or _unfinished(trial):
