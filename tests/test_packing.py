@@ -150,3 +150,10 @@ def test_a_merge_under_way_and_an_unknown_author(entry, run, monkeypatch):
     (entry / ".git" / "MERGE_HEAD").unlink()
     monkeypatch.setenv("GIT_AUTHOR_NAME", "")
     assert "user.name" in cli("pack", run, "-C", entry, *LOCAL).json["error"]["fix"]
+
+
+@pytest.mark.parametrize(("keys", "flags"), [('"debug": true', []), ('"docker_build": false', ["--strict"])])
+def test_nothing_is_built_once_the_verdict_is_settled(entry, run, keys, flags):
+    write(entry, {"aicrowd.json": '{"challenge_id": "x", ' + keys + "}"})
+    result = cli("pack", run, "-C", entry, "--engine", "local", *flags)
+    assert result.code == 1 and [step["name"] for step in result.json["steps"]] == ["strip", "check"]
