@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packager.checkpoint.choose import choose
 from packager.checkpoint.locate import locate
-from packager.evaluation.reference.training_side import TrainingSide, remember, remembered
+from packager.project.training_side import TrainingSide, remember, remembered
 from packager.repo.candidate import require_settled
 from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook

@@ -7,7 +7,7 @@ from pathlib import Path
 from packager.checkpoint.locate import locate
 from packager.evaluation.reference.model import read_reference, write_reference
 from packager.evaluation.reference.recorder import can_record
-from packager.evaluation.reference.training_side import remembered
+from packager.project.training_side import remembered
 from packager.repo.git import find_work_tree
 from packager.results.errors import UsageError
 from packager.results.figures import CheckpointName

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from packager.checkpoint.choose import Choice
 from packager.evaluation.image.recipe import SOURCES
+from packager.project import gin, modules
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
-from packager.scaffold import gin, modules
 from packager.scaffold.image import PINS_MARK, gpu_notes, image_files
 from packager.scaffold.request import EntryOptions, EntryRequest
 from packager.scaffold.runtime import runtime_source

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checkpoint.choose import Choice
-from packager.evaluation.reference.training_side import TrainingSide, interpreter_path
+from packager.project.gin import Configuration
+from packager.project.training_side import TrainingSide, interpreter_path
 from packager.results.errors import UsageError
-from packager.scaffold.gin import Configuration
 from packager.settings.values import is_function_name
 
 

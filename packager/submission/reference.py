@@ -9,7 +9,7 @@ from pathlib import Path
 from packager.checkpoint.choose import Choice
 from packager.evaluation.reference.model import Reference, read_reference
 from packager.evaluation.reference.recorder import can_record, record
-from packager.evaluation.reference.training_side import TrainingSide, interpreter_path, remembered
+from packager.project.training_side import TrainingSide, interpreter_path, remembered
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
 from packager.results.figures import ReferenceFigures

@@ -27,10 +27,10 @@ from packager.evaluation.log import Log
 from packager.evaluation.reference import cache
 from packager.evaluation.reference.differences import text_digest
 from packager.evaluation.reference.model import REFERENCE_VERSION, Reference
-from packager.evaluation.reference.training_side import TrainingSide
 from packager.evaluation.trace import TraceEvents
+from packager.project import gin
+from packager.project.training_side import TrainingSide
 from packager.results.errors import UsageError
-from packager.scaffold import gin
 from packager.scaffold.runtime import runtime_source
 from packager.settings import SETTINGS_FILE, with_values
 from packager.system.paths import RUNTIME_FILE, write_atomically
