@@ -12,6 +12,7 @@ from packager.checkpoint.locate import Run
 from packager.checkpoint.manifest import Manifest, read_manifest
 from packager.checkpoint.model import Contents, Iteration, Score
 from packager.checkpoint.renamed import renamed_files
+from packager.checkpoint.statistics import statistics_of
 from packager.checkpoint.verify import against_manifest, damage, incomplete, unchanged, verify
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
@@ -28,6 +29,13 @@ class Choice:
     findings: tuple[Finding, ...]
     packed: Manifest | None
     """Set when the run is itself the output of `strip`."""
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        """A normaliser's files, which travel with the iteration."""
+        if self.packed:
+            return self.packed.statistics
+        return statistics_of(self.run.folder, self.run.iterations, self.iteration)
 
 
 def choose(run: Run, wanted: str | None = None) -> Choice:

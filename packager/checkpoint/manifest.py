@@ -38,6 +38,8 @@ class Manifest:
     numpy_major: int | None = None
     pickle_protocol: int | None = None
     scores: Mapping[int, Score] = field(default_factory=dict)
+    statistics: tuple[str, ...] = ()
+    """Those of the files that are a normaliser's."""
 
     def serialize(self) -> bytes:
         document = {
@@ -53,6 +55,8 @@ class Manifest:
             "dropped": self.dropped,
             "scores": [{"iteration": number, **asdict(score)} for number, score in sorted(self.scores.items())],
         }
+        if self.statistics:
+            document["statistics"] = self.statistics
         # One line for each file, tensor and score keeps the diff between two tags readable.
         lines = []
         for key, value in document.items():
@@ -93,9 +97,10 @@ class _Document(msgspec.Struct):
     tensors: tuple[Tensor, ...]
     dropped: tuple[str, ...]
     scores: list[_ScoreRow]
+    statistics: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in (self.prefix, *(file.path for file in self.files)):
+        for name in (self.prefix, *self.statistics, *(file.path for file in self.files)):
             if not is_inside(name):
                 raise ValueError(f"the path {name!r} leads outside the checkpoint's folder")
         if not all(math.isfinite(score.mean) and math.isfinite(score.deviation) for score in self.scores):
@@ -127,4 +132,5 @@ def read_manifest(folder: Folder) -> Manifest | None:
         numpy_major=document.numpy_major,
         pickle_protocol=document.pickle_protocol,
         scores={row.iteration: Score(row.mean, row.deviation, row.episodes) for row in document.scores},
+        statistics=document.statistics,
     )

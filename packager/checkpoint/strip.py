@@ -52,6 +52,7 @@ def write_checkpoint(choice: Choice, dropped: frozenset[str], out: Path) -> Mani
             copy_files(folder, choice.packed.files, out)
         else:
             kind.write(folder, choice.iteration, dropped, out)
+            copy_files(folder, choice.statistics, out)
     except FileNotFoundError as error:
         raise moved_meanwhile(str(error.filename)) from None
     except Damaged as error:
@@ -101,6 +102,7 @@ def describe(
         contents.pickle_protocol,
         # Later iterations are left out, so that the bytes stay the same while training goes on.
         {number: score for number, score in choice.scores.items() if number <= iteration.number},
+        choice.statistics,
     )
 
 
@@ -112,7 +114,7 @@ def summary(choice: Choice, dropped: frozenset[str], manifest: Manifest | None =
     if manifest:
         kept = sum(file.size for file in manifest.files.values())
     else:
-        kept = sum(sizes[name] for name in iteration.files) - sum(tensor.size for tensor in gone)
+        kept = sum(sizes[name] for name in (*iteration.files, *choice.statistics)) - sum(tensor.size for tensor in gone)
     replay = sum(size for name, size in sizes.items() if is_replay(name))
     replay += sum(tensor.size for tensor in gone if tensor.role == "replay")
     training = sum(tensor.size for tensor in gone if tensor.role != "replay")

@@ -10,6 +10,7 @@ from packager.checkpoint.choose import Choice, choose
 from packager.checkpoint.locate import Run
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
+from packager.checkpoint.statistics import statistics_of
 from packager.checkpoint.strip import summary, tensors_to_drop, write_checkpoint
 from packager.results.errors import SubmissionError
 from packager.results.findings import regrade
@@ -46,6 +47,8 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
     if unsure and options.slim and choice.run.format.slim:
         size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
         outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")
+    if choice.statistics:
+        outcome.notes.append(f"Kept {listing(choice.statistics)} with the weights, as a normaliser's statistics.")
     if unknown := _unknown_files(choice.run):
         files = count(len(unknown), "file")
         outcome.notes.append(
@@ -62,4 +65,6 @@ def _unknown_files(run: Run) -> list[str]:
     state_folders = tuple(name for name in run.format.state_files if name.endswith("/"))
     names = (name for name in run.folder.sizes if name not in known and name not in run.format.state_files)
     others = (name for name in names if not (is_replay(name) or is_leftover(name) or is_desktop_litter(name)))
+    statistics = {name for one in run.iterations for name in statistics_of(run.folder, run.iterations, one)}
+    others = (name for name in others if name not in statistics)
     return [name for name in others if not name.startswith(state_folders)]

@@ -36,7 +36,9 @@ def restore(agent: Any, folder: Optional[str] = None) -> None:
     """Load the packed checkpoint into a Dopamine agent, or raise."""
     folder = folder or _only_folder(_packed_folders(*_DOPAMINE_FORMATS))
     number = iteration(folder)
-    (name,) = [f["path"] for f in _manifest(folder)["files"] if re.match(r"(?!sentinel_).*\.\d+$", f["path"])]
+    manifest = _manifest(folder)
+    names = {entry["path"] for entry in manifest["files"]} - set(manifest.get("statistics", ()))
+    (name,) = [name for name in names if re.match(r"(?!sentinel_).*\.\d+$", name)]
     with open(os.path.join(folder, name), "rb") as file:
         bundle = pickle.load(file)
     _guard(agent)

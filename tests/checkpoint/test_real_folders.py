@@ -83,3 +83,14 @@ def test_unknown_files_that_are_dropped_are_named(run):
     write(run, {"checkpoints/normalizer.npz": "x", "checkpoints/.DS_Store": ""})
     (note,) = passing("strip", run, "out").json["notes"]
     assert note.endswith(": normalizer.npz.")
+
+
+def test_a_normalisers_statistics_travel_with_their_iteration(run, tmp_path):
+    saved = {f"obs_rms.{n}.npz": str(n) for n in range(3)} | {"reward_scaler_v2.json": "{}", "state.txt": ""}
+    write(run / "checkpoints", saved)
+    result = passing("strip", run, "out", "--iteration", 1)
+    kept = {"obs_rms.1.npz", "reward_scaler_v2.json"}
+    assert set(fingerprint(tmp_path / "out")) & set(saved) == kept
+    assert [note for note in result.json["notes"] if "unknown use" in note and note.endswith(": state.txt.")]
+    passing("strip", "out", "again")
+    assert fingerprint(tmp_path / "again") == fingerprint(tmp_path / "out")
