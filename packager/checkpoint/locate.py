@@ -40,17 +40,23 @@ class Run:
 
 
 def locate(path: Path) -> Run:
-    if not path.is_dir():
-        return _from_file(path)
-    for folder in (path, path / "checkpoints"):
-        if run := _run_in(folder):
-            return _as_part_of_a_run(run) or run
-    runs = _runs_below(path, _SEARCH_DEPTH)
-    # An entry that sits beside its training run is not a second run.
-    runs = [run for run in runs if MANIFEST_FILE not in run.folder.sizes] or runs
+    runs = locate_all(path)
     if len(runs) > 1:
         lines = "".join(f"\n  {quote(run.base)}  ({run.format.name})" for run in runs)
         raise UsageError(f"{path} holds {len(runs)} runs:{lines}", "Give one of them as RUN.")
+    return runs[0]
+
+
+def locate_all(path: Path) -> list[Run]:
+    """At least one run, and more for a sweep."""
+    if not path.is_dir():
+        return [_from_file(path)]
+    for folder in (path, path / "checkpoints"):
+        if run := _run_in(folder):
+            return [_as_part_of_a_run(run) or run]
+    runs = _runs_below(path, _SEARCH_DEPTH)
+    # An entry that sits beside its training run is not a second run.
+    runs = [run for run in runs if MANIFEST_FILE not in run.folder.sizes] or runs
     if not runs:
         _refuse_renamed(path)
         found = listing(sorted(os.listdir(path)), 8) or "nothing"
@@ -58,7 +64,7 @@ def locate(path: Path) -> Run:
         message = f"No checkpoint of a known format is here. Found: {found}. Supported: {supported}."
         fix = "Give the folder that training wrote to: Dopamine's base_dir, or its checkpoints folder."
         raise SubmissionError(Finding("checkpoint-missing", str(path), message, fix))
-    return runs[0]
+    return runs
 
 
 def _run_in(path: Path) -> Run | None:

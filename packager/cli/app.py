@@ -27,7 +27,9 @@ for command in (
     evaluation.build,
     evaluation.smoke,
     evaluation.run,
+    evaluation.compare,
     repository.push,
+    repository.history,
     machine.doctor,
     machine.clean,
 ):

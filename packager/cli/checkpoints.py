@@ -41,6 +41,7 @@ def record(
     create_agent: o.CreateAgent = None,
     policy: o.Policy = None,
     environment: o.Environment = None,
+    imports: o.Imports = None,
     directory: Annotated[Path | None, Option("-C", metavar="DIR", help="Take what init remembered there.")] = None,
     iteration: o.Iteration = None,
     seed: o.Seed = None,
@@ -59,6 +60,7 @@ def record(
         create_agent=create_agent,
         policy=policy,
         environment=environment,
+        imports=imports or (),
     )
     flags = Flags(seed=seed, timeout=timeout)
     execute(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Context, Option
 
 from packager.cli import options as o
 from packager.cli.terminal import execute
@@ -11,21 +11,23 @@ from packager.results.outcome import Outcome
 
 
 def build(
+    context: Context,
     ref: o.Ref = "HEAD",
     directory: o.Directory = Path(),
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
+    wheels: o.Wheels = None,
     output: o.Format = "text",
 ) -> None:
     """Build the evaluation image."""
     from packager.commands import build as command
-    from packager.settings import Flags
 
-    flags = Flags(platform=platform, build_network=build_network)
+    flags = o.flags_in(context)
     execute("build", directory, output, lambda outcome: command.build(outcome, directory, ref, flags))
 
 
 def smoke(
+    context: Context,
     ref: o.Ref = "HEAD",
     directory: o.Directory = Path(),
     profile: o.Profile = None,
@@ -40,26 +42,14 @@ def smoke(
     gpus: o.Gpus = None,
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
+    wheels: o.Wheels = None,
     report: o.Report = None,
     output: o.Format = "text",
 ) -> None:
     """Prove that the trained agent plays, in the image and the cap."""
     from packager.commands import smoke as command
-    from packager.settings import Flags
 
-    flags = Flags(
-        profile=profile,
-        engine=engine,
-        memory=memory,
-        timeout=timeout,
-        episodes=episodes,
-        seed=seed,
-        min_return=min_return,
-        cpus=cpus,
-        gpus=gpus,
-        platform=platform,
-        build_network=build_network,
-    )
+    flags = o.flags_in(context)
 
     def work(outcome: Outcome) -> None:
         command.smoke(outcome, directory, ref, flags, clip=bool(report))
@@ -68,6 +58,7 @@ def smoke(
 
 
 def run(
+    context: Context,
     ref: o.Ref = "HEAD",
     directory: o.Directory = Path(),
     shell: Annotated[bool, Option("--shell", help="Open a shell in the container instead.")] = False,
@@ -82,26 +73,14 @@ def run(
     gpus: o.Gpus = None,
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
+    wheels: o.Wheels = None,
     report: o.Report = None,
     output: o.Format = "text",
 ) -> None:
     """Play episodes in the container, with live returns and memory."""
     from packager.commands import run as command
-    from packager.settings import Flags
 
-    flags = Flags(
-        profile=profile,
-        engine=engine,
-        memory=memory,
-        timeout=timeout,
-        episodes=episodes,
-        seed=seed,
-        min_return=min_return,
-        cpus=cpus,
-        gpus=gpus,
-        platform=platform,
-        build_network=build_network,
-    )
+    flags = o.flags_in(context)
 
     def work(outcome: Outcome) -> None:
         if shell:
@@ -110,3 +89,30 @@ def run(
             command.run(outcome, directory, ref, flags, clip=bool(report))
 
     execute("run", directory, output, work, page=report)
+
+
+def compare(
+    context: Context,
+    names: Annotated[list[str], Argument(metavar="A B...", help="Refs, runs, or iterations as RUN@N.")],
+    directory: o.Directory = Path(),
+    iteration: Annotated[list[str] | None, Option(metavar="N|latest|best", help="Of each run. Repeatable.")] = None,
+    episodes: Annotated[str | None, Option(metavar="N", help="Episodes for each. Default: 20.")] = None,
+    seed: o.Seed = None,
+    profile: o.Profile = None,
+    engine: o.Engine = None,
+    memory: o.Memory = None,
+    timeout: o.Timeout = None,
+    cpus: o.Cpus = None,
+    gpus: o.Gpus = None,
+    platform: o.Platform = None,
+    build_network: o.BuildNetwork = None,
+    wheels: o.Wheels = None,
+    output: o.Format = "text",
+) -> None:
+    """Play refs, runs or iterations on the same seeds."""
+    from packager.commands import compare as command
+
+    flags = o.flags_in(context)
+    execute(
+        "compare", directory, output, lambda outcome: command.compare(outcome, directory, names, iteration or (), flags)
+    )

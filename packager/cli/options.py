@@ -1,9 +1,12 @@
 """The arguments and flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+if TYPE_CHECKING:
+    from packager.settings import Flags
 
 _RUN = "The training run: Dopamine's base_dir, a checkpoint folder, or one file in it."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN, show_default=False)]
@@ -31,6 +34,10 @@ Cpus = Annotated[str | None, Option(metavar="N", help="CPUs for the agent.")]
 Gpus = Annotated[str | None, Option(metavar="N|all", help="GPUs for the agent.")]
 Platform = Annotated[str | None, Option(metavar="OS/ARCH", help="Default: linux/amd64.")]
 BuildNetwork = Annotated[str | None, Option(metavar="NAME", help="The build's network. The run itself has none.")]
+Wheels = Annotated[str | None, Option(metavar="DIR", help="Take the packages found there from there.")]
+Imports = Annotated[
+    list[str] | None, Option("--import", metavar="MODULE", help="Import this before gin is parsed. Repeatable.")
+]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
 Seed = Annotated[str | None, Option(metavar="N", help="The first episode's seed, which makes the returns repeatable.")]
 
@@ -42,3 +49,10 @@ Policy = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Your own 
 Environment = Annotated[
     str | None, Option(metavar="NAME|MODULE:FUNCTION", help="A Gymnasium id, or a function that makes the environment.")
 ]
+
+
+def flags_in(context: Context) -> "Flags":
+    """The command's flags that are also settings. It declares them, and they are read here by name."""
+    from packager.settings import Flags
+
+    return cast(Flags, {name: value for name, value in context.params.items() if name in Flags.__annotations__})

@@ -72,3 +72,10 @@ def push(
         output,
         lambda outcome: command.push(outcome, directory, tag, remote, {"profile": profile}, tag_only=tag_only),
     )
+
+
+def history(directory: o.Directory = Path(), remote: o.Remote = None, output: o.Format = "text") -> None:
+    """List the submissions, their returns, and which were pushed."""
+    from packager.commands import history as command
+
+    execute("history", directory, output, lambda outcome: command.history(outcome, directory, remote))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from packager.cli import options as o
 from packager.cli.terminal import execute
@@ -21,6 +21,15 @@ def init(
     preset: Annotated[Path | None, Option(metavar="FILE", help="The RL Coach preset.")] = None,
     policy: o.Policy = None,
     environment: o.Environment = None,
+    imports: o.Imports = None,
+    include: Annotated[list[Path] | None, Option(metavar="PATH", help="A file or folder to carry. Repeatable.")] = None,
+    kit_command: Annotated[
+        str | None, Option("--command", metavar="TEXT", help="Starts a kit's own evaluation, if it has no run.sh.")
+    ] = None,
+    stand_in: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="A module that only the smoke test imports. Repeatable.")
+    ] = None,
+    wheels: o.Wheels = None,
     challenge: Annotated[str | None, Option(metavar="ID", help="The challenge_id for aicrowd.json.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Pin GPU packages.")] = False,
     profile: o.Profile = None,
@@ -45,12 +54,17 @@ def init(
         challenge=challenge,
         gpu=gpu,
         policy=policy,
+        imports=imports or (),
+        includes=include or (),
+        stand_ins=stand_in or (),
+        command=kit_command,
     )
-    options = command.InitOptions(files, {"profile": profile}, ci, ci_source, hook)
+    options = command.InitOptions(files, {"profile": profile, "wheels": wheels}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))
 
 
 def pack(
+    context: Context,
     run: o.Run,
     directory: o.Directory = Path(),
     iteration: o.Iteration = None,
@@ -59,6 +73,9 @@ def pack(
     into: Annotated[str | None, Option(metavar="FOLDER", help="Which of an ensemble's checkpoints to fill.")] = None,
     tag: Annotated[str | None, Option(metavar="NAME", help="Default: the next free submission-vN.")] = None,
     everything: Annotated[bool, Option("--all", help="Commit untracked files too.")] = False,
+    keep_copy: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Ship the entry's version of a stale copy. Repeatable.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Test, but neither commit nor tag.")] = False,
     push: Annotated[bool, Option("--push", help="Push the tag after a pass.")] = False,
     remote: o.Remote = None,
@@ -77,33 +94,23 @@ def pack(
     gpus: o.Gpus = None,
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
+    wheels: o.Wheels = None,
     report: o.Report = None,
     output: o.Format = "text",
 ) -> None:
     """Strip, commit, check, build and smoke-test; tag only on a pass."""
     from packager.commands import pack as command
-    from packager.settings import Flags
+    from packager.submission.preparing import CandidateOptions
     from packager.submission.reference import ReferenceOptions
     from packager.submission.stripping import StripOptions
     from packager.targets.model import Destination
 
-    flags = Flags(
-        profile=profile,
-        engine=engine,
-        memory=memory,
-        timeout=timeout,
-        episodes=episodes,
-        seed=seed,
-        min_return=min_return,
-        cpus=cpus,
-        gpus=gpus,
-        platform=platform,
-        build_network=build_network,
-    )
+    flags = o.flags_in(context)
     strip = StripOptions(iteration, not no_slim, drop or ())
     destination = Destination(tag, push, remote)
     compared = ReferenceOptions(python, reference, no_reference)
-    options = command.PackOptions(strip, flags, destination, compared, into, everything, dry_run, clip=bool(report))
+    candidate = CandidateOptions(strip, compared, into, everything, keep_copy or ())
+    options = command.PackOptions(candidate, flags, destination, dry_run, clip=bool(report))
     execute(
         "pack",
         directory,

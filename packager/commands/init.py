@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.checkpoint.choose import choose
 from packager.checkpoint.locate import locate
-from packager.project.training_side import TrainingSide, remember, remembered
+from packager.evaluation.image.packages import OWN_LISTS, lines_of, pins_file
+from packager.evaluation.image.recipe import recipe_for
+from packager.evaluation.image.resolving import judge_packages
+from packager.evaluation.image.wheels import wheels_for
+from packager.project.copies import remember_origins
+from packager.project.training_side import remember
 from packager.repo.candidate import require_settled
 from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook
 from packager.repo.lfs_setup import enable_lfs, require_lfs
 from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
-from packager.results.errors import SubmissionError, UsageError
-from packager.results.figures import (
-    CheckpointName,
-)
+from packager.results.errors import UsageError
+from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
-from packager.scaffold.entry import Scaffold, plan_entry
+from packager.scaffold.image import IMAGE_FILES
+from packager.scaffold.model import Scaffold
 from packager.scaffold.request import EntryOptions
 from packager.scaffold.unapplied import unapplied_flags
-from packager.settings import DEFAULT_CHECKPOINT, KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
-from packager.submission.placement import Placement, place
+from packager.scaffold.unfinished import left_to_the_entrant
+from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
+from packager.submission.carrying import show_renewal, stale_copies
+from packager.submission.placement import Placement
+from packager.submission.planning import Plan, plan_init
 from packager.system.paths import read_if_present, write_atomically
-from packager.text.phrases import listing, suggestion
+from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
 
 CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.yml"}
+_GROWING = ("policy.imports", "policy.paths", "evaluation.stand_ins")
 
 
 @dataclass(frozen=True)
@@ -45,46 +51,57 @@ class InitOptions:
 def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptions) -> None:
     root = _root(path)
     settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
-    stored = load_settings(read_if_present(root / SETTINGS_FILE))
     require_lfs(at(Path.cwd()))
-    if (root / ".git").exists():
-        require_settled(find_work_tree(root))
-    training_side = options.entry.training_side()
-    scaffold, placement = Scaffold(), None
+    repository = find_work_tree(root) if (root / ".git").exists() else None
+    if repository:
+        require_settled(repository)
+    plan = None
     if run_path:
-        scaffold, placement = _plan(outcome, run_path, root, settings, options.entry)
+        plan = plan_init(outcome, locate(run_path), root, repository, settings, options.entry)
     elif not (options.ci or options.hook):
         raise UsageError("init needs the training run.", "rlsubmit init RUN --gin FILE")
     else:
         find_work_tree(path)
+    scaffold = plan.scaffold if plan else Scaffold()
     if options.ci:
         _add_ci_job(scaffold, options.ci, options.ci_source)
-    if blocked := [name for name in scaffold.files if _is_blocked(root, name)]:
+    if blocked := [name for name in (*scaffold.files, *(plan.renewal.new if plan else ())) if _is_blocked(root, name)]:
         raise UsageError(f"A file or link stands where {blocked[0]} needs a folder.", "Move it away.")
 
     # Nothing has been changed up to here.
     root.mkdir(parents=True, exist_ok=True)
-    if not (root / ".git").exists():
+    if repository is None:
         at(root).run("init", "--quiet")
-    repository = find_work_tree(root)
+        repository = find_work_tree(root)
     enable_lfs(repository)
     new, kept = _write(repository, scaffold, settings.entrypoint)
-    if placement and ".gitignore" in kept:
-        _ignore_the_run(outcome, root, placement)
-    if SETTINGS_FILE in kept:
-        _complete_settings(outcome, root, settings, scaffold)
-    if run_path:
-        _remember(outcome, repository, training_side)
+    new += _copy(outcome, repository, plan) if plan else []
     hook = install_hook(repository, settings.tag_prefix) if options.hook else None
-
     outcome.figures.written, outcome.figures.kept = new, kept
     rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
     outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
     outcome.notes += scaffold.notes if new else []
-    outcome.notes += unapplied_flags(root, scaffold, kept, options.entry, stored, settings.profile)
-    outcome.notes += _advice(root, new, kept, settings, options, has_run=run_path is not None)
-    outcome.headline = f"{path} is ready." if new or hook else "Nothing changed."
+    _explain_kept(outcome, kept, options.ci)
+    if plan:
+        _finish(outcome, repository, plan, kept, settings, options.entry)
+
+    outcome.figures.ready = outcome.ok and not outcome.to_do
+    outcome.headline = _headline(path, outcome.to_do, has_changed=bool(new or hook or outcome.figures.renewed))
     outcome.next_command = repository.printed_rlsubmit("pack", str(run_path)) if run_path else ""
+
+
+def _headline(path: Path, to_do: list[str], *, has_changed: bool) -> str:
+    left = f"{path} has {count(len(to_do), 'thing')} to do before it is packed."
+    if has_changed:
+        return left if to_do else f"{path} is ready."
+    return f"Nothing changed. {left}" if to_do else "Nothing changed."
+
+
+def _explain_kept(outcome: Outcome, kept: list[str], ci: str | None) -> None:
+    if ci and CI_FILES[ci] in kept:
+        outcome.to_do.append(f"--ci was not applied to {CI_FILES[ci]}. Edit that, or delete it and run this again.")
+    if kept:
+        outcome.notes.append("A file that exists is never overwritten. Delete it to have it written anew.")
 
 
 def _add_ci_job(scaffold: Scaffold, host: str, source: str | None) -> None:
@@ -113,32 +130,63 @@ def _ignore_the_run(outcome: Outcome, root: Path, placement: Placement) -> None:
         outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
 
 
-def _complete_settings(outcome: Outcome, root: Path, settings: Settings, scaffold: Scaffold) -> None:
-    """Adds the keys that the user's file lacks. A value that it has stays."""
-    absent = {key: value for key, value in scaffold.settings.items() if not getattr(settings, KEYS[key][0])}
-    if absent:
-        write_atomically((root / SETTINGS_FILE).resolve(), with_values(read_if_present(root / SETTINGS_FILE), absent))
-        outcome.steps.append(Step("extended", f"{SETTINGS_FILE}, with {listing(absent)}"))
+def _complete_settings(
+    outcome: Outcome, root: Path, stored: Settings, scaffold: Scaffold, options: EntryOptions
+) -> None:
+    """Adds the keys that the user's file lacks, and the items that its lists lack. Other gin files replace its own."""
+    changes: dict[str, str | list[str]] = {}
+    for key, value in scaffold.settings.items():
+        present = getattr(stored, KEYS[key][0])
+        if not present:
+            changes[key] = value
+        elif key in _GROWING and not set(value) <= set(present):
+            changes[key] = list(dict.fromkeys([*present, *value]))
+        elif key == "policy.gin_files" and options.gin_files and not set(value) <= set(present):
+            changes[key] = value
+    if changes:
+        write_atomically((root / SETTINGS_FILE).resolve(), with_values(read_if_present(root / SETTINGS_FILE), changes))
+        outcome.steps.append(Step("set", f"{listing(changes)} in {SETTINGS_FILE}"))
 
 
-def _remember(outcome: Outcome, repository: Repository, given: TrainingSide) -> None:
-    side = given.over(remembered(repository))
-    remember(repository, side)
-    if given.python:
-        outcome.steps.append(Step("training", f"pack will play the reference with {side.python}"))
+def _copy(outcome: Outcome, repository: Repository, plan: Plan) -> list[str]:
+    """Returns the new copies."""
+    renewal = plan.renewal
+    for name, original in (renewal.new | renewal.renewed).items():
+        write_atomically(repository.root / name, original.read(), executable=original.is_executable)
+    own_lists = (line.file for name in OWN_LISTS for line in lines_of(repository.root, name))
+    tracked = set(repository.fields("ls-files", "-z"))
+    remember_written(repository, {*IMAGE_FILES, *own_lists} - tracked)  # The image cannot be built without them.
+    remember(repository, plan.side)
+    remember_origins(repository, renewal.origins)
+    show_renewal(outcome, renewal)
+    if plan.project.in_place:
+        outcome.steps.append(Step("in place", listing(sorted(plan.project.in_place), 20)))
+    return list(renewal.new)
 
 
-def _advice(
-    root: Path, new: list[str], kept: list[str], settings: Settings, options: InitOptions, *, has_run: bool
-) -> Iterator[str]:
-    if options.ci and CI_FILES[options.ci] in kept:
-        yield f"--ci was not applied to {CI_FILES[options.ci]}. Edit that, or delete it and run this again."
-    if kept:
-        yield "A file that exists is never overwritten. Delete it to have it written anew."
-    if has_run and not _uses_runtime(root):
-        yield "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"
-    if "aicrowd.json" in new and not options.entry.challenge and settings.challenge == Settings.challenge:
-        yield "Put your challenge's id into aicrowd.json."
+def _finish(
+    outcome: Outcome, repository: Repository, plan: Plan, kept: list[str], settings: Settings, options: EntryOptions
+) -> None:
+    """Completes the user's own files, and finds out what keeps the entry from being ready."""
+    root = repository.root
+    stored = load_settings(read_if_present(root / SETTINGS_FILE))
+    if ".gitignore" in kept:
+        _ignore_the_run(outcome, root, plan.placement)
+    if SETTINGS_FILE in kept:
+        _complete_settings(outcome, root, stored, plan.scaffold, options)
+    if options.python:
+        outcome.steps.append(Step("training", f"pack will play the reference with {plan.side.python}"))
+    outcome.to_do += plan.scaffold.to_do
+    outcome.to_do += unapplied_flags(root, plan.scaffold, kept, options, stored, settings.profile)
+    for finding in stale_copies(repository, plan.renewal, plan.renewal.origins):
+        outcome.to_do.append(f"{finding.path}: {finding.message} {finding.fix}")
+    outcome.to_do += left_to_the_entrant(root, load_settings(read_if_present(root / SETTINGS_FILE)))
+    if pins_file(root):
+        outcome.progress("resolving the packages")
+        recipe = recipe_for(root, settings)
+        outcome.add(
+            *regrade(judge_packages(root, recipe, settings, wheels_for(root, recipe, settings)), settings.rules)
+        )
 
 
 def _root(path: Path) -> Path:
@@ -152,27 +200,6 @@ def _root(path: Path) -> Path:
     return path.resolve()
 
 
-def _plan(
-    outcome: Outcome, run_path: Path, root: Path, settings: Settings, options: EntryOptions
-) -> tuple[Scaffold, Placement]:
-    run = locate(run_path)
-    try:
-        choice = choose(run)
-    except SubmissionError:
-        if any(not iteration.missing for iteration in run.iterations):
-            raise
-        choice = choose(run, str(run.iterations[-1].number))  # `pack --iteration` may still rescue it.
-    placement = place(root, run, next(iter(settings.checkpoints), DEFAULT_CHECKPOINT))
-    outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
-    outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
-    return plan_entry(root, choice, placement, settings, options), placement
-
-
 def _is_blocked(root: Path, name: str) -> bool:
     parents = [root / parent for parent in Path(name).parents][:-1]
     return any(parent.is_symlink() or (parent.exists() and not parent.is_dir()) for parent in parents)
-
-
-def _uses_runtime(root: Path) -> bool:
-    scripts = (path for pattern in ("*.py", "*/*.py") for path in root.glob(pattern) if path.stem != "rlsubmit_eval")
-    return any(path.is_file() and b"rlsubmit_eval" in path.read_bytes() for path in scripts)

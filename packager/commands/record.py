@@ -41,7 +41,7 @@ def record(
         raise UsageError("record needs the interpreter that you trained with.", "Add --python PATH.")
     if not can_record(side, choice):
         raise UsageError("The run does not say how its agent was played.", f"Add {ORIGINALS}.")
-    write_reference(record_step(outcome, side, choice, load_settings(None, flags)), out)
+    write_reference(record_step(outcome, side, choice, load_settings(None, flags)).reference, out)
     outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.headline = f"Wrote {out}."
     outcome.next_command = command(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 from packager.evaluation.engines import choose_engine
@@ -20,5 +21,9 @@ def shell(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:
     submission = open_ref(outcome, path, ref, flags)
     engine = choose_engine(submission.settings, outcome.notes.append)
     with built(outcome, submission, engine) as build:
-        outcome.say(f"This is the entry as the evaluator sees it. Start it with ./{submission.settings.entrypoint}")
+        settings = submission.settings
+        start = shlex.join(settings.command or [f"./{settings.entrypoint}"])
+        if settings.stand_ins:
+            start = f"PYTHONPATH={shlex.quote(':'.join(settings.stand_ins))} {start}"
+        outcome.say(f"This is the entry as the evaluator sees it. Start it with {start}")
         outcome.figures.shell = Shell(engine.shell(build))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,11 +49,14 @@ class Job:
     def orders_file(self) -> bytes:
         return json.dumps(self.orders).encode()
 
-    def for_supervisor(self, settings: Settings, command: list[str], folder: str) -> str:
-        """The argument of `watch.py`."""
+    def for_supervisor(self, settings: Settings, start_up: list[str], home: str, folder: str) -> str:
+        """The argument of `watch.py`. `start_up` is the image's ENTRYPOINT, and `home` holds the entry."""
+        command = list(settings.command) or [posixpath.join(home, settings.entrypoint)]
         return json.dumps(
             {
-                "command": command,
+                "command": [*start_up, *command],
+                "folder": home if settings.command else None,
+                "stand_ins": [posixpath.join(home, path) for path in settings.stand_ins],
                 "evidence": f"{folder}/evidence",
                 "port": settings.environment_port if settings.has_environment else None,
                 "cap": settings.memory,

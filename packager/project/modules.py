@@ -1,4 +1,4 @@
-"""Finds the entrant's own Python modules that a configuration or a script imports."""
+"""Finds the entrant's own Python modules by following imports."""
 
 from __future__ import annotations
 
@@ -15,13 +15,14 @@ _NOT_OURS = sys.stdlib_module_names | {Path(RUNTIME_FILE).stem}
 
 @dataclass
 class Modules:
-    files: dict[str, bytes] = field(default_factory=dict)
-    """By path in the repository."""
+    files: dict[Path, Path] = field(default_factory=dict)
+    """Each with the folder on Python's path that it is imported from."""
     libraries: set[str] = field(default_factory=set)
     """Top-level names that are imported, and that are not the entrant's."""
 
 
-def imports_of(source: bytes) -> Iterator[str]:
+def imports_of(source: bytes, package: Sequence[str] = ()) -> Iterator[str]:
+    """`package` names the folders above the file, for its relative imports."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -29,12 +30,14 @@ def imports_of(source: bytes) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package):
+            parts = list(package[: len(package) - node.level + 1]) if node.level else []
+            parts += [node.module] if node.module else []
+            yield from (".".join([*parts, alias.name]) for alias in node.names)
 
 
-def gather(names: Iterable[str], places: Sequence[Path]) -> Modules:
-    """A package is taken with all its Python files, and whatever they import is followed."""
+def gather(names: Iterable[str], places: Sequence[Path], *, whole_packages: bool) -> Modules:
+    """With `whole_packages` a package brings all its Python files, as some may be imported by a computed name."""
     modules, pending, seen = Modules(), list(names), set()
     while pending:
         name = pending.pop()
@@ -42,21 +45,33 @@ def gather(names: Iterable[str], places: Sequence[Path]) -> Modules:
         if top in _NOT_OURS or name in seen:
             continue
         seen.add(name)
-        found = next(filter(None, (_files_of(name, place) for place in places)), {})
-        if not found:
+        found = ((place, _files_of(name, place, whole_packages)) for place in places)
+        place, files = next(((place, files) for place, files in found if files), (Path(), []))
+        if not files:
             modules.libraries.add(top)
-        for relative, path in found.items():
-            if relative not in modules.files:
-                modules.files[relative] = path.read_bytes()
-                pending += imports_of(modules.files[relative])
+        for path in files:
+            if path not in modules.files:
+                modules.files[path] = place
+                pending += imports_of(path.read_bytes(), path.relative_to(place).parts[:-1])
     return modules
 
 
-def _files_of(name: str, place: Path) -> dict[str, Path]:
-    parts = name.split(".")
-    for depth in range(1, len(parts) + 1):  # The first parts may be folders without an __init__.py.
+def _files_of(name: str, place: Path, whole_packages: bool) -> list[Path]:
+    """The module and the packages above it. The name's end may be a function's, and a package may lack __init__.py."""
+    parts, files = name.split("."), []
+    for depth in range(1, len(parts) + 1):
         base = place.joinpath(*parts[:depth])
-        files = sorted(base.rglob("*.py")) if (base / "__init__.py").is_file() else [base.with_name(f"{base.name}.py")]
-        if files[0].is_file():
-            return {path.relative_to(place).as_posix(): path for path in files}
-    return {}
+        if (base / "__init__.py").is_file():
+            if whole_packages:
+                return sorted(path for path in base.rglob("*.py") if path.is_file())
+            files.append(base / "__init__.py")
+        elif (module := base.with_name(f"{base.name}.py")).is_file():
+            return [*files, module]
+    return files
+
+
+def import_folder(name: str, path: Path) -> Path | None:
+    """The folder from which `import name` finds this file. None for a module that was given another name."""
+    parts = path.parent.parts if path.stem == "__init__" else (*path.parent.parts, path.name.partition(".")[0])
+    wanted = tuple(name.split("."))
+    return Path(*parts[: -len(wanted)]) if parts[-len(wanted) :] == wanted else None

@@ -25,13 +25,31 @@ class TrainingSide(msgspec.Struct, frozen=True):
     create_agent: str | None = None
     policy: str | None = None
     environment: str | None = None
+    script: str | None = None
+    preset: str | None = None
+    imports: tuple[str, ...] = ()
+    includes: tuple[str, ...] = ()
+    stand_ins: tuple[str, ...] = ()
 
     def over(self, earlier: TrainingSide) -> TrainingSide:
         """This one, with what it leaves open taken from an earlier one."""
         given = {name: value for name, value in msgspec.structs.asdict(self).items() if value}
         if self.gin_files:
             given["gin_bindings"] = self.gin_bindings
+        for name in ("imports", "includes", "stand_ins"):
+            given[name] = tuple(dict.fromkeys((*getattr(earlier, name), *getattr(self, name))))
         return msgspec.structs.replace(earlier, **given)
+
+
+class Observed(msgspec.Struct, frozen=True):
+    """What the training side read while it played. Paths are absolute."""
+
+    modules: dict[str, str]
+    """The files of the modules that are no library's, by name."""
+    files: dict[str, bool]
+    """The data files, and whether each was opened by a relative path."""
+    libraries: list[str]
+    """The top-level names of the libraries' modules."""
 
 
 def interpreter_path(python: str | None) -> str | None:

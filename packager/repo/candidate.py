@@ -9,7 +9,7 @@ from pathlib import Path
 from packager.repo.git import Repository, nul_joined
 from packager.repo.index import index_entries, set_entries, store_blob
 from packager.repo.lfs_setup import LFS_FILTER, enable_lfs
-from packager.repo.snapshot import FILE
+from packager.repo.snapshot import EXECUTABLE, FILE
 from packager.results.errors import MachineError, UsageError
 from packager.system.paths import SCRATCH_PREFIX, read_if_present, write_atomically
 from packager.system.portable import encode_name
@@ -72,7 +72,8 @@ class Candidate:
         self.only_staged: set[str] = set()
         """Files whose staged version is neither HEAD's nor the one on disk, and so exists in the index alone."""
         self.tracked = index_entries(self.side)
-        self.edits: dict[str, Edit] = {}
+        self.edits: dict[str, list[Edit]] = {}
+        self.executables: set[str] = set()
 
     def remove(self, paths: Iterable[str]) -> None:
         set_entries(self.side, dict.fromkeys(paths))
@@ -93,17 +94,25 @@ class Candidate:
         if paths:
             self.side.run("add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=nul_joined(paths))
 
-    def put(self, path: str, content: bytes) -> None:
-        set_entries(self.side, {path: f"{FILE} {store_blob(self.side, content)}"})
+    def put(self, path: str, content: bytes, *, executable: bool = False) -> None:
+        set_entries(self.side, {path: f"{EXECUTABLE if executable else FILE} {store_blob(self.side, content)}"})
 
-    def edit(self, path: str, edit: Edit) -> None:
+    def edit(self, path: str, edit: Edit, *, executable: bool = False) -> None:
         """Change a file in the candidate now, and in the work tree on `publish`."""
         path = followed(self.repository, path)
-        content = edit(read_if_present(self.repository.root / path))
+        self.edits.setdefault(path, []).append(edit)
+        if executable:
+            self.executables.add(path)
+        content = self._edited(path)
         # With --path, git converts line ends as it will when it looks at the work tree's file.
         blob = self.side.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
-        set_entries(self.side, {path: f"{FILE} {blob}"})
-        self.edits[path] = edit
+        set_entries(self.side, {path: f"{EXECUTABLE if executable else FILE} {blob}"})
+
+    def _edited(self, path: str) -> bytes:
+        content = read_if_present(self.repository.root / path)
+        for edit in self.edits[path]:
+            content = edit(content)
+        return content or b""
 
     def commit(self, message: str) -> str:
         """The new commit, or HEAD if nothing differs from it."""
@@ -127,10 +136,9 @@ class Candidate:
         """Files, then the index, then the refs in one transaction: after a kill at any point a rerun ends the same."""
         repository = self.repository
         enable_lfs(repository)
-        for path, edit in self.edits.items():
-            present = read_if_present(repository.root / path)
-            if edit(present) != present:
-                write_atomically(repository.root / path, edit(present))
+        for path in self.edits:
+            if (content := self._edited(path)) != read_if_present(repository.root / path):
+                write_atomically(repository.root / path, content, executable=path in self.executables)
         entries = index_entries(self.side)
         # Only what the candidate changed, so that whatever the user staged meanwhile stays.
         changed = {p: entries.get(p) for p in {*entries, *self.tracked} if entries.get(p) != self.tracked.get(p)}

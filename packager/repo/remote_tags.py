@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from packager.repo.git import Repository
@@ -28,11 +29,13 @@ def ask_for_tags(repository: Repository, remote: str) -> dict[str, str]:
     return commits
 
 
-def known_tags(repository: Repository, remote: str | None) -> dict[str, str]:
+def known_tags(repository: Repository, remote: str | None, note: Callable[[str], None] | None = None) -> dict[str, str]:
     """The remote's tags if it answers soon and without a prompt, and otherwise those that it had when last asked."""
     if remote:
         with contextlib.suppress(RlsubmitError):
             return ask_for_tags(repository.unattended(_PATIENCE_SECONDS), remote)
+        if note:
+            note(f"{remote} did not answer, so what it has is as when it was last asked.")
     with contextlib.suppress(OSError, ValueError):
         return dict(json.loads(_record(repository).read_bytes()))
     return {}

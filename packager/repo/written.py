@@ -21,7 +21,8 @@ def written_files(repository: Repository) -> list[str]:
 
 
 def remember_written(repository: Repository, paths: Iterable[str]) -> None:
-    write_atomically(_record(repository), nul_joined(sorted({*written_files(repository), *paths})))
+    present = (path for path in paths if (repository.root / path).is_file())
+    write_atomically(_record(repository), nul_joined(sorted({*written_files(repository), *present})))
 
 
 def forget_written(repository: Repository) -> None:

@@ -20,7 +20,7 @@ def document(outcome: Outcome) -> dict[str, Any]:
         "ok": outcome.ok,
         "findings": [{key: getattr(finding, key) for key in keys} for finding in outcome.findings],
         "not_checked": [asdict(gap) for gap in outcome.not_checked],
-        "notes": outcome.notes,
+        "notes": [*outcome.notes, *outcome.to_do],
         "error": error and {"message": error.message, "fix": error.fix, "exit_code": error.exit_code},
         "steps": [asdict(step) for step in outcome.steps],
         **outcome.figures.as_json(),

@@ -6,14 +6,18 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from packager import __version__
 from packager.report.items import gaps, problems
 from packager.results.figures import (
+    Smoke,
     StrippedCheckpoint,
 )
 from packager.results.outcome import Outcome
+from packager.targets.tag_message import provenance
+from packager.text.phrases import duration
 from packager.text.quoting import printable
 from packager.text.sizes import format_size
 from packager.text.templating import render as render_template
@@ -61,6 +65,15 @@ def _chart(
     }
 
 
+def _times(smoke: Smoke) -> dict[str, str]:
+    seconds = {
+        "From the start to the first action": smoke.first_action_seconds,
+        "An action, on average": smoke.mean_action_seconds,
+        "The slowest action": smoke.slowest_action_seconds,
+    }
+    return {name: duration(value) for name, value in seconds.items() if value is not None}
+
+
 def render(outcome: Outcome) -> str:
     smoke, checkpoint, exhibits = outcome.figures.smoke, outcome.figures.checkpoint, outcome.exhibits
     clip = exhibits.clip or ""
@@ -83,6 +96,10 @@ def render(outcome: Outcome) -> str:
         outcome=outcome,
         subject=printable(outcome.subject),
         version=__version__,
+        date=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        provenance={name: printable(text) for name, text in provenance(outcome).items()},
+        times=_times(smoke) if smoke else {},
+        log_end="" if outcome.ok else printable(exhibits.log_end, keep="\n"),
         findings=problems(outcome),
         steps=[(step.name, printable(step.figure), step.seconds) for step in outcome.steps if step.name != "log"],
         notes=[printable(note) for note in outcome.notes] + [f"Not checked: {gap}" for gap in gaps(outcome)],

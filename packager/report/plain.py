@@ -30,6 +30,7 @@ def lines(outcomes: Sequence[Outcome]) -> Iterator[Line]:
         found = list(_findings(problems(outcome)))
         notes = [[("note: ", "cyan"), (printable(note), "")] for note in outcome.notes]
         notes += [[("not checked: ", "yellow"), (gap, "")] for gap in gaps(outcome)]
+        notes += [[("to do: ", "bold yellow"), (printable(text), "")] for text in outcome.to_do]
         figures = [_steps(outcome), _table(outcome.table)]
         # A failure leads with its cause.
         blocks = [*figures, found, notes] if outcome.ok else [found, *figures, notes]
@@ -81,7 +82,7 @@ def _table(rows: list[tuple[str, ...]]) -> list[Line]:
 def _ending(outcome: Outcome) -> list[Line]:
     ending: list[Line] = []
     if outcome.ok and outcome.headline:
-        ending.append([(printable(outcome.headline), "bold green")])
+        ending.append([(printable(outcome.headline), "bold yellow" if outcome.to_do else "bold green")])
     elif not outcome.ok and not outcome.error:
         errors = sum(finding.severity == "error" for finding in outcome.findings)
         text = f"Failed: {count(errors, 'error')}, {count(len(outcome.findings) - errors, 'warning')}."

@@ -111,6 +111,41 @@ class KeptItem:
     removed: bool
 
 
+@dataclass(frozen=True)
+class SubmissionRow:
+    tag: str
+    commit: str
+    date: str
+    run: str | None
+    iteration: int | None
+    mean: float | None
+    returns: list[float]
+    pushed: bool
+
+
+@dataclass(frozen=True)
+class ComparisonRow:
+    name: str
+    mean: float
+    low: float
+    high: float
+    returns: list[float]
+    is_worse: bool
+    """Than the best, beyond what chance explains."""
+
+
+@dataclass(frozen=True)
+class RunRow:
+    run: str
+    format: str
+    iterations: int
+    latest: int | None
+    return_: float | None
+    best: int | None
+    best_return: float | None
+    bytes: int
+
+
 @dataclass
 class Figures:
     """Each command sets those that it has. The others stay out of its JSON."""
@@ -119,7 +154,9 @@ class Figures:
     """None when `pack` made no tag."""
     commit: str | Absent | None = Absent.KEY
     """None when the index was judged."""
+    run: str | None = None
     checkpoint: CheckpointName | None = None
+    runs: list[RunRow] | None = None
     iterations: list[IterationRow] | None = None
     image: Image | None = None
     smoke: Smoke | None = None
@@ -129,6 +166,10 @@ class Figures:
     left_out: list[str] | None = None
     written: list[str] | None = None
     kept: list[str] | None = None
+    renewed: list[str] | None = None
+    ready: bool | None = None
+    submissions: list[SubmissionRow] | None = None
+    comparison: list[ComparisonRow] | None = None
     plan: list[PlannedAction] | None = None
     applied: bool | None = None
     remote: str | None = None

@@ -32,6 +32,7 @@ class Exhibits:
     largest_files: Mapping[str, int] = field(default_factory=dict)
     clip: str | None = None
     """A GIF, in base64."""
+    log_end: str = ""
 
 
 def _ignore(text: str) -> None:
@@ -53,6 +54,8 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[NotChecked] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    to_do: list[str] = field(default_factory=list)
+    """What the user must still do, though the command has done its part."""
     table: list[tuple[str, ...]] = field(default_factory=list)
     """Rows for the text report, the header first."""
     figures: Figures = field(default_factory=Figures)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from packager.results.findings import Finding, NotChecked, regrade
-from packager.rules import checkpoint, documents, entrypoint, layout, lfs, override, secrets, size
+from packager.rules import checkpoint, documents, entrypoint, kits, layout, lfs, override, secrets, size
 from packager.rules.submission import Submission
 
 CHECKS = (
@@ -21,6 +21,7 @@ CHECKS = (
     size.binaries,
     size.repository_size,
     entrypoint.entrypoint,
+    kits.stand_ins,
     documents.aicrowd_json,
     documents.build_files,
     layout.tag_name,

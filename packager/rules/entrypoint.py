@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import shlex
+
 from packager.checkpoint.folder import Unavailable
 from packager.repo.clean_room import checkout_eol
 from packager.repo.snapshot import EXECUTABLE, Snapshot
 from packager.results.findings import Finding, NotChecked
+from packager.rules.kits import CLASS_FILES
 from packager.rules.submission import Results, Submission
 from packager.settings import SETTINGS_FILE, Settings
 from packager.text.decoding import encoding_of
 from packager.text.phrases import listing
-
-_CLASS_KITS = ("submission_config.py", "agents/user_config.py", "agents/user_agent.py")
-"""Where AIcrowd's later starter kits name the agent's class."""
 
 
 def entrypoint(submission: Submission) -> Results:
     snapshot, path = submission.snapshot, submission.settings.entrypoint
     repository = snapshot.repository
     path = snapshot.resolve(path) or path
-    kit_files = [name for name in _CLASS_KITS if snapshot.is_file(name)]
+    if submission.settings.command and not snapshot.is_file(path):
+        yield from _kit_script(submission)
+        return
+    kit_files = [name for name in CLASS_FILES if snapshot.is_file(name)]
     if not snapshot.is_file(path) and kit_files and path == Settings.entrypoint:
         yield NotChecked("the entry point", f"there is no {path}, and a kit with {kit_files[0]} imports a class")
         return
@@ -42,6 +45,18 @@ def entrypoint(submission: Submission) -> Results:
         return
     if not script.startswith(b"\x7fELF"):
         yield from _judge_script(snapshot, path, script)
+
+
+def _kit_script(submission: Submission) -> Results:
+    settings, snapshot = submission.settings, submission.snapshot
+    if settings.script != settings.entrypoint and not snapshot.is_file(snapshot.resolve(settings.script) or ""):
+        fix = f"Commit it, or correct evaluation.command in {SETTINGS_FILE}."
+        yield Finding(
+            "entrypoint-missing", settings.script, "The smoke test starts this, and it is not committed.", fix
+        )
+    yield NotChecked(
+        "the entry point", f"the evaluator imports a class, and {shlex.join(settings.command)} stands for it"
+    )
 
 
 def _judge_script(snapshot: Snapshot, path: str, script: bytes) -> Results:

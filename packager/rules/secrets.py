@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
@@ -54,8 +55,13 @@ def secrets(submission: Submission) -> Results:
         why = f"only {count(len(chosen), 'file')} were searched, the likeliest and the nearest to the root"
         yield NotChecked(f"secret-committed in {count(len(small) - len(chosen), 'file')}", why)
     for path, data in snapshot.contents(chosen):
-        for kind, pattern in _PATTERNS.items():
-            if match := pattern.search(data):
-                fix = "Revoke it. Then remove it from the file, and from every commit that is not pushed yet."
-                line = data.count(b"\n", 0, match.start()) + 1
-                yield Finding("secret-committed", path, f"It holds {kind}.", fix, line=line)
+        for kind, line in find_secrets(data):
+            fix = "Revoke it. Then remove it from the file, and from every commit that is not pushed yet."
+            yield Finding("secret-committed", path, f"It holds {kind}.", fix, line=line)
+
+
+def find_secrets(data: bytes) -> Iterator[tuple[str, int]]:
+    """Each kind of secret in a file, with its first line."""
+    for kind, pattern in _PATTERNS.items():
+        if match := pattern.search(data):
+            yield kind, data.count(b"\n", 0, match.start()) + 1

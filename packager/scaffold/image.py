@@ -2,42 +2,95 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 from packaging.version import Version
 
-from packager.evaluation.image.recipe import python_image
+from packager.evaluation.image.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK
+from packager.evaluation.image.recipe import CONDA_BASE, SOURCES, image_command, python_image, reads_the_tree
 from packager.repo.patterns import with_lines
 from packager.scaffold.stacks import Stack
 from packager.settings import Settings
-from packager.text.package_names import library_name
+from packager.text.package_names import has_builds, library_name
 from packager.text.templating import render
 
-PINS_MARK = "# Pinned by `rlsubmit init`."
+IMAGE_FILES = (*SOURCES, *OWN_LISTS, PINS_FILE, "Pipfile.lock", "apt.txt", "postBuild", "start")
 
 
-def image_files(stack: Stack, settings: Settings, *, gpu: bool = False) -> dict[str, bytes]:
-    base = settings.base_image or python_image(stack.python)
-    # Even the headless builds of OpenCV used to link against GLib.
-    apt = ["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else []
-    # It needs apt, which another base may lack, and older builds are small enough as they are.
-    strip_symbols = not settings.base_image and Version(stack.version("tensorflow") or "0") >= Version("2.16")
-    dockerfile = render(
-        "entry/Dockerfile",
-        source="pins",
-        base_image=base,
-        apt=apt,
-        strip_symbols=strip_symbols,
-        entrypoint=settings.entrypoint,
-        post_build=False,
-        start=False,
-    )
-    resolved = [f"{PINS_MARK} Add your own packages here.", *requirement_lines(stack.resolved, gpu=gpu)]
+@dataclass(frozen=True)
+class OwnFiles:
+    """What the entrant and her kit say of the image."""
+
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """By name, for those of `IMAGE_FILES` that the entry has or is about to get."""
+
+    @property
+    def lists(self) -> list[str]:
+        return [name for name in OWN_LISTS if name in self.texts and not self.texts[name].startswith(PINS_MARK)]
+
+    @property
+    def manager(self) -> str | None:
+        """The file of conda or pipenv, which the evaluator would prefer to any list."""
+        return next((name for name in ("environment.yml", "Pipfile") if name in self.texts), None)
+
+    @property
+    def pins_file(self) -> str:
+        return PINS_FILE if OWN_LISTS[0] in self.lists or PINS_FILE in self.texts else OWN_LISTS[0]
+
+    def mentions(self, library: str) -> bool:
+        return re.search(rf"(?i)(?<![\w-]){_pattern(library)}(?!\w)", "\n".join(self.texts.values())) is not None
+
+
+def _pattern(library: str) -> str:
+    """For any spelling and any build of it."""
+    return library.replace("-", "[-_.]") + ("(-cpu|-gpu|-headless|-slim)?" if has_builds(library) else "")
+
+
+def image_files(
+    stack: Stack, settings: Settings, own: OwnFiles | None = None, *, gpu: bool = False
+) -> dict[str, bytes]:
+    own = own or OwnFiles()
+    advice = "Your own lists are installed after it." if own.lists else "Add your own packages here."
+    resolved = [f"{PINS_MARK} {advice}", *requirement_lines(stack.resolved, gpu=gpu)]
     no_deps = ["# Installed with --no-deps: what these declare is wrong, or heavier than what requirements.txt has."]
     no_deps += requirement_lines(stack.no_deps, gpu=gpu)
     return {
-        "Dockerfile": dockerfile.encode(),
-        "requirements.txt": with_lines(None, resolved),
-        "requirements-no-deps.txt": with_lines(None, no_deps),
+        "Dockerfile": _dockerfile(stack, settings, own).encode(),
+        own.pins_file: with_lines(None, resolved),
+        NO_DEPS_FILE: with_lines(None, no_deps),
     }
+
+
+def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles) -> str:
+    base = CONDA_BASE if own.manager == "environment.yml" else python_image(stack.python)
+    lists = "\n".join(own.texts[name] for name in own.lists)
+    managed = own.texts.get(own.manager or "", "")
+    supplied = {library_name(name) for name in stack.no_deps} | set(
+        filter(has_builds, map(library_name, stack.resolved))
+    )
+    return render(
+        "entry/Dockerfile",
+        base_image=settings.base_image or base,
+        python=stack.python,
+        # Even the headless builds of OpenCV used to link against GLib.
+        apt=["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else [],
+        has_apt_list="apt.txt" in own.texts,
+        has_tools="git+" in lists or own.manager or "postBuild" in own.texts,
+        source=own.manager,
+        files=[name for name in (own.manager, "Pipfile.lock") if name in own.texts],
+        needs_tree=reads_the_tree(managed) or "path" in managed,
+        pins=own.pins_file,
+        # It needs apt, which another base may lack, and older builds are small enough as they are.
+        strip_symbols=not settings.base_image and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
+        own=own.lists,
+        own_needs_tree=reads_the_tree(lists),
+        supplied=[_pattern(library) for library in sorted(supplied)],
+        command=image_command(settings),
+        post_build="postBuild" in own.texts,
+        start="start" in own.texts,
+    )
 
 
 def _brings_cuda(tensorflow: str) -> bool:

@@ -17,7 +17,7 @@ def installed() -> Iterator[Dict[str, Any]]:
             yield {"name": old.project_name, "version": old.version, "requires": requires, "modules": modules}
         return
     for found in metadata.distributions():
-        tops = {file.parts[0].partition(".")[0] for file in found.files or () if file.suffix == ".py"}
+        tops = {file.parts[0].partition(".")[0] for file in found.files or () if file.suffix in (".py", ".so", ".pyd")}
         yield {
             "name": found.metadata["Name"] or "",
             "version": found.version,

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.checkpoint.choose import Choice
 from packager.project.gin import Configuration
 from packager.project.training_side import TrainingSide, interpreter_path
 from packager.results.errors import UsageError
-from packager.settings.values import is_function_name
+from packager.settings.values import is_function_name, modules
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,23 @@ class EntryOptions:
     challenge: str | None = None
     gpu: bool = False
     policy: str | None = None
+    imports: Sequence[str] = ()
+    includes: Sequence[Path] = ()
+    stand_ins: Sequence[Path] = ()
+    command: str | None = None
 
     def training_side(self) -> TrainingSide:
         """What these flags, given in the current folder, say of training."""
         for flag, value in (("--create-agent", self.create_agent), ("--policy", self.policy)):
             if value and not is_function_name(value):
                 raise UsageError(f"{flag} {value} is not understood.", "Write it as module:function.")
-        names_originals = self.gin_files or self.policy or self.create_agent or self.environment
+        try:
+            modules(list(self.imports))
+        except ValueError as error:
+            raise UsageError(f"--import: {error}", "For a file or a folder, use --include.") from None
+        names_originals = any(
+            (self.gin_files, self.policy, self.create_agent, self.environment, self.script, self.preset)
+        )
         return TrainingSide(
             python=interpreter_path(self.python),
             folder=str(Path.cwd()) if names_originals else None,
@@ -42,6 +53,23 @@ class EntryOptions:
             create_agent=self.create_agent,
             policy=self.policy,
             environment=self.environment,
+            script=str(self.script.resolve()) if self.script else None,
+            preset=str(self.preset.resolve()) if self.preset else None,
+            imports=tuple(self.imports),
+            includes=tuple(map(os.path.abspath, self.includes)),
+            stand_ins=tuple(map(os.path.abspath, self.stand_ins)),
+        )
+
+    def completed_by(self, side: TrainingSide) -> EntryOptions:
+        """With what an earlier `init` was told."""
+        return replace(
+            self,
+            create_agent=side.create_agent,
+            policy=side.policy,
+            environment=side.environment,
+            script=Path(side.script) if side.script else None,
+            preset=Path(side.preset) if side.preset else None,
+            imports=side.imports,
         )
 
 
@@ -52,3 +80,10 @@ class EntryRequest:
     choice: Choice
     gin: Configuration
     options: EntryOptions
+
+    @property
+    def needs_library(self) -> bool:
+        """Whether the entry is known to play by the trainer's library."""
+        run = self.choice.run
+        by_trainer = self.gin.order or self.options.preset or run.format.name in run.trainer.formats_with_policy
+        return bool(by_trainer) and not self.options.policy

@@ -6,12 +6,14 @@ import json
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from packager.evaluation.image.packages import image_markers
 from packager.results.errors import UsageError
 from packager.scaffold.stacks import Stack, known_stack
 from packager.text.package_names import library_name
@@ -21,18 +23,49 @@ _ALWAYS_RECORDED = ("numpy", "gym", "gymnasium", "ale-py")
 _SUPPLIED_BY_IMAGE = {"pip", "wheel"}
 
 
+# Libraries load these if they are installed, and do as well without.
+_OPTIONAL = frozenset(
+    "tensorflow keras tf-keras jax jaxlib torch tensorboard wandb ipython matplotlib pandas rich tqdm pytest".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What is known of the packages that the entry needs."""
+
+    imported: Set[str]
+    """The top-level modules that the entrant's code names."""
+    used: Set[str] | None = None
+    """Those that were loaded while the training side played, if it was watched."""
+    listed: Set[str] = frozenset()
+    """The libraries in her own lists."""
+    by_url: str = ""
+    """The lines of those lists that give a URL or a path, spelled like libraries' names."""
+
+    def has(self, name: str, package: Any) -> bool:
+        modules = set(package["modules"] if package else ())
+        if name in self.listed:
+            return True
+        if self.used is None:
+            return not modules.isdisjoint(self.imported)
+        return not modules.isdisjoint(self.used & self.imported if name in _OPTIONAL else self.used)
+
+
 def stack_of(
-    python: str, trainer: Trainer, imported: Set[str], extra_pins: Sequence[Path], *, needs_library: bool
+    python: str, trainer: Trainer, wanted: Wanted, extra_pins: Sequence[Path], *, needs_library: bool
 ) -> tuple[Stack, list[str]]:
-    """The library, what the entrant's code imports, and all that they need. Also gives notes for the user."""
+    """The library, what the entrant's code uses, and all that they need. Also gives notes for the user."""
     found, library = _ask(python), trainer.library
     packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
     if library not in packages and needs_library:
         raise UsageError(f"{python} does not have {library}.", "Give the interpreter that you trained with.")
     # What the known stacks pin covers the packages that Dopamine imports without declaring them.
-    related = [known_stack(pins.name, extra_pins) for pins in trainer.pins]
+    is_used = needs_library or wanted.used is None or wanted.has(library, packages.get(library))
+    related = [known_stack(pins.name, extra_pins) for pins in trainer.pins] if is_used else []
     pending = [library_name(name) for stack in related for name in stack.resolved | stack.no_deps]
-    pending += [name for name, package in packages.items() if not imported.isdisjoint(package["modules"])]
+    pending += [name for name, package in packages.items() if wanted.has(name, package)]
+    # The entrant's own list says where these come from, and the index may have another package by that name.
+    packages = {name: one for name, one in packages.items() if not (one.get("from_source") and name in wanted.by_url)}
     chosen: dict[str, list[Requirement]] = {}
     while pending:
         name = pending.pop()
@@ -83,12 +116,10 @@ def _ask(python: str) -> Any:
 
 
 def _requirements(package: Any, python: str) -> Iterator[Requirement]:
-    image = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": "x86_64"}
-    image |= {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python, "extra": ""}
     for text in package["requires"]:
         try:
             requirement = Requirement(text)
         except InvalidRequirement:
             continue
-        if requirement.marker is None or requirement.marker.evaluate(image):
+        if requirement.marker is None or requirement.marker.evaluate(image_markers(python)):
             yield requirement

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from packager.scaffold.entry import Scaffold
+from packager.scaffold.model import Scaffold
 from packager.scaffold.request import EntryOptions
 from packager.settings import KEYS, SETTINGS_FILE, Settings
 from packager.text.phrases import listing
 
 _FLAGS_OF_SETTINGS = {
     "submission.policy": "--policy",
-    "policy.gin_files": "--gin",
     "policy.create_agent": "--create-agent",
+    "evaluation.command": "--command",
 }
 
 
@@ -21,8 +21,7 @@ def unapplied_flags(
     root: Path, scaffold: Scaffold, kept: list[str], options: EntryOptions, stored: Settings, profile: str
 ) -> Iterator[str]:
     """`kept` are the user's files that differ from ours, and `stored` is what her settings file says."""
-    pins = ["requirements.txt", "requirements-no-deps.txt"]
-    configuration = [name for name in scaffold.files if name.startswith("config/")]
+    pins = [name for name in scaffold.files if name.startswith("requirements")]
     files_of_flags = {
         "--challenge": ["aicrowd.json"]
         if options.challenge and not _holds(root / "aicrowd.json", options.challenge)
@@ -30,20 +29,15 @@ def unapplied_flags(
         "--gpu": pins if options.gpu else [],
         "--python": pins if options.python else [],
         "--dopamine": pins if options.pins else [],
-        "--gin": [name for name in configuration if name != "config/bindings.gin"],
-        "--gin-binding": ["config/bindings.gin"] if options.gin_bindings else [],
-        "--entry": ["run.py"] if options.script else [],
+        "--gin": ["run.py"] if options.gin_files and _names_other_gin_files(root, scaffold) else [],
         "--environment": ["run.py"] if options.environment and not _holds(root / "run.py", options.environment) else [],
-        "--preset": ["preset.py"] if options.preset else [],
     }
     for flag, files in files_of_flags.items():
         if stayed := [name for name in files if name in kept]:
             yield f"{flag} was not applied to {listing(stayed)}. Edit that, or delete it and run this again."
-        elif files is pins and files[0] not in scaffold.files:
-            yield f"{flag} pinned nothing, because the image is built from your own files."
     for key, value in scaffold.settings.items():
         present = getattr(stored, KEYS[key][0])
-        if present and present != (tuple(value) if isinstance(value, list) else value):
+        if key in _FLAGS_OF_SETTINGS and present and present != (tuple(value) if isinstance(value, list) else value):
             yield f"{_FLAGS_OF_SETTINGS[key]} was not applied to {SETTINGS_FILE}. Set {key} there to {value!r}."
     if SETTINGS_FILE in kept and stored.profile != profile:
         yield f'--profile was not applied to {SETTINGS_FILE}. Set profile = "{profile}" there.'
@@ -51,3 +45,11 @@ def unapplied_flags(
 
 def _holds(path: Path, text: str) -> bool:
     return path.is_file() and f'"{text}"' in path.read_text(errors="replace")
+
+
+def _names_other_gin_files(root: Path, scaffold: Scaffold) -> bool:
+    """As a script of the first release's may."""
+    script = root / "run.py"
+    if not script.is_file() or '.gin"' not in script.read_text(errors="replace"):
+        return False
+    return not all(_holds(script, name) for name in scaffold.settings["policy.gin_files"])

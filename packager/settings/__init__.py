@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypedDict
 
 from packager.evaluation.engines import ENGINES
@@ -40,6 +41,7 @@ class Flags(TypedDict, total=False):
     gpus: str | None
     platform: str | None
     build_network: str | None
+    wheels: str | None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Settings:
     """The entrant's own `load`, as `module:function`."""
     gin_files: tuple[str, ...] = ()
     create_agent: str | None = None
+    imports: tuple[str, ...] = ()
+    import_paths: tuple[str, ...] = ()
+    training_folder: str | None = None
     max_raw_file: int | None = None
     max_lfs_file: int | None = None
     max_raw_binary: int | None = None
@@ -63,6 +68,9 @@ class Settings:
     max_image: int | None = None
     lfs_threshold: int | None = None
     engine: str = "auto"
+    command: tuple[str, ...] = ()
+    """What the smoke test starts in place of the entry point, for a kit whose evaluator imports a class."""
+    stand_ins: tuple[str, ...] = ()
     memory: int = 10 * GB
     timeout: float = 600
     episodes: int = 3
@@ -76,6 +84,7 @@ class Settings:
     base_image: str | None = None
     platform: str = "linux/amd64"
     build_network: str | None = None
+    wheels: Path | None = None
     environment_command: tuple[str, ...] = ()
     environment_image: str | None = None
     environment_variables: Mapping[str, str] = field(default_factory=dict)
@@ -94,6 +103,17 @@ class Settings:
     def has_environment(self) -> bool:
         return bool(self.environment_command or self.environment_image)
 
+    @property
+    def plays_elsewhere(self) -> bool:
+        """Whether the smoke test's environment is known not to be training's."""
+        return self.has_environment or bool(self.stand_ins)
+
+    @property
+    def script(self) -> str:
+        """The file that the smoke test starts, as far as the settings tell."""
+        scripts = (word.removeprefix("./") for word in self.command if word.endswith((".py", ".sh")))
+        return next(scripts, self.entrypoint)
+
 
 # The file's key: the field that it sets, and its reader.
 KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
@@ -106,6 +126,9 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "submission.policy": ("policy", read.function),
     "policy.gin_files": ("gin_files", read.paths),
     "policy.create_agent": ("create_agent", read.function),
+    "policy.imports": ("imports", read.modules),
+    "policy.paths": ("import_paths", read.paths),
+    "policy.folder": ("training_folder", read.path),
     "limits.raw_file": ("max_raw_file", read.limit),
     "limits.lfs_file": ("max_lfs_file", read.limit),
     "limits.submission": ("max_submission", read.limit),
@@ -114,6 +137,8 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "limits.image": ("max_image", read.limit),
     "limits.lfs_threshold": ("lfs_threshold", read.limit),
     "evaluation.engine": ("engine", read.one_of("auto", *ENGINES)),
+    "evaluation.command": ("command", read.words),
+    "evaluation.stand_ins": ("stand_ins", read.paths),
     "evaluation.memory": ("memory", read.memory),
     "evaluation.timeout": ("timeout", read.positive),
     "evaluation.episodes": ("episodes", read.whole),
@@ -134,7 +159,8 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "training.versions": ("training_versions", read.table),
 }
 _SECTIONS = {key.split(".")[0] for key in KEYS if "." in key} | {"rules"}
-_READERS = dict(KEYS.values())
+# A folder of this machine's has no place in a commit, so it has no key.
+_READERS = {**dict(KEYS.values()), "wheels": read.folder}
 
 
 def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:

@@ -6,6 +6,7 @@ import math
 import re
 import shlex
 from collections.abc import Callable
+from pathlib import Path
 
 from packager.system.paths import is_inside
 from packager.text.phrases import suggestion
@@ -114,3 +115,16 @@ def seed(value: object) -> int:
     if not (number(value).is_integer() and 0 <= number(value) < 2**31):
         raise ValueError(f"{value!r} is not a whole number from 0 to {2**31 - 1}")
     return int(number(value))
+
+
+def modules(value: object) -> tuple[str, ...]:
+    names = tuple(map(line, value if isinstance(value, list) else [value]))
+    if wrong := [name for name in names if not all(part.isidentifier() for part in name.split("."))]:
+        raise ValueError(f"{wrong[0]!r} is not a module's name, such as my_package.networks")
+    return names
+
+
+def folder(value: object) -> Path:
+    if not Path(line(value)).is_dir():
+        raise ValueError(f"{value!r} is not a folder")
+    return Path(line(value)).absolute()

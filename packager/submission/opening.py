@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.checkpoint.folder import Unavailable
@@ -16,8 +16,9 @@ from packager.results.figures import (
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.rules import judge
+from packager.rules.kits import local_evaluation
 from packager.rules.submission import Submission
-from packager.settings import SETTINGS_FILE, Flags, load_settings
+from packager.settings import SETTINGS_FILE, Flags, Settings, load_settings
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import count
 from packager.text.sizes import format_size
@@ -59,7 +60,14 @@ def open_submission(outcome: Outcome, repository: Repository, options: CheckOpti
         else ""
     )
     tag = name.removeprefix("refs/tags/") if name and name.startswith("refs/tags/") else None
-    return Submission(snapshot, load_settings(data, options.flags), tag, options.remote)
+    settings = load_settings(data, options.flags)
+    if (
+        not settings.command
+        and settings.entrypoint == Settings.entrypoint
+        and settings.entrypoint not in snapshot.entries
+    ):
+        settings = replace(settings, command=local_evaluation(snapshot.containing("local", "test_submission")))
+    return Submission(snapshot, settings, tag, options.remote)
 
 
 def open_ref(outcome: Outcome, path: Path, ref: str, flags: Flags) -> Submission:

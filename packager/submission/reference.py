@@ -8,8 +8,8 @@ from pathlib import Path
 
 from packager.checkpoint.choose import Choice
 from packager.evaluation.reference.model import Reference, read_reference
-from packager.evaluation.reference.recorder import can_record, record
-from packager.project.training_side import TrainingSide, interpreter_path, remembered
+from packager.evaluation.reference.recorder import Recorded, can_record, record
+from packager.project.training_side import Observed, TrainingSide, interpreter_path, remembered
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
 from packager.results.figures import ReferenceFigures
@@ -36,41 +36,46 @@ class ReferenceOptions:
 
 def reference_for_pack(
     outcome: Outcome, repository: Repository, choice: Choice, settings: Settings, options: ReferenceOptions
-) -> Reference | NotChecked:
-    """What was asked for by a flag must work. What `init` remembered is tried, and is not checked if it fails."""
+) -> tuple[Reference | NotChecked, Observed | None]:
+    """What was asked for by a flag must work. What `init` remembered is tried, and is not checked if it fails.
+
+    Also returns what the training side read, if it was played here.
+    """
     if options.go_without:
-        return NotChecked(_RULE, "--no-reference was given")
+        return NotChecked(_RULE, "--no-reference was given"), None
     if len(settings.checkpoints) > 1:
-        return NotChecked(_RULE, "an ensemble plays otherwise than any one of its runs did")
+        return NotChecked(_RULE, "an ensemble plays otherwise than any one of its runs did"), None
     if options.file:
         reference = read_reference(options.file)
         if not reference.is_of(choice.contents):
             message = f"{options.file} was recorded from iteration {reference.iteration} of other weights than these."
             raise UsageError(message, "Record it again from this run, with the same --iteration.")
         _show(outcome, reference, f"from {options.file}", was_cached=False)
-        return reference
+        return reference, None
 
     side = TrainingSide(python=interpreter_path(options.python)).over(remembered(repository))
     if not side.python:
-        return NO_REFERENCE
+        return NO_REFERENCE, None
     try:
         if not can_record(side, choice):
             again = repository.printed_rlsubmit("init", str(choice.run.base))
             fix = f"In the folder that training was started in, run {again} with {ORIGINALS}."
             raise UsageError("rlsubmit was not told how training played the agent.", fix)
-        return record_step(outcome, side, choice, settings)
+        recorded = record_step(outcome, side, choice, settings)
+        return recorded.reference, recorded.observed
     except UsageError as error:
         if options.python:
             raise
-        return NotChecked(_RULE, " ".join(f"{error.message} {error.fix}".split("\n")))
+        return NotChecked(_RULE, " ".join(f"{error.message} {error.fix}".split("\n"))), None
 
 
-def record_step(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Reference:
+def record_step(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Recorded:
     started = time.monotonic()
-    reference, was_cached = record(side, choice, settings.seed or 0, settings.timeout, outcome.progress)
-    _show(outcome, reference, "recorded before" if was_cached else "played on the training side", was_cached=was_cached)
+    recorded = record(side, choice, settings.seed or 0, settings.timeout, outcome.progress)
+    origin = "recorded before" if recorded.was_cached else "played on the training side"
+    _show(outcome, recorded.reference, origin, was_cached=recorded.was_cached)
     outcome.steps[-1].seconds = time.monotonic() - started
-    return reference
+    return recorded
 
 
 def _show(outcome: Outcome, reference: Reference, origin: str, *, was_cached: bool) -> None:

@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
+from packager.project.model import Original
+from packager.project.unasked import MAX_FILE_BYTES
 from packager.repo.candidate import Candidate, followed
 from packager.repo.index import index_entries
 from packager.repo.lfs_store import store_of
-from packager.repo.patterns import checkpoint_attributes, ignore_pattern, is_plain_checkpoint_file, with_lines
+from packager.repo.patterns import (
+    LFS,
+    attribute_line,
+    checkpoint_attributes,
+    ignore_pattern,
+    is_plain_checkpoint_file,
+    with_lines,
+)
 from packager.repo.snapshot import take_snapshot
 from packager.repo.written import written_files
 from packager.results.outcome import Outcome
 from packager.rules.submission import Submission
 from packager.scaffold.runtime import is_untouched_runtime, runtime_source
-from packager.settings import SETTINGS_FILE, Settings, with_checkpoints
+from packager.settings import SETTINGS_FILE, Settings, with_checkpoints, with_values
+from packager.submission.carrying import Carried
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE, is_below, join, read_if_present
 from packager.text.phrases import count, listing
@@ -34,7 +45,15 @@ class Stripped:
     """Every checkpoint folder that the entry will have."""
 
 
-def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: Settings, *, everything: bool) -> None:
+def stage(
+    outcome: Outcome,
+    candidate: Candidate,
+    stripped: Stripped,
+    carried: Carried,
+    settings: Settings,
+    *,
+    everything: bool,
+) -> None:
     """Fills the candidate with the entrant's changes, the new checkpoint and the generated files."""
     placement = stripped.placement
     # These go first, or `take_changes` would hash gigabytes of replay.
@@ -47,6 +66,7 @@ def stage(outcome: Outcome, candidate: Candidate, stripped: Stripped, settings: 
         outcome.notes.append(f"Took {files} as on disk. The other version that you had staged stays staged.")
     untracked = _add_new_files(candidate, placement, settings, everything=everything)
 
+    _put_project(candidate, carried, placement)
     _put_checkpoints(candidate, stripped)
     _record_checkpoint_paths(candidate, stripped, settings)
     index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
@@ -78,6 +98,31 @@ def _add_new_files(candidate: Candidate, placement: Placement, settings: Setting
     if settings.entrypoint in written and entrypoint in index_entries(candidate.side):
         candidate.side.run("update-index", "--chmod=+x", "--", entrypoint)  # Whatever core.fileMode says.
     return [] if everything else untracked
+
+
+def _put_project(candidate: Candidate, carried: Carried, placement: Placement) -> None:
+    root, renewal = candidate.repository.root, carried.renewal
+    taken = {name: one for name, one in (renewal.new | renewal.renewed).items() if not is_below(name, placement.folder)}
+    untracked = [name for name in (*carried.in_place, *renewal.origins.files) if name not in candidate.tracked]
+    untracked = [name for name in untracked if (root / name).is_file() and not placement.is_training(name)]
+    candidate.add([name for name in untracked if name not in taken and not is_below(name, placement.folder)])
+    for name, original in taken.items():
+        candidate.edit(name, functools.partial(_replaced_by, original.read()), executable=original.is_executable)
+
+    sources = {name: root / name for name in untracked} | {name: one.path for name, one in taken.items() if one.path}
+    store = store_of(candidate.repository, candidate.repository.config())
+    for name, source in sources.items():
+        if source.stat().st_size > MAX_FILE_BYTES and not is_below(name, placement.folder):
+            candidate.put(name, store.add(source).serialize(), executable=Original(source).is_executable)
+            candidate.edit(".gitattributes", functools.partial(with_lines, lines=[attribute_line(name, LFS)]))
+    for name, lines in carried.pins.items():
+        candidate.edit(name, functools.partial(with_lines, lines=lines))
+    if carried.paths:
+        candidate.edit(SETTINGS_FILE, functools.partial(with_values, values={"policy.paths": carried.paths}))
+
+
+def _replaced_by(new: bytes, present: bytes | None) -> bytes:
+    return new
 
 
 def _put_checkpoints(candidate: Candidate, stripped: Stripped) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,14 +14,17 @@ from packager.evaluation.engines.model import Build, Engine
 from packager.evaluation.expectation import expectations
 from packager.evaluation.image.pins import unpinned_packages
 from packager.evaluation.image.recipe import recipe_for
+from packager.evaluation.image.resolving import judge_packages
+from packager.evaluation.image.wheels import wheels_for
 from packager.evaluation.job import Job
-from packager.evaluation.judges import judge
+from packager.evaluation.judges import FOR_MEASURING, JUDGES, Judge, judge
 from packager.evaluation.judges.trial import Trial
 from packager.evaluation.ledger import Episode
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
 from packager.evaluation.reference.model import Reference
 from packager.repo.export import exported
+from packager.results.errors import SubmissionError
 from packager.results.figures import Smoke
 from packager.results.findings import Finding, NotChecked, regrade
 from packager.results.outcome import Exhibits, Outcome, Step
@@ -32,6 +35,8 @@ from packager.submission.reference import NO_REFERENCE
 from packager.text.phrases import count, duration, listing
 from packager.text.sizes import format_size
 
+_LOG_LINES = 40
+
 
 @dataclass(frozen=True)
 class TrialOptions:
@@ -40,18 +45,31 @@ class TrialOptions:
     clip: bool = False
     scratch: Path | None = None
     reference: Reference | NotChecked = NO_REFERENCE
+    judges: Sequence[Judge] = JUDGES
 
 
 @contextmanager
 def built(outcome: Outcome, submission: Submission, engine: Engine, scratch: Path | None = None) -> Iterator[Build]:
     """Exports the commit and builds it. The exported files last until the block ends."""
+    settings = submission.settings
     with exported(submission.snapshot, scratch) as tree:
+        recipe = recipe_for(tree, settings)
+        wheels = wheels_for(tree, recipe, settings)
+        outcome.progress("resolving the packages")
+        verdicts = regrade(judge_packages(tree, recipe, settings, wheels), settings.rules)
+        outcome.add(*verdicts)
+        if errors := [one for one in verdicts if isinstance(one, Finding) and one.severity == "error"]:
+            raise SubmissionError(*errors)
+        if wheels:
+            what = f"the evaluator's {listing(f'{wheel.name} {wheel.version}' for wheel in wheels)}"
+            outcome.add(NotChecked(what, "--wheels supplied it here, and the evaluator's build asks the index"))
+        elif settings.wheels:
+            outcome.notes.append(f"{settings.wheels} has no wheel that the lists name and that fits the image.")
         with outcome.step(engine.build_step) as step:
             build = engine.build(submission.snapshot, tree, outcome.progress)
             step.figure = build.summary
         outcome.figures.image = build.image
-        unpinned = unpinned_packages(tree, recipe_for(tree, submission.settings))
-        outcome.add(*regrade([*build.findings, *unpinned], submission.settings.rules))
+        outcome.add(*regrade([*build.findings, *unpinned_packages(tree, recipe)], settings.rules))
         yield build
 
 
@@ -61,6 +79,17 @@ def try_unchecked(outcome: Outcome, submission: Submission, options: TrialOption
     outcome.add(*presence(submission))
     try_out(outcome, submission, engine, options)
     outcome.headline = "Passed: the trained agent plays."
+
+
+def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[float]:
+    """Returns the returns of an entry whose trained agent was seen to play, however low they are."""
+    outcome.add(*presence(submission))
+    try_out(outcome, submission, engine, TrialOptions(judges=FOR_MEASURING))
+    returns = outcome.figures.smoke.returns if outcome.figures.smoke else []
+    if outcome.ok and len(returns) < 2:
+        fix = "Call rlsubmit_eval.record_episode(total_return) after each episode."
+        outcome.add(Finding("no-episodes", None, "It gave fewer than two returns, so there is no interval.", fix))
+    return returns[: submission.settings.episodes]
 
 
 def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
@@ -75,6 +104,9 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         if any(finding.rule == "user-missing" and finding.severity == "error" for finding in outcome.findings):
             return  # Running it as another user would show nothing about the evaluator's run.
         outcome.add(*engine.limits_not_enforced())
+        if settings.stand_ins:
+            why = f"the modules in {listing(settings.stand_ins)} stood in for it, which the evaluator does not load"
+            outcome.add(NotChecked("the real environment", why))
 
         def run(purpose: str, job: Job) -> Recording:
             with Log("agent") as log:
@@ -86,7 +118,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         with outcome.step("smoke") as step:
             recording = run("", Job(settings.episodes, settings.timeout, orders, options.clip))
             trial = Trial(recording, expected, snapshot, build.tree, run, options.reference)
-            verdicts = list(judge(trial))
+            verdicts = list(judge(trial, options.judges))
             outcome.add(*(verdict for verdict in verdicts if not isinstance(verdict, Step)))
             smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
             restored = "weights verified" if smoke.restored else "weights NOT verified"
@@ -146,6 +178,7 @@ def _exhibits(trial: Trial) -> Exhibits:
         training_curve=[(number, score.mean) for number, score in sorted(scores.items())],
         largest_files={path: snapshot.size(path) for path in heapq.nlargest(6, snapshot.entries, snapshot.size)},
         clip=trial.recording.clip,
+        log_end=trial.recording.log.last_lines(_LOG_LINES),
     )
 
 

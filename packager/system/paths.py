@@ -47,3 +47,9 @@ def write_atomically(path: Path, data: bytes, *, executable: bool = False) -> No
 
 def read_if_present(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
+
+
+def without_home(path: Path) -> str:
+    """For a path that others will read, who need not learn the user's name."""
+    home = Path.home()
+    return f"~/{path.relative_to(home).as_posix()}" if home != home.parent and home in path.parents else str(path)

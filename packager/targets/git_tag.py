@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from packager import __version__
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
 from packager.repo.remote import default_remote
@@ -14,6 +13,7 @@ from packager.results.outcome import Outcome, Step
 from packager.settings import Settings
 from packager.targets.git_push import choose_remote, push_tag
 from packager.targets.model import Destination
+from packager.targets.tag_message import tag_message
 
 
 class GitTag:
@@ -41,7 +41,7 @@ class GitTag:
 
     def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
         earlier = self._earlier_tag(commit)
-        candidate.publish(commit, None if earlier else self.tag, _tag_message(outcome, subject))
+        candidate.publish(commit, None if earlier else self.tag, tag_message(outcome, subject))
         outcome.figures.tag = self.tag = earlier or self.tag
         outcome.steps.append(Step("tag", f"{self.tag} at {commit[:12]}"))
         outcome.headline = f"Passed. Tagged {self.tag}."
@@ -62,10 +62,3 @@ class GitTag:
             push_tag(outcome, self.repository, snapshot, self.tag, self.remote, self.prefix)
         else:
             outcome.next_command = self.repository.printed_rlsubmit("push", self.tag)
-
-
-def _tag_message(outcome: Outcome, subject: str) -> str:
-    rows = [f"{step.name}: {step.figure}" for step in outcome.steps if step.name != "log"]
-    rows += [f"warning: {rule}" for rule in dict.fromkeys(finding.rule for finding in outcome.findings)]
-    rows += [f"not checked: {gap.what}" for gap in outcome.not_checked]
-    return "\n".join([f"Submit {subject}", "", *rows, "", f"Tested by rlsubmit {__version__}.", ""])

@@ -10,3 +10,7 @@ _BUILDS = re.compile(r"(tensorflow|opencv-python|rl-coach)-(?:cpu|gpu|macos|inte
 def library_name(distribution: str) -> str:
     name = re.sub(r"[-_.]+", "-", distribution).lower()
     return build[1] if (build := _BUILDS.fullmatch(name)) else name
+
+
+def has_builds(library: str) -> bool:
+    return _BUILDS.fullmatch(f"{library}-cpu") is not None

@@ -15,7 +15,8 @@ from .dopamine_guard import _DOPAMINE_FORMATS, _guard
 from .dopamine_weights import _live_shapes
 from .evidence import _ROOT, _failure
 from .packed import _required_manifest
-from .policy import _environment_makers, _imported, _policy_loaders
+from .policy import _environment_makers, _policy_loaders
+from .project import _import_project, _imported, _listed, _project_folders
 from .proof import _recorded, _reshaped, _size_in_training
 from .sessions import _tf1
 from .settings import _setting
@@ -25,9 +26,14 @@ _FIRST_AGENTS = (("implicit_quantile", "ImplicitQuantileAgent"), ("rainbow", "Ra
 _PROBE_ACTIONS = 2
 
 
+def _gin_path(path: str) -> str:
+    paths = [os.path.join(folder, path) for folder in _project_folders()]
+    return next(filter(os.path.isfile, paths), paths[-1])
+
+
 def _gin_text(path: str) -> str:
     """A gin file's statements, with those of the files that it includes from the entry."""
-    path = os.path.join(_ROOT, path)
+    path = _gin_path(path)
     if not os.path.isfile(path):
         return ""
     with open(path, encoding="utf-8") as file:
@@ -37,9 +43,8 @@ def _gin_text(path: str) -> str:
 
 def _gin_files() -> List[str]:
     """Those of the settings, or else those in config/ that no other includes, with the bindings last."""
-    named = _setting("policy.gin_files")
-    if named:
-        return [named] if isinstance(named, str) else list(named)
+    if _listed("policy.gin_files"):
+        return [os.path.join(_ROOT, path) for path in _listed("policy.gin_files")]
     found = [
         "config/" + os.path.basename(path) for path in glob.glob(os.path.join(glob.escape(_ROOT), "config", "*.gin"))
     ]
@@ -64,6 +69,7 @@ class _Experiment:
         self.module = importlib.import_module(f"{package}.run_experiment")
         if with_tensorflow_agent and hasattr(_tf1(), "disable_v2_behavior"):
             _tf1().disable_v2_behavior()  # As Dopamine's training command does.
+        _import_project()
         own_factory = _setting("policy.create_agent")
         self.own_factory = _imported(own_factory) if own_factory else None
         self.parse(files)
@@ -75,11 +81,11 @@ class _Experiment:
         if not files:
             raise _failure("agent-not-restored", "Dopamine needs its gin files. Name them in policy.gin_files.")
 
-        def in_entry(path: str) -> str:
-            return os.path.join(_ROOT, path)
+        def read(path: str) -> Any:
+            return open(_gin_path(path))
 
-        gin.config.register_file_reader(lambda path: open(in_entry(path)), lambda path: os.path.isfile(in_entry(path)))  # noqa: SIM115
-        self.module.load_gin_configs([in_entry(path) for path in files], [])
+        gin.config.register_file_reader(read, lambda path: os.path.isfile(_gin_path(path)))
+        self.module.load_gin_configs([_gin_path(path) for path in files], [])
 
     def factory(self) -> Callable[..., Any]:
         """The function that a Runner calls to build the agent."""

@@ -62,8 +62,12 @@ def _on_reset(original: Any, environment: Any, *args: Any, **kwargs: Any) -> Any
 
 
 def _on_step(original: Any, environment: Any, *args: Any, **kwargs: Any) -> Any:
-    if _here.watch or not _is_watched(environment) or not (args or kwargs):
+    if not _is_watched(environment) or not (args or kwargs):
         return original(environment, *args, **kwargs)
+    if _here.watch:
+        result = original(environment, *args, **kwargs)
+        _here.watch.inner_step = environment, result
+        return result
     if args:
         return _watch_on(environment).step(
             environment, lambda sent: original(environment, sent, *args[1:], **kwargs), args[0]

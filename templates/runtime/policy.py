@@ -5,25 +5,22 @@ import importlib
 import importlib.util
 import os
 import re
-import sys
-import threading
 from typing import Any, Callable, Dict, Optional
 
 from .choices import _pending, _timed_choice
 from .evidence import _EVIDENCE, _ROOT, _emit, _failure, _here
 from .packed import _required_manifest, checkpoint_dir
+from .project import _as_in_training, _import_project, _imported, _listed
 from .proof import _restores
 from .seeds import _seed_loading
 from .settings import _setting
 from .shares import _Choice
-from .start import install
 from .tracing import _answer_all, _is_to_answer, _record_call, _seed_of_recorded_call
 from .values import _numbers
 
 # By checkpoint format, from the trainers' parts.
 _policy_loaders: Dict[str, Callable[[str, Any], Callable[[Any], Any]]] = {}
 _environment_makers: Dict[str, Callable[[], Any]] = {}
-_loading = threading.RLock()
 
 
 class _Policy:
@@ -73,11 +70,12 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
     Each call gives a policy with a state of its own, for one of several parallel episodes. Dopamine builds an agent
     from the spaces of its environment, so giving one that you already have saves time.
     """
-    with _loading:
-        install()
+    folder = folder and os.path.abspath(folder)
+    with _as_in_training():
         own = _setting("submission.policy")
         folders = [folder] if folder else _checkpoint_folders()
         if own:
+            _import_project()
             load = _imported(own)
             _report_files(folders)
             _seed_loading()
@@ -92,29 +90,20 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
 
 def make_environment(name: Optional[str] = None) -> Any:
     """Makes an environment from a Gymnasium id or a `module:function`. For Dopamine, the default is the gin files'."""
-    if name is None:
-        with _loading:
-            install()
+    with _as_in_training():
+        if name is None:
             kind = _required_manifest(_checkpoint_folders()[0])["format"]
             if kind not in _environment_makers:
                 raise ValueError(f"A {kind} checkpoint does not name its environment. Give make_environment a name.")
             return _environment_makers[kind]()
-    if re.fullmatch(r"[\w.]+:\w+", name):
-        return _imported(name)()
-    return importlib.import_module("gymnasium" if importlib.util.find_spec("gymnasium") else "gym").make(name)
+        _import_project()
+        if re.fullmatch(r"[\w.]+:\w+", name):
+            return _imported(name)()
+        return importlib.import_module("gymnasium" if importlib.util.find_spec("gymnasium") else "gym").make(name)
 
 
 def _checkpoint_folders() -> Any:
-    paths = _setting("checkpoint.paths")
-    paths = [paths] if isinstance(paths, str) else paths
-    return [os.path.join(_ROOT, path) for path in paths] if paths else [checkpoint_dir()]
-
-
-def _imported(name: str) -> Any:
-    module, _, function = name.partition(":")
-    if _ROOT not in sys.path:
-        sys.path.append(_ROOT)
-    return getattr(importlib.import_module(module), function)
+    return [os.path.join(_ROOT, path) for path in _listed("checkpoint.paths")] or [checkpoint_dir()]
 
 
 def _report_files(folders: Any) -> None:

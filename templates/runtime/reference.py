@@ -11,7 +11,7 @@ import os
 import pathlib
 import shutil
 import sys
-from typing import Any, Callable, Dict, Set
+from typing import Any, Callable, Dict
 
 from .evidence import _JOB, _emit, episodes
 from .hooks import _wrap
@@ -22,7 +22,8 @@ from .start import install
 from .tracing import _answer
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_files_read: Set[str] = set()
+_files_read: Dict[str, bool] = {}  # With whether the path was a relative one.
+_loaded_at_the_start = set(sys.modules)
 
 
 class _TrainingSide:
@@ -53,17 +54,25 @@ def _is_protected(path: Any) -> bool:
     return bool(around) and max(around, key=len) in _JOB["protected"]
 
 
+def _note_reading(file: Any) -> None:
+    if not isinstance(file, int):
+        path = os.path.abspath(os.fsdecode(file))
+        _files_read[path] = _files_read.get(path) or not os.path.isabs(file)
+
+
 def _open_file(original: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
     if _is_protected(file) and set(mode) & set("wax+"):
         return original(os.devnull, mode.replace("x", "w"), *args, **kwargs)
-    if _is_protected(file):
-        _files_read.add(os.path.abspath(os.fsdecode(file)))
+    if not set(mode) & set("wax"):
+        _note_reading(file)
     return original(file, mode, *args, **kwargs)
 
 
 def _open_descriptor(original: Any, path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
     if flags & _WRITING and _is_protected(path):
         return original(os.devnull, os.O_RDWR)
+    if not flags & _WRITING:
+        _note_reading(path)
     return original(path, flags, *args, **kwargs)
 
 
@@ -88,16 +97,34 @@ def _protect_folders() -> None:
     _wrap(shutil, "rmtree", _change_file)
 
 
+def _is_installed(path: str) -> bool:
+    return "-packages" in path or path.startswith(os.path.dirname(os.__file__))
+
+
+def _is_the_systems(path: str) -> bool:
+    """Also for the settings and caches that libraries keep in hidden folders."""
+    starts = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", "/run/", "/System/", "/Library/", sys.prefix)
+    return not _is_protected(path) and (path.startswith(starts) or os.sep + "." in path)
+
+
 def _report_sources() -> None:
-    """The files that this side's behaviour may depend on, so that rlsubmit can tell when its trace is stale."""
-    standard, modules = os.path.dirname(os.__file__), {}
+    """What this side's behaviour may depend on: rlsubmit carries it, and can tell by it when the trace is stale."""
+    modules, libraries = {}, set()
     for name, module in list(sys.modules.items()):
         path = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(path, str) and "-packages" not in path and not path.startswith(standard) and os.path.isfile(path):
+        if not isinstance(path, str) or not os.path.isfile(path):
+            continue
+        if not _is_installed(path):
             modules[name] = os.path.abspath(path)
-    libraries = [os.path.abspath(folder) for folder in sys.path if folder.endswith("-packages")]
-    files = [path for path in sorted(_files_read) if "-packages" not in path and not path.startswith(standard)]
-    _emit("sources", modules=modules, files=files, libraries=libraries)
+        elif "-packages" in path and name not in _loaded_at_the_start:
+            libraries.add(name.partition(".")[0])
+    folders = [os.path.abspath(folder) for folder in sys.path if folder.endswith("-packages")]
+    files = {
+        path: is_relative
+        for path, is_relative in sorted(_files_read.items())
+        if os.path.isfile(path) and not (_is_installed(path) or _is_the_systems(path) or ".egg-info" in path)
+    }
+    _emit("sources", modules=modules, files=files, libraries=sorted(libraries), package_folders=folders)
 
 
 def _play_reference() -> None:

@@ -32,6 +32,7 @@ class _Watch:
         self.seed_to_give: Optional[int] = None
         self.is_stepping = False
         self.was_reset = False  # From inside the step that is under way.
+        self.inner_step: Any = None  # The wrapped environment that answered last in this step, and its answer.
         self.answered_at: Optional[float] = None
         self.max_steps: Optional[int] = None
         # Random episodes disturb a loop that is not ours or a trainer's, so those get them only when rlsubmit asks.
@@ -100,10 +101,9 @@ class _Watch:
         sent = self.trace.before_step(action, None if self.size else choices[0]) if is_playing else action
         self.has_stepped, self.is_stepping = self.has_stepped or is_playing, True
         try:
-            result = self.call(lambda: original(sent))
+            step, result = self.call(lambda: self.take_step(environment, original, sent))
         finally:
             self.is_stepping = False
-        step = _read_step(environment, result)
         restarted = not self.size and (self.was_reset or _is_set(step.is_first))
 
         observation = step.observation
@@ -117,7 +117,22 @@ class _Watch:
             observation = self.begin(environment, observation)
         self.note_observation(observation)
         self.answered_at = time.perf_counter()
+        if isinstance(result, Exception):
+            raise result
         return result if observation is step.observation else _with_observation(result, observation, is_reset=False)
+
+    def take_step(self, environment: Any, original: Callable[[Any], Any], action: Any) -> Tuple[_Step, Any]:
+        """A kit's wrapper may end an episode by raising an exception of its own, which is then the result."""
+        self.inner_step = None
+        try:
+            result = original(action)
+        except Exception as error:
+            step = self.inner_step and type(error).__module__ != "builtins" and _read_step(*self.inner_step)
+            if not (step and not self.size and _is_set(step.done)):
+                raise
+            vars(error)["_rlsubmit_noted"] = True
+            return step, error
+        return _read_step(environment, result), result
 
     def split(self, action: Any) -> List[_Numbers]:
         if not self.size:

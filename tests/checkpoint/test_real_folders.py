@@ -80,9 +80,9 @@ def test_files_that_a_download_renamed(name, now, tmp_path):
 
 def test_unknown_files_that_are_dropped_are_named(run):
     assert not passing("strip", run, "out").json["notes"]
-    write(run, {"checkpoints/normalizer.npz": "x", "checkpoints/.DS_Store": ""})
+    write(run, {"checkpoints/table.npz": "x", "checkpoints/.DS_Store": ""})
     (note,) = passing("strip", run, "out").json["notes"]
-    assert note.endswith(": normalizer.npz.")
+    assert note.endswith(": table.npz.")
 
 
 def test_a_normalisers_statistics_travel_with_their_iteration(run, tmp_path):

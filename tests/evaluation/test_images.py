@@ -15,6 +15,7 @@ from tests.support import tiny
 from tests.support.commands import RLSUBMIT, cli, commit, git, passing, run, skip_or_fail, text, write
 from tests.support.loopback import free_port, make_key, ssh_command, wait_for
 from tests.support.tiny import PLAY, RESTORE
+from tests.support.training import conda_base
 
 container = pytest.mark.container
 PYTHON = {"runtime.txt": "python-3.11\n"}
@@ -132,15 +133,7 @@ def test_requirements_runtime_and_apt(smoke, entry):
 
 @container
 def test_environment_yml_comes_before_requirements(smoke, entry):
-    from tests.support.training import build
-
-    program = shutil.which("micromamba") or skip_or_fail("micromamba is not on the PATH")
-    with open(program, "rb") as file:
-        files = {
-            "micromamba": file.read(),
-            "Dockerfile": "FROM python:3.11-slim\nCOPY micromamba /usr/bin/\nRUN chmod +x /usr/bin/micromamba\n",
-        }
-    base = build("rlsubmit-tests/conda", files)
+    base = conda_base()
     (entry / "Dockerfile").unlink()
     conda = "name: entry\nchannels: [conda-forge]\ndependencies:\n  - python=3.11\n  - pip\n  - pip: [numpy]\n"
     files = {

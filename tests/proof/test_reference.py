@@ -43,7 +43,8 @@ def test_a_second_pack_does_not_record_again(project, python):
 def test_an_edited_original_is_recorded_again(project, python):
     pack(project, "--python", python)
     write(project, {"game.py": SOURCES["game.py"].replace("scale=1.0", "scale=3.0")})
-    assert pack(project, "--python", python).errors == {"environment-differs"}
+    result = pack(project, "--python", python)
+    assert not result.json["reference"]["cached"] and result.json["renewed"] == ["game.py"] and not result.rules
 
 
 def test_nothing_is_written_on_the_training_side(project, python):

@@ -16,7 +16,7 @@ from packager.scaffold.stacks import known_stack
 from packager.settings import Settings
 from packager.text.templating import PINS
 from tests.support import CACHE, EXAMPLES, TRAINERS
-from tests.support.commands import passing, run, write
+from tests.support.commands import passing, run, skip_or_fail, write
 
 VARIABLES = {"MUJOCO_GL": "disable", "PYTHONDONTWRITEBYTECODE": "1", "TF_CPP_MIN_LOG_LEVEL": "2"}
 
@@ -163,3 +163,13 @@ def briefly_trained(version, agent, task, python):
 
     folder = cached(f"{version}-{agent}-{task}", sources, make)
     return Trained(folder, folder / "agent.gin", agent, python)
+
+
+def conda_base():
+    program = shutil.which("micromamba") or skip_or_fail("micromamba is not on the PATH")
+    with open(program, "rb") as file:
+        files = {
+            "micromamba": file.read(),
+            "Dockerfile": "FROM python:3.11-slim\nCOPY micromamba /usr/bin/\nRUN chmod +x /usr/bin/micromamba\n",
+        }
+    return build("rlsubmit-tests/conda", files)

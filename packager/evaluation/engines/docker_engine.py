@@ -93,11 +93,10 @@ class DockerEngine:
             return limits_not_enforced(self.client.info(), self.settings)
 
     def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
-        settings, image, job = self.settings, build.location, recording.job
+        settings, image, job = recording.settings, build.location, recording.job
         with engine_errors(), contextlib.ExitStack() as stack:
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
-            command = [*start_up, posixpath.join(settings.home, settings.entrypoint)]
-            argument = job.for_supervisor(settings, command, _FOLDER)
+            argument = job.for_supervisor(settings, start_up, settings.home, _FOLDER)
             options = self._options(image) | {"environment": job.variables(settings, _FOLDER)}
             launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
             agent = stack.enter_context(

@@ -17,7 +17,9 @@ from typing import IO
 
 from packager.evaluation.engines.model import Build
 from packager.evaluation.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
+from packager.evaluation.image.packages import pins_file
 from packager.evaluation.image.recipe import recipe_for
+from packager.evaluation.image.wheels import wheels_for
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
 from packager.repo.snapshot import Snapshot
@@ -44,12 +46,14 @@ class LocalEngine:
 
     def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
         recipe, gaps = recipe_for(tree, self.settings), []
-        if recipe.source in ("environment.yml", "Pipfile"):
-            raise MachineError(f"The local engine cannot install {recipe.source}.", "Start Docker.")
+        for source in ("environment.yml", "Pipfile"):
+            if source == recipe.source or (pins_file(tree) and source in recipe.dockerfile):
+                raise MachineError(f"The local engine cannot install {source}.", "Start Docker.")
         python = find_python(recipe.python or OWN_VERSION)
         if python is None:
             gaps.append(NotChecked(f"Python {recipe.python}", f"it is not installed here, so {OWN_VERSION} stood in"))
-        folder, cached = ensure_environment(python or sys.executable, tree, progress)
+        wheels = wheels_for(tree, recipe, self.settings)
+        folder, cached = ensure_environment(python or sys.executable, tree, wheels, progress)
         why = "no image was built, so the Dockerfile, system libraries and the lack of a network are untested, "
         why += "and this machine's files were visible to the entry"
         gaps.append(NotChecked("the image", why))
@@ -60,7 +64,7 @@ class LocalEngine:
         return []
 
     def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
-        settings, job = self.settings, recording.job
+        settings, job = recording.settings, recording.job
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
             Path(folder, "job.json").write_bytes(job.orders_file())
@@ -68,7 +72,7 @@ class LocalEngine:
                 committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
                 stack.callback(committed.replace, build.tree / name)
                 shutil.copyfile(replacement, build.tree / name)
-            argument = job.for_supervisor(settings, [f"./{settings.entrypoint}"], folder)
+            argument = job.for_supervisor(settings, [], ".", folder)
             command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", argument]
             variables = job.variables(settings, folder)
             agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))

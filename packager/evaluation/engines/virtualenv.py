@@ -8,18 +8,29 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from packager.evaluation.image.recipe import reads_the_tree, text_of
+from packager.evaluation.image.packages import Line, packages_of
+from packager.evaluation.image.wheels import Wheel
 from packager.evaluation.log import Log
 from packager.results.errors import MachineError, SubmissionError
 from packager.results.findings import Finding
-from packager.system.paths import cache_folder
+from packager.system.paths import SCRATCH_PREFIX, cache_folder
 
 OWN_VERSION = "{}.{}".format(*sys.version_info)
 _READY = "rlsubmit-ready"
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One call of pip."""
+
+    source: str
+    lines: list[str]
+    options: list[str]
 
 
 def environments_folder() -> Path:
@@ -36,15 +47,25 @@ def find_python(version: str) -> str | None:
     return None
 
 
-def ensure_environment(python: str, tree: Path, progress: Callable[[str], None]) -> tuple[Path, bool]:
+def ensure_environment(
+    python: str, tree: Path, wheels: list[Wheel], progress: Callable[[str], None]
+) -> tuple[Path, bool]:
     """Returns an environment with the tree's requirements, and whether it was there already."""
-    lists = [name for name in ("requirements.txt", "requirements-no-deps.txt") if (tree / name).is_file()]
-    if any(reads_the_tree(text_of(tree, name)) for name in lists):
+    packages = packages_of(tree)
+    steps = [
+        _Step("--wheels", [wheel.path.as_uri() for wheel in wheels], ["--no-deps"]),
+        _step(packages.pins, []),
+        _step(packages.no_deps, ["--no-deps"]),
+        _step(packages.resolved if packages.own else [], []),
+    ]
+    steps = [step for step in steps if step.lines]
+    if any(line.is_local for line in (*packages.resolved, *packages.no_deps)):
         # A package of the entry's own changes with the commit, and an editable one points into this export.
         with Log("install") as log:
-            _install(python, tree.parent / "environment", tree, lists, log, progress)
+            _install(python, tree.parent / "environment", tree, steps, log, progress)
         return tree.parent / "environment", False
-    key = repr((os.path.realpath(python), [(name, (tree / name).read_bytes()) for name in lists]))
+
+    key = repr((os.path.realpath(python), steps, [wheel.path.stat().st_mtime_ns for wheel in wheels]))
     folder = environments_folder() / hashlib.sha256(key.encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
@@ -52,13 +73,17 @@ def ensure_environment(python: str, tree: Path, progress: Callable[[str], None])
         if not cached:
             shutil.rmtree(folder, ignore_errors=True)
             with Log("install") as log:
-                _install(python, folder, tree, lists, log, progress)
+                _install(python, folder, tree, steps, log, progress)
         (folder / _READY).touch()
     return folder, cached
 
 
+def _step(lines: list[Line], options: list[str]) -> _Step:
+    return _Step(lines[-1].file if lines else "", [line.text for line in lines], options)
+
+
 def _install(
-    python: str, folder: Path, tree: Path, lists: list[str], log: Log, progress: Callable[[str], None]
+    python: str, folder: Path, tree: Path, steps: list[_Step], log: Log, progress: Callable[[str], None]
 ) -> None:
     def run(*command: str) -> bool:
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
@@ -75,13 +100,16 @@ def _install(
             f"{python} cannot make a virtual environment:\n{log.last_lines(5)}", "Install its venv module."
         )
     inner = str(folder / "bin" / "python")
-    # uv installs the same packages many times faster. Where it fails, pip has the last word.
-    uv = shutil.which("uv")
-    for name in lists:
-        options = [*(["--no-deps"] if "no-deps" in name else []), "-r", name]
-        if uv and run(uv, "pip", "install", "--python", inner, *options):
-            continue
-        if not run(inner, "-m", "pip", "install", *options):
+    for step in steps:
+        # In the tree, so that the paths in it lead where they did.
+        name, listed = step.source, tree / f"{SCRATCH_PREFIX}requirements.txt"
+        listed.write_text("\n".join(step.lines), "utf-8")
+        options = [*step.options, "-r", listed.name]
+        # uv installs the same packages many times faster. Where it fails, pip has the last word.
+        with_uv = run(sys.executable, "-I", "-m", "uv", "pip", "install", "--python", inner, *options)
+        is_installed = with_uv or run(inner, "-m", "pip", "install", *options)
+        listed.unlink()
+        if not is_installed:
             message = f"The packages do not install:\n{log.last_lines(12)}\nThe whole log: {log.path}"
             if "No space left" in message or "NewConnectionError" in log.tail():
                 raise MachineError(message, "Check the network and the free disk space, then run the command again.")

@@ -101,9 +101,14 @@ def exit_code_of(child: int) -> Optional[int]:
 
 def supervise(job: Dict[str, Any], measure: Optional[Callable[[], int]], kills: Callable[[], int]) -> int:
     command, port = job["command"], job["port"]
+    if job["stand_ins"]:
+        paths = [*map(os.path.abspath, job["stand_ins"]), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     with open(job["evidence"], "w+b", buffering=0) as evidence:
         try:
-            child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+            child = subprocess.Popen(
+                command, cwd=job["folder"], stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True
+            )
         except OSError as error:
             emit("not-started", errno=error.errno, exists=os.path.exists(command[0]), command=command[0])
             return 127

@@ -7,6 +7,7 @@ needs it, and on the containerd image store, where the classic builder ignores t
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import subprocess
@@ -18,9 +19,10 @@ from typing import IO
 
 import docker
 
-from packager.evaluation.image.context import write_context
+from packager.evaluation.image.context import write_context, write_files
 from packager.evaluation.image.credentials import registry_header
 from packager.evaluation.image.recipe import Recipe
+from packager.evaluation.image.wheels import base_with_wheels, rebased, wheels_for
 from packager.evaluation.log import Log
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, SubmissionError
@@ -59,17 +61,39 @@ def build_image(
     settings: Settings,
     progress: Callable[[str], None],
 ) -> None:
+    if wheels := wheels_for(tree, recipe, settings):
+        tag, dockerfile = base_with_wheels(recipe, wheels, settings.platform)
+        base, files = f"{IMAGE_PREFIX}with-wheels:{tag}", [wheel.path for wheel in wheels]
+        if not client.images.list(base):
+            write = functools.partial(write_files, files, dockerfile)
+            _build(client, write, tree, Recipe(None, dockerfile, recipe.python), base, settings, progress)
+        recipe = rebased(recipe, base)
+    _build(client, functools.partial(write_context, snapshot, tree, recipe), tree, recipe, name, settings, progress)
+
+
+def _build(
+    client: docker.DockerClient,
+    write: Callable[[IO[bytes]], str],
+    tree: Path,
+    recipe: Recipe,
+    name: str,
+    settings: Settings,
+    progress: Callable[[str], None],
+) -> None:
+    """`write` writes the build's context, and returns the Dockerfile's name in it."""
     wants_buildkit = recipe.buildkit_syntax or _has_containerd_store(client)
     program = _docker_with(b"buildx") if wants_buildkit else None
     folder = None
     if recipe.buildkit_syntax and program is None:
         # Before buildx, `docker` had a BuildKit client of its own. Newer engines take no archive from it.
         program, folder = _docker_with(b"--progress"), tree
+        if recipe.is_rebased:
+            program = None
     if recipe.buildkit_syntax and program is None:
         message = "The Dockerfile needs BuildKit, and no docker program here has it."
         raise MachineError(message, "Install docker-buildx.")
     with Log("build") as log, tempfile.TemporaryFile(dir=tree.parent) as context:
-        order = _Order(name, recipe, context, write_context(snapshot, tree, recipe, context), settings, log, progress)
+        order = _Order(name, recipe, context, write(context), settings, log, progress)
         failed_step = _with_buildkit(program, order, folder) if program else _with_classic_builder(client, order)
     if failed_step is None:
         return

@@ -22,6 +22,8 @@ def write_context(snapshot: Snapshot, tree: Path, recipe: Recipe, out: IO[bytes]
     if recipe.source == "Dockerfile":
         is_ignored, dockerfile = read_dockerignore(tree), snapshot.resolve("Dockerfile") or "Dockerfile"
         paths = [path for path in paths if path in (dockerfile, ".dockerignore") or not is_ignored(path)]
+        if recipe.is_rebased:
+            dockerfile = _GENERATED
     folders = {parent.as_posix() for path in paths for parent in Path(path).parents} - {"."}
 
     with tarfile.open(fileobj=out, mode="w") as tar:
@@ -33,14 +35,31 @@ def write_context(snapshot: Snapshot, tree: Path, recipe: Recipe, out: IO[bytes]
                 link.linkname = snapshot.link_targets.get(path, "")
                 tar.addfile(link)
             elif snapshot.is_file(path):
-                mode = 0o755 if snapshot.entries[path].mode == EXECUTABLE else 0o644
-                with (tree / path).open("rb") as file:
-                    tar.addfile(_member(path, tarfile.REGTYPE, mode, (tree / path).stat().st_size), file)
+                _add_file(tar, path, tree / path, 0o755 if snapshot.entries[path].mode == EXECUTABLE else 0o644)
         if dockerfile == _GENERATED:
-            content = recipe.dockerfile.encode()
-            tar.addfile(_member(_GENERATED, tarfile.REGTYPE, 0o644, len(content)), io.BytesIO(content))
+            _add_generated(tar, recipe.dockerfile)
     out.seek(0)
     return dockerfile
+
+
+def write_files(files: list[Path], dockerfile: str, out: IO[bytes]) -> str:
+    """A context of nothing but these. Returns the name of the Dockerfile in it."""
+    with tarfile.open(fileobj=out, mode="w") as tar:
+        for path in files:
+            _add_file(tar, path.name, path, 0o644)
+        _add_generated(tar, dockerfile)
+    out.seek(0)
+    return _GENERATED
+
+
+def _add_file(tar: tarfile.TarFile, name: str, path: Path, mode: int) -> None:
+    with path.open("rb") as file:
+        tar.addfile(_member(name, tarfile.REGTYPE, mode, path.stat().st_size), file)
+
+
+def _add_generated(tar: tarfile.TarFile, dockerfile: str) -> None:
+    content = dockerfile.encode()
+    tar.addfile(_member(_GENERATED, tarfile.REGTYPE, 0o644, len(content)), io.BytesIO(content))
 
 
 def _member(name: str, kind: bytes, mode: int, size: int = 0) -> tarfile.TarInfo:

@@ -30,6 +30,7 @@ _LOCAL_REQUIREMENT = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
+_PYTHON = re.compile(r"^(?:FROM\s+(?:--\S+\s+)*(?:\S+/)?python:|ARG PYTHON=)(\d+\.\d+)", re.IGNORECASE | re.MULTILINE)
 _FIRST_WITH_BOOKWORM = (3, 7)
 
 
@@ -39,6 +40,8 @@ class Recipe:
     """One of SOURCES, or None where the repository has none."""
     dockerfile: str
     python: str | None
+    is_rebased: bool = False
+    """Whether its base image was exchanged, so that it differs from the committed Dockerfile."""
 
     @property
     def buildkit_syntax(self) -> str | None:
@@ -56,6 +59,10 @@ def python_image(version: str) -> str:
     """Names the Debian release, since a bare `-slim` moves on to a C library under which old wheels do not load."""
     has_bookworm = tuple(map(int, version.split("."))) >= _FIRST_WITH_BOOKWORM
     return f"python:{version}-slim-bookworm" if has_bookworm else f"python:{version}-slim"
+
+
+def image_command(settings: Settings) -> list[str]:
+    return list(settings.command) or [f"/home/aicrowd/{settings.entrypoint}"]
 
 
 def reads_the_tree(requirements: str) -> bool:
@@ -81,22 +88,29 @@ def recipe_for(tree: Path, settings: Settings) -> Recipe:
     source = next((name for name in SOURCES if (tree / name).is_file()), None)
     if source == "Dockerfile":
         dockerfile = text_of(tree, source)
-        versions = re.findall(r"^FROM\s+(?:--\S+\s+)*(?:\S+/)?python:(\d+\.\d+)", dockerfile, re.I | re.M)
+        versions = _PYTHON.findall(dockerfile)
         return Recipe(source, dockerfile, versions[-1] if versions else None)
-    python = _python_of_pipfile(tree) if source == "Pipfile" else None
-    python = python or _runtime(text_of(tree, "runtime.txt")) or settings.default_python
+    python = python_in(tree) or settings.default_python
     dockerfile = render(
         "entry/Dockerfile",
         source=source,
         base_image=settings.base_image or (CONDA_BASE if source == "environment.yml" else python_image(python)),
-        apt=_apt_packages(text_of(tree, "apt.txt")),
+        apt=apt_packages(text_of(tree, "apt.txt")),
         files=[name for name in (source, f"{source}.lock") if name and (tree / name).is_file()],
         needs_tree=source is None or reads_the_tree(text_of(tree, source)) or "path" in text_of(tree, "Pipfile"),
         start=(tree / "start").is_file(),
-        entrypoint=settings.entrypoint,
+        command=image_command(settings),
         post_build=(tree / "postBuild").is_file(),
+        pins=None,
+        has_tools=True,
     )
     return Recipe(source, dockerfile, python)
+
+
+def python_in(tree: Path) -> str | None:
+    """The version that the evaluator would take from the entry's files, if it had no Dockerfile."""
+    conda = re.search(r"(?m)^\s*-\s*python\s*==?\s*(\d+\.\d+)", text_of(tree, "environment.yml"))
+    return conda[1] if conda else _python_of_pipfile(tree) or _runtime(text_of(tree, "runtime.txt"))
 
 
 def _python_of_pipfile(tree: Path) -> str | None:
@@ -114,7 +128,7 @@ def _runtime(text: str) -> str | None:
     return match[1] if match else None
 
 
-def _apt_packages(text: str) -> list[str]:
+def apt_packages(text: str) -> list[str]:
     packages = []
     for number, line in enumerate(text.splitlines(), 1):
         package = line.partition("#")[0].strip()

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from packager.evaluation.judges import behaviour, drift, ending, memory, policy, returns, shuffle, timing, variables
 from packager.evaluation.judges.trial import Trial, Verdicts
 from packager.results.findings import Finding, regrade
 from packager.results.outcome import Step
 
+Judge = Callable[[Trial], Verdicts]
+
 # These judge how the agent played, and so only once it has. Those that name a cause come before those that see a
 # symptom, because the first error stops the rest from running the entry again.
-JUDGES: tuple[Callable[[Trial], Verdicts], ...] = (
+JUDGES: tuple[Judge, ...] = (
     ending.judge_count,
     policy.judge_policy,
     shuffle.judge_shuffled,
@@ -23,16 +25,18 @@ JUDGES: tuple[Callable[[Trial], Verdicts], ...] = (
     timing.judge_timing,
     variables.judge_variables,
 )
+# For `compare`, which needs all its episodes, and takes the returns as they come.
+FOR_MEASURING = (policy.judge_policy, shuffle.judge_shuffled, returns.play_the_rest, ending.judge_more_episodes)
 
 
-def judge(trial: Trial) -> Verdicts:
+def judge(trial: Trial, judges: Sequence[Judge] = JUDGES) -> Verdicts:
     """Yields findings as the settings grade them."""
     failures = list(ending.judge_ending(trial))
     yield from failures
     yield from regrade(drift.judge_versions(trial), trial.settings.rules)
     if failures:
         return
-    for verdict in (verdict for one in JUDGES for verdict in one(trial)):
+    for verdict in (verdict for one in judges for verdict in one(trial)):
         if isinstance(verdict, Step):
             yield verdict
             continue

@@ -65,6 +65,8 @@ def _compare(trial: Trial, reference: Reference) -> Verdicts:
 def _why_not_in_the_environment(trial: Trial, reference: Reference) -> str | None:
     if trial.settings.has_environment:
         return "the entry plays in the competition's own environment"
+    if trial.settings.stand_ins:
+        return "the entry plays in a stand-in"
     if not reference.is_repeatable:
         return "training's environment does not repeat itself under a seed"
     return None

@@ -42,13 +42,14 @@ def judge_more_episodes(trial: Trial) -> Verdicts:
 
 
 def judge_count(trial: Trial) -> Verdicts:
+    """A kit's own script plays as many episodes as it likes."""
     finished, wanted = len(trial.recording.episodes), trial.settings.episodes
-    if finished < wanted:
+    if finished < wanted and (trial.recording.ledger.swallowed or not trial.settings.command):
         message = f"It finished {finished} of the {count(wanted, 'episode')} that were asked for."
         if caught := list(trial.recording.ledger.swallowed):
             message += f" The last exception that it caught:\n{caught[-1]}"
         fix = "Loop over range(rlsubmit_eval.episodes()), or lower --episodes."
-        yield Finding("few-episodes", trial.settings.entrypoint, message, fix, "warning")
+        yield Finding("few-episodes", trial.settings.script, message, fix, "warning")
 
 
 def _reported(trial: Trial) -> Iterator[Finding]:
@@ -62,7 +63,7 @@ def _reported(trial: Trial) -> Iterator[Finding]:
 
 def _ending(trial: Trial) -> Iterator[Finding]:
     recording, settings = trial.recording, trial.recording.settings
-    entrypoint, progress = settings.entrypoint, _progress(recording)
+    entrypoint, progress = settings.script, _progress(recording)
     if recording.out_of_memory or (recording.peak or 0) > settings.memory * 1.01:
         message = f"The agent needed more than the cap of {format_size(settings.memory)}. {progress}"
         replay = recording.versions is None and any(one.checkpoint.trainer.replay_override for one in trial.expected)
@@ -70,7 +71,10 @@ def _ending(trial: Trial) -> Iterator[Finding]:
         yield Finding("out-of-memory", None, message, fix)
     elif failure := recording.not_started:
         name = failure.get("command")
-        if failure.get("errno") == errno.ENOENT and not failure.get("exists"):
+        if settings.command:
+            fix = "Correct evaluation.command. Its first word is a program of the image's, such as python."
+            yield Finding("agent-crashed", entrypoint, f"{name} cannot be started in {settings.home}.", fix)
+        elif failure.get("errno") == errno.ENOENT and not failure.get("exists"):
             fix = "Copy it there in the Dockerfile, or set submission.home and submission.entrypoint."
             yield Finding("agent-crashed", entrypoint, f"The evaluator starts {name}, and it is not there.", fix)
         else:
@@ -98,9 +102,7 @@ def _crash(trial: Trial, how: str, exception: str | None = None) -> Finding:
     fix = f"Try it by hand: {trial.shell}"
     if place := re.search(r"^at (.*)\Z", cause, re.MULTILINE):
         fix = f"Mend {place[1]}. To try it by hand: {trial.shell}"
-    finding = Finding(
-        "agent-crashed", trial.settings.entrypoint, f"{how} {_progress(recording)}\n{cause}".rstrip(), fix
-    )
+    finding = Finding("agent-crashed", trial.settings.script, f"{how} {_progress(recording)}\n{cause}".rstrip(), fix)
     return trial.explained(finding, output if last_exception(output) and not exception else cause)
 
 
@@ -138,7 +140,7 @@ def _not_restored(trial: Trial) -> Finding:
     else:
         message = "It exited with code 0 without restoring the checkpoint."
     crash = last_exception(output := recording.log.tail())
-    finding = Finding("agent-not-restored", trial.settings.entrypoint, f"{message}\n{crash}" if crash else message, fix)
+    finding = Finding("agent-not-restored", trial.settings.script, f"{message}\n{crash}" if crash else message, fix)
     return trial.explained(finding, output if crash else "", silent=True)
 
 
@@ -150,12 +152,12 @@ def _hidden_crash(trial: Trial) -> Finding | None:
     is_mid_episode = any(not one.was_abandoned and not one.may_stay_open for one in ledger.open)
     vanished = not (recording.interpreter_exited or recording.stopped) and (is_mid_episode or not recording.has_enough)
     if recording.exited_on_exception or vanished:
-        return _crash(trial, f"The agent died, and {trial.settings.entrypoint} hid that by exiting with code 0.")
+        return _crash(trial, f"The agent died, and {trial.settings.script} hid that by exiting with code 0.")
     return None
 
 
 def _unfinished(trial: Trial) -> Finding | None:
-    recording, entrypoint = trial.recording, trial.settings.entrypoint
+    recording, entrypoint = trial.recording, trial.settings.script
     begun = recording.ledger.open
     if not recording.episodes and begun:
         message = "It played, but neither the environment nor the agent showed the end of any episode."

@@ -91,7 +91,7 @@ class Trial:
         episodes = min(wanted, int((left / _TIME_TO_SPARE - start_up) / pace))
         if episodes < 1:
             return None
-        seed = (self.settings.seed or 0) + sum(recording.job.episodes for recording in (first, *self.more))
+        seed = (self.settings.seed or 0) + sum(len(recording.episodes) for recording in (first, *self.more))
         job = self.job(episodes, seed=seed, load_seed=seed, survey=not self.random_returns)
         self.more.append(self.run_again("more episodes", replace(job, timeout=left)))
         return self.more[-1]

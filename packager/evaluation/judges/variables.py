@@ -41,7 +41,7 @@ def _mentions(trial: Trial, names: set[str]) -> dict[str, str]:
     snapshot = trial.snapshot
 
     def is_code(path: str) -> bool:
-        is_script = path.endswith((".py", ".sh", ".gin")) or path == trial.settings.entrypoint
+        is_script = path.endswith((".py", ".sh", ".gin")) or path == trial.settings.script
         return is_script and not path.endswith(RUNTIME_FILE) and snapshot.is_file(path)
 
     sources = snapshot.contents(p for p in snapshot.entries if is_code(p) and snapshot.size(p) <= MAX_TEXT_BYTES)

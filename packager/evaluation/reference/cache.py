@@ -8,8 +8,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from packager.checkpoint.digest import file_sha256
 from packager.evaluation.reference.model import Reference, read_reference, write_reference
+from packager.project.training_side import Observed
 from packager.results.errors import UsageError
 from packager.system.paths import cache_folder, write_atomically
 
@@ -36,21 +39,22 @@ def _paths(key: object) -> tuple[Path, Path]:
     return references_folder() / f"{name}.trace", references_folder() / f"{name}.sources"
 
 
-def cached(key: object) -> Reference | None:
+def cached(key: object) -> tuple[Reference, Observed] | None:
     trace, sources = _paths(key)
     try:
-        if all(_state(path) == state for path, state in json.loads(sources.read_bytes()).items()):
-            return read_reference(trace)
-    except (OSError, ValueError, UsageError):
+        states, observed = msgspec.convert(json.loads(sources.read_bytes()), tuple[dict[str, str], Observed])
+        if all(_state(path) == state for path, state in states.items()):
+            return read_reference(trace), observed
+    except (OSError, ValueError, UsageError, msgspec.ValidationError):
         pass
     return None
 
 
-def keep(key: object, reference: Reference, sources: Iterable[str]) -> None:
-    """`sources` are the files and the folders of packages that the training side read."""
+def keep(key: object, reference: Reference, observed: Observed, package_folders: Iterable[str]) -> None:
     trace, listing = _paths(key)
     write_reference(reference, trace)
-    write_atomically(listing, json.dumps({path: _state(path) for path in sources}).encode())
+    states = {path: _state(path) for path in (*observed.modules.values(), *observed.files, *package_folders)}
+    write_atomically(listing, json.dumps([states, msgspec.to_builtins(observed)]).encode())
     for old in sorted(references_folder().glob("*.trace"), key=os.path.getmtime)[:-_KEPT]:
         old.unlink(missing_ok=True)
         old.with_suffix(".sources").unlink(missing_ok=True)

@@ -49,8 +49,11 @@ def differences(reference: Reference, trial: Trial) -> str:
 def _gin_differences(reference: Reference, tree: Path) -> Iterator[str]:
     for name, text in reference.gin.items():
         if not (is_inside(name) and (tree / name).is_file()):
-            yield f"The entry has no {name}."
-            continue
+            in_place = next((path for path in sorted(tree.rglob("*.gin")) if path.name == Path(name).name), None)
+            if in_place is None:
+                yield f"The entry has no {name}."
+                continue
+            name = in_place.relative_to(tree).as_posix()
         trained, committed = _statements(text), _statements((tree / name).read_text("utf-8", "replace"))
         if lost := [line for line in trained if line not in committed]:
             yield f"{name} lacks: {listing(lost, 4)}"
@@ -59,4 +62,4 @@ def _gin_differences(reference: Reference, tree: Path) -> Iterator[str]:
 
 
 def _statements(text: str) -> list[str]:
-    return [" ".join(line.split()) for line in re.sub(r"#.*", "", text).splitlines() if line.strip()]
+    return [" ".join(line.split()) for line in re.sub(r"(?m)#.*|^\s*include .*", "", text).splitlines() if line.strip()]

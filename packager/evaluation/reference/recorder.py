@@ -29,7 +29,7 @@ from packager.evaluation.reference.differences import text_digest
 from packager.evaluation.reference.model import REFERENCE_VERSION, Reference
 from packager.evaluation.trace import TraceEvents
 from packager.project import gin
-from packager.project.training_side import TrainingSide
+from packager.project.training_side import Observed, TrainingSide
 from packager.results.errors import UsageError
 from packager.scaffold.runtime import runtime_source
 from packager.settings import SETTINGS_FILE, with_values
@@ -49,14 +49,28 @@ class _Played:
     trace: TraceEvents = field(default_factory=TraceEvents)
     versions: dict[str, str] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
-    files: list[str] = field(default_factory=list)
+    files: dict[str, bool] = field(default_factory=dict)
     libraries: list[str] = field(default_factory=list)
+    package_folders: list[str] = field(default_factory=list)
 
     def _on_installed(self, event: Event) -> None:
         self.versions = event["versions"]
 
     def _on_sources(self, event: Event) -> None:
         self.modules, self.files, self.libraries = event["modules"], event["files"], event["libraries"]
+        self.package_folders = event["package_folders"]
+
+    def observed(self, scratch: Path) -> Observed:
+        modules = {name: path for name, path in self.modules.items() if not Path(path).is_relative_to(scratch)}
+        files = {path: how for path, how in self.files.items() if not Path(path).is_relative_to(scratch)}
+        return Observed(modules, files, self.libraries)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    reference: Reference
+    observed: Observed
+    was_cached: bool
 
 
 def can_record(side: TrainingSide, choice: Choice) -> bool:
@@ -68,10 +82,7 @@ def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
     return bool(side.gin_files and choice.run.trainer.reference_runtime)
 
 
-def record(
-    side: TrainingSide, choice: Choice, seed: int, timeout: float, progress: Callable[[str], None]
-) -> tuple[Reference, bool]:
-    """Returns the reference, and whether it had been recorded before."""
+def record(side: TrainingSide, choice: Choice, seed: int, timeout: float, progress: Callable[[str], None]) -> Recorded:
     trainer, folder = choice.run.trainer, Path(side.folder or ".")
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
@@ -79,14 +90,16 @@ def record(
     parts = [trainer.runtime, RUNTIME_PARTS / "reference.py", *filter(None, [trainer.reference_runtime])]
     runtime = runtime_source(parts)
     weights = [tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256]
-    key = (msgspec.to_builtins(side), configuration.files, weights, choice.iteration.number, seed, runtime)
-    if reference := cache.cached(key):
-        return reference, True
+    statistics = [text_digest(choice.run.folder.path / name) for name in choice.statistics]
+    key = (msgspec.to_builtins(side), configuration.files, weights, statistics, choice.iteration.number, seed, runtime)
+    if earlier := cache.cached(key):
+        return Recorded(*earlier, was_cached=True)
 
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name).resolve()
         nudged = _write_stand_in(scratch, side, choice, configuration, runtime)
-        places = list(dict.fromkeys(map(str, [folder, *(path.parent for path in configuration.sources)])))
+        beside = [path.parent for path in (*configuration.sources, *map(Path, side.stand_ins))]
+        places = list(dict.fromkeys(map(str, [folder, *beside, folder / "src"])))
         by_trainer = _is_by_trainer(side, choice)
         orders: dict[str, object] = {
             "seed": seed,
@@ -113,7 +126,7 @@ def record(
     answers = second.trace.answers
     if len(answers) != len(nudged) + 1 + len(_OTHER_SEEDS):
         raise UsageError(f"The training side gave no trace: {second.trace.obstacle}.", "Pack with --no-reference.")
-    own = {path: name for name, path in _names_in_an_entry(first, folder).items() if not path.startswith(str(scratch))}
+    observed = first.observed(scratch)
     reference = Reference(
         version=REFERENCE_VERSION,
         iteration=choice.iteration.number,
@@ -125,12 +138,11 @@ def record(
         repeated=answers[len(nudged)],
         resampled=answers[len(nudged) + 1 :],
         gin=configuration.files,
-        files={name: text_digest(Path(path)) for path, name in own.items()},
+        files={name: text_digest(Path(path)) for name, path in _names_in_an_entry(observed, folder).items()},
         versions=first.versions,
     )
-    read = [path for path in (*first.modules.values(), *first.files) if not path.startswith(str(scratch))]
-    cache.keep(key, reference, [*read, *first.libraries])
-    return reference, False
+    cache.keep(key, reference, observed, first.package_folders)
+    return Recorded(reference, observed, was_cached=False)
 
 
 def _write_stand_in(
@@ -144,6 +156,7 @@ def _write_stand_in(
         "checkpoint.paths": ["checkpoints"],
         "policy.gin_files": configuration.order,
         "policy.create_agent": side.create_agent,
+        "policy.imports": list(side.imports),
         "submission.policy": side.policy,
     }
     write_atomically(scratch / SETTINGS_FILE, with_values(None, {key: value for key, value in values.items() if value}))
@@ -201,7 +214,7 @@ def _play(side: TrainingSide, scratch: Path, orders: dict[str, object], timeout:
     return played
 
 
-def _names_in_an_entry(played: _Played, folder: Path) -> dict[str, str]:
+def _names_in_an_entry(played: Observed, folder: Path) -> dict[str, str]:
     """The entrant's own files that were read, by the path that each would have in an entry."""
     names = {Path(p).relative_to(folder).as_posix(): p for p in played.files if Path(p).is_relative_to(folder)}
     for module, path in played.modules.items():

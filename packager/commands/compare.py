@@ -1,0 +1,121 @@
+"""`compare`: plays refs, runs or iterations on the same seeds. It changes no branch, tag or file."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packager.checkpoint.locate import locate
+from packager.evaluation.engines import choose_engine
+from packager.evaluation.intervals import interval, paired_difference
+from packager.repo.candidate import require_committable
+from packager.repo.git import Repository, find_repository, find_work_tree
+from packager.repo.lock import exclusive
+from packager.results.errors import SubmissionError, UsageError
+from packager.results.figures import ComparisonRow
+from packager.results.outcome import Outcome
+from packager.settings import Flags, load_settings
+from packager.submission.opening import CheckOptions, open_submission
+from packager.submission.preparing import CandidateOptions, prepare, settings_on_disk
+from packager.submission.reference import ReferenceOptions
+from packager.submission.stripping import StripOptions
+from packager.submission.trial import measure
+from packager.text.phrases import count, listing
+
+EPISODES = 20
+
+
+def compare(outcome: Outcome, path: Path, names: Sequence[str], iterations: Sequence[str], flags: Flags) -> None:
+    repository = find_repository(path)
+    names = [f"{name}@{number}" for name in names for number in iterations] or list(names)
+    if len(set(names)) < 2:
+        fix = "Give refs, runs or iterations, such as: rlsubmit compare submission-v1 RUN RUN@3"
+        raise UsageError("compare needs at least two different things to play.", fix)
+    for name in names:
+        _require_known(repository, name)
+    asked = load_settings(f"evaluation.episodes = {EPISODES}\nevaluation.seed = 0".encode(), flags)
+    if asked.episodes < 2:
+        raise UsageError("One episode gives no interval.", "Give --episodes 2 or more.")
+    flags = {**flags, "episodes": str(asked.episodes), "seed": str(asked.seed)}
+
+    returns = {}
+    for name in dict.fromkeys(names):
+        if played := _play(outcome, repository, name, flags):
+            returns[name] = played
+    _show(outcome, returns, asked.seed or 0)
+
+
+def _as_run(name: str) -> tuple[Path, str | None] | None:
+    """The run and the iteration, if that is what the name stands for."""
+    if Path(name).exists() or Path(f"{name}.index").exists():
+        return Path(name), None
+    path, _, iteration = name.rpartition("@")
+    return (Path(path), iteration) if path and Path(path).exists() else None
+
+
+def _is_ref(repository: Repository, name: str) -> bool:
+    return repository.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") is not None
+
+
+def _require_known(repository: Repository, name: str) -> None:
+    """Before any is played, which takes minutes."""
+    if run := _as_run(name):
+        if _is_ref(repository, name):
+            raise UsageError(
+                f"{name} is both a path and a ref.", f"Write ./{name} for the run, or {name}~0 for the ref."
+            )
+        locate(run[0])
+    elif not _is_ref(repository, name):
+        raise UsageError(f"{name} is neither a run nor a ref.", repository.printed_rlsubmit("history"))
+
+
+def _play(outcome: Outcome, repository: Repository, name: str, flags: Flags) -> list[float]:
+    own = Outcome(outcome.command, name, progress=lambda text: outcome.progress(f"{name}: {text}"))
+    returns: list[float] = []
+    try:
+        with _commit_of(own, repository, name, flags) as commit:
+            submission = open_submission(own, repository, CheckOptions(commit, flags=flags))
+            returns = measure(own, submission, choose_engine(submission.settings, own.notes.append))
+    except SubmissionError as error:
+        own.fail(error)
+    errors = [finding for finding in own.findings if finding.severity == "error"]
+    outcome.add(*(replace(finding, message=f"{name}: {finding.message}") for finding in errors), *own.not_checked)
+    return [] if errors else returns
+
+
+@contextlib.contextmanager
+def _commit_of(outcome: Outcome, repository: Repository, name: str, flags: Flags) -> Iterator[str]:
+    """A run is played with the entry's files as they are now, as `pack` would commit them."""
+    run = _as_run(name)
+    if run is None:
+        yield name
+        return
+    repository = find_work_tree(repository.root)
+    require_committable(repository)
+    settings = settings_on_disk(repository, flags, run[0])
+    options = CandidateOptions(StripOptions(run[1]), ReferenceOptions(go_without=True))
+    with exclusive(repository) as scratch:
+        yield prepare(outcome, locate(run[0]), repository, settings, options, scratch).commit
+
+
+def _show(outcome: Outcome, returns: dict[str, list[float]], seed: int) -> None:
+    if not returns:
+        outcome.figures.comparison = []
+        return
+    shared = min(map(len, returns.values()))
+    returns = {name: played[:shared] for name, played in returns.items()}
+    best = max(returns, key=lambda name: interval(returns[name]).mean)
+    rows = []
+    outcome.table.append(("name", "mean", "95% interval", f"against {best}"))
+    for name, played in returns.items():
+        own, gap = interval(played), paired_difference(played, returns[best])
+        rows.append(ComparisonRow(name, own.mean, own.low, own.high, played, is_worse=gap.high < 0))
+        verdict = "" if name == best else f"{gap.mean:+.1f} ({gap.low:+.1f} to {gap.high:+.1f})"
+        outcome.table.append((name, f"{own.mean:.1f}", f"{own.low:.1f} to {own.high:.1f}", verdict))
+    outcome.figures.comparison = rows
+    played_on = f"{count(shared, 'episode')} each, from seed {seed}"
+    outcome.headline = f"{best} is the best, over {played_on}."
+    if close := [row.name for row in rows if row.name != best and not row.is_worse]:
+        outcome.headline = f"Cannot tell {best} from {listing(close)} over {played_on}. More --episodes may."

@@ -1,0 +1,20 @@
+"""What `init` plans to write."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Scaffold:
+    """The files that an entry should have, and what to tell the user about them."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    to_do: list[str] = field(default_factory=list)
+    """What keeps the entry from being ready."""
+    settings: dict[str, str | list[str]] = field(default_factory=dict)
+    """What the entry needs, also from a settings file that it already has."""
+
+    def add(self, path: str, text: str) -> None:
+        self.files[path] = text.encode()

@@ -1,0 +1,86 @@
+"""The step in which `init` works out an entry, before it writes anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from packager.checkpoint.choose import Choice, choose
+from packager.checkpoint.locate import Run
+from packager.evaluation.reference.recorder import can_record
+from packager.project.copies import Origins, Renewal, plan_renewal, remembered_origins
+from packager.project.gathering import gather, own_lists
+from packager.project.model import Project
+from packager.project.training_side import Observed, TrainingSide, remembered
+from packager.repo.git import Repository
+from packager.results.errors import SubmissionError, UsageError
+from packager.results.figures import CheckpointName
+from packager.results.outcome import Outcome, Step
+from packager.scaffold.entry import plan_entry
+from packager.scaffold.model import Scaffold
+from packager.scaffold.request import EntryOptions, EntryRequest
+from packager.settings import DEFAULT_CHECKPOINT, Settings
+from packager.submission.placement import Placement, place
+from packager.submission.reference import record_step
+from packager.system.paths import is_below
+
+
+@dataclass(frozen=True)
+class Plan:
+    scaffold: Scaffold
+    placement: Placement
+    side: TrainingSide
+    project: Project
+    renewal: Renewal
+
+
+def plan_init(
+    outcome: Outcome, run: Run, root: Path, repository: Repository | None, settings: Settings, options: EntryOptions
+) -> Plan:
+    """`repository` is None for an entry that does not exist yet."""
+    side = options.training_side().over(remembered(repository) if repository else TrainingSide())
+    if not side.folder and (side.imports or side.includes or side.stand_ins):
+        side = msgspec.structs.replace(side, folder=str(Path.cwd()))
+    choice = _choose(run)
+    placement = place(root, run, next(iter(settings.checkpoints), DEFAULT_CHECKPOINT))
+    outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
+    outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
+
+    known = remembered_origins(repository) if repository else Origins()
+    tracked = set(repository.fields("ls-files", "-z")) if repository else set()
+    project = gather(side, root, run, settings, None, tracked)  # What is wrong with the flags shows here at once.
+    if observed := _watch(outcome, side, choice, settings):
+        project = gather(side, root, run, settings, observed, tracked)
+    # The packed checkpoint takes that folder, and brings a normaliser's statistics with it.
+    project.copies = {name: one for name, one in project.copies.items() if not is_below(name, placement.folder)}
+    lists = own_lists(project, root, known.files)
+    project.copies |= lists
+    request = EntryRequest(choice, project.gin, options.completed_by(side))
+    scaffold = plan_entry(root, request, project, placement, settings)
+    if "Dockerfile" not in scaffold.files:  # Nothing would install them.
+        project.copies = {name: one for name, one in project.copies.items() if name not in lists}
+    renewal = plan_renewal(root, project, known, keep=(), restore=True)
+    if options.python:
+        renewal.origins.libraries = sorted(project.used or ())
+    return Plan(scaffold, placement, side, project, renewal)
+
+
+def _choose(run: Run) -> Choice:
+    try:
+        return choose(run)
+    except SubmissionError:
+        if any(not iteration.missing for iteration in run.iterations):
+            raise
+        return choose(run, str(run.iterations[-1].number))  # `pack --iteration` may still rescue it.
+
+
+def _watch(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Observed | None:
+    if not (side.python and can_record(side, choice) and choice.contents.policy):
+        return None
+    try:
+        return record_step(outcome, side, choice, settings).observed
+    except UsageError as error:
+        outcome.to_do.append(f"Only imports were followed, and nothing was watched. {' '.join(error.message.split())}")
+        return None
