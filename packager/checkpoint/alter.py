@@ -47,6 +47,11 @@ def negated(name: str, dtype: str, chunk: bytes) -> bytes:
     return bytes(data)
 
 
+def blanked(name: str, dtype: str, chunk: bytes) -> bytes:
+    """For weights whose numbers cannot be found in their file."""
+    return bytes(len(chunk))
+
+
 def nudged(sign: int) -> Alteration:
     """Changes each number as another machine's rounding might. The two signs push a near tie to either side."""
 

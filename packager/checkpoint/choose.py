@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from packager.checkpoint.folder import Damaged, Unavailable
 from packager.checkpoint.locate import Run
@@ -35,7 +36,13 @@ class Choice:
         """A normaliser's files, which travel with the iteration."""
         if self.packed:
             return self.packed.statistics
+        if self.run.format.finds_statistics:
+            return ()
         return statistics_of(self.run.folder, self.run.iterations, self.iteration)
+
+    @property
+    def playing(self) -> Mapping[str, Any]:
+        return self.packed.playing if self.packed else self.contents.playing
 
 
 def choose(run: Run, wanted: str | None = None) -> Choice:
@@ -86,6 +93,8 @@ def _pick(run: Run, wanted: str, scores: Mapping[int, Score]) -> tuple[Iteration
     if not complete:
         raise SubmissionError(incomplete(run.folder, run.format, run.iterations[-1]))
     if wanted == "best":
+        if saved_as_best := run.format.best(run.folder, complete):
+            return saved_as_best, []
         scored = [iteration for iteration in complete if iteration.number in scores]
         if not scored:
             raise UsageError("The run's log has no evaluation returns.", "Use --iteration latest, or a number.")
@@ -123,8 +132,7 @@ def _better_iteration(run: Run, chosen: Iteration, scores: Mapping[int, Score]) 
 
 def _unambiguous(run: Run, number: int) -> list[Iteration]:
     matching = [iteration for iteration in run.iterations if iteration.number == number]
-    families = {re.sub(r"\d+", "", iteration.prefix) for iteration in run.iterations}
-    if len(matching) > 1 or len(families) > 1:
+    if not run.format.is_series(run.iterations):
         names = listing(iteration.prefix for iteration in run.iterations)
         example = command(run.folder.where(run.iterations[-1].prefix))
         raise UsageError(f"The folder holds checkpoints of several names: {names}.", f"Give one as RUN: {example}")
@@ -133,7 +141,7 @@ def _unambiguous(run: Run, number: int) -> list[Iteration]:
 
 def _numbered(run: Run, number: int) -> Iteration:
     if matching := _unambiguous(run, number):
-        return matching[0]
+        return matching[-1]
     complete = listing([i.number for i in reversed(run.iterations) if not i.missing], 10) or "none"
     message = f"There is no iteration {number}. Complete iterations: {complete}."
     raise SubmissionError(Finding("checkpoint-missing", run.folder.where(""), message, "Choose one with --iteration."))

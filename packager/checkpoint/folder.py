@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from packager.system.paths import SCRATCH_PREFIX
 
 CHUNK = 4 * 2**20
+DEEPEST = 6
+"""Of folders within a checkpoint's. Orbax goes furthest."""
 _LFS_HEADS = (b"version https://git-lfs", b"version https://hawser", b"version http://git-media")
 
 
@@ -44,9 +46,9 @@ class Folder(Protocol):
 class DiskFolder:
     """Only ever reads. It notes what it opened, so that a change in mid-copy is caught."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, depth: int = DEEPEST) -> None:
         self.path = path
-        self.sizes = dict(walk(path, depth=3))
+        self.sizes = dict(walk(path, depth))
         self._opened: dict[str, tuple[int, ...]] = {}
 
     def open(self, name: str) -> BinaryIO:
@@ -60,6 +62,10 @@ class DiskFolder:
 
     def where(self, name: str) -> str:
         return str(self.path / name)
+
+    def keep_only(self, names: Set[str]) -> None:
+        self.sizes = {name: size for name, size in self.sizes.items() if name in names}
+        self._opened = {name: identity for name, identity in self._opened.items() if name in names}
 
     def changed(self) -> list[str]:
         """The files that were rewritten or removed since they were opened."""

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -40,9 +41,10 @@ class Manifest:
     scores: Mapping[int, Score] = field(default_factory=dict)
     statistics: tuple[str, ...] = ()
     """Those of the files that are a normaliser's."""
+    playing: Mapping[str, Any] = field(default_factory=dict)
 
     def serialize(self) -> bytes:
-        document = {
+        document: dict[str, Any] = {
             "version": MANIFEST_VERSION,
             "format": self.format,
             "iteration": self.iteration,
@@ -57,6 +59,8 @@ class Manifest:
         }
         if self.statistics:
             document["statistics"] = self.statistics
+        if self.playing:
+            document["playing"] = dict(self.playing)
         # One line for each file, tensor and score keeps the diff between two tags readable.
         lines = []
         for key, value in document.items():
@@ -98,6 +102,7 @@ class _Document(msgspec.Struct):
     dropped: tuple[str, ...]
     scores: list[_ScoreRow]
     statistics: tuple[str, ...] = ()
+    playing: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         for name in (self.prefix, *self.statistics, *(file.path for file in self.files)):
@@ -133,4 +138,5 @@ def read_manifest(folder: Folder) -> Manifest | None:
         pickle_protocol=document.pickle_protocol,
         scores={row.iteration: Score(row.mean, row.deviation, row.episodes) for row in document.scores},
         statistics=document.statistics,
+        playing=document.playing,
     )

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from packager.checkpoint.folder import Folder
 from packager.results.findings import Finding
 
 Role = Literal["policy", "training", "replay", "unknown"]
+OPAQUE = "bytes"
+"""The dtype of a `Tensor` that stands for a whole file."""
 Alteration = Callable[[str, str, bytes], bytes]
 """From a tensor's name, its dtype and a chunk of its numbers to as many other numbers."""
 
@@ -56,6 +59,17 @@ class Contents:
     """As the checkpoint records them, if it does."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """Of the libraries that wrote it, where it records them."""
+    modules: tuple[str, ...] = ()
+    """Those that playing it imports by name."""
+    has_pickled_code: bool = False
+    """Whether playing it loads code that only the Python which wrote it can run."""
+    playing: Mapping[str, Any] = field(default_factory=dict)
+    """What the run records of its environment and of how it is played, as plain data for the runtime."""
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether some weights are in a file whose numbers cannot be found."""
+        return any(tensor.dtype == OPAQUE for tensor in self.tensors)
 
     @property
     def policy(self) -> tuple[Tensor, ...]:
@@ -85,6 +99,11 @@ def _no_preference(folder: Folder, iterations: list[Iteration]) -> Iteration | N
     return None
 
 
+def _is_one_series(iterations: list[Iteration]) -> bool:
+    names = {re.sub(r"\d+", "", iteration.prefix) for iteration in iterations}
+    return len(names) == 1 and len({iteration.number for iteration in iterations}) == len(iterations)
+
+
 def _no_obstacles(folder: Folder, iteration: Iteration) -> Iterable[Finding]:
     return ()
 
@@ -106,6 +125,16 @@ class Format:
     """Whether `--drop` applies."""
     is_general: bool = False
     """Whether models other than policies are saved this way too, such as a pretrained encoder."""
+    is_loose: bool = False
+    """Whether its files have any name and lie anywhere, so that the folder around them is not the run's own."""
+    is_series: Callable[[list[Iteration]], bool] = _is_one_series
+    """Whether these are saves of one model, so that the newest is the one to take."""
+    alone: Callable[[Folder, str], Iteration | None] | None = None
+    """The iteration for a file that was given as RUN, where that is not one of those that `find` returns."""
+    run_files: tuple[str, ...] = ()
+    """For a loose format, the endings of the other files that it reads."""
+    finds_statistics: bool = False
+    """Whether `find` puts a normaliser's statistics among an iteration's files."""
     has_counters: bool = True
     """Whether its tensors include single numbers, such as a step count, that are not worth a note."""
     consequence: str = "the restore would fail"
@@ -113,6 +142,8 @@ class Format:
     scores: Callable[[Folder, list[Iteration]], Mapping[int, Score]] = _no_scores
     current: Callable[[Folder, list[Iteration]], Iteration | None] = _no_preference
     """The iteration that the trainer's own state file names, where that is not simply the newest."""
+    best: Callable[[Folder, list[Iteration]], Iteration | None] = _no_preference
+    """The iteration that the trainer itself saved as its best."""
     evaluated: Callable[[Folder, list[Iteration]], Iteration | None] = _no_preference
     """The iteration that an evaluator loads from a committed folder, where that is not the current one."""
     scores_are_returns: bool = True

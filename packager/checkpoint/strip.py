@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def tensors_to_drop(choice: Choice, *, slim: bool = True, patterns: Sequence[str
     if choice.packed and not patterns:
         return frozenset()
     # Without a known policy, a name that looks like a target network's may be the one that acts.
-    slim = slim and any(tensor.role == "policy" for tensor in tensors)
+    slim = slim and (kind.is_loose or any(tensor.role == "policy" for tensor in tensors))
     dropped = {t.name for t in tensors if t.role == "replay" or (slim and t.role in kind.slim)}
     if patterns and not kind.can_drop:
         raise UsageError(f"--drop does not apply to {kind.name} checkpoints.", "Leave it out.")
@@ -62,13 +63,16 @@ def write_checkpoint(choice: Choice, dropped: frozenset[str], out: Path) -> Mani
         raise moved_meanwhile(folder.where(changed[0]))
 
     written = DiskFolder(out)
-    (stored,) = kind.find(written)  # Its files may have other names than in the run.
+    # Unless the format is loose, its files may have other names than in the run.
+    (stored,) = [choice.iteration] if kind.is_loose else kind.find(written)
     kept = tuple(t for t in choice.contents.tensors if t.name not in dropped)
-    found = {(t.name, t.sha256) for t in kind.read(written, stored).tensors}
+    with ThreadPoolExecutor(1) as pool:  # Hashing lets go of the interpreter, so this takes another core.
+        files = pool.submit(packed_files, written)
+        found = {(t.name, t.sha256) for t in kind.read(written, stored).tensors}
     if lost := [tensor.name for tensor in kept if (tensor.name, tensor.sha256) not in found]:
         raise AssertionError(f"the stripped checkpoint differs from its source in {listing(lost)}")
 
-    manifest = describe(choice, packed_files(written), kept, dropped, stored.prefix)
+    manifest = describe(choice, files.result(), kept, dropped, stored.prefix)
     (out / MANIFEST_FILE).write_bytes(manifest.serialize())
     return manifest
 
@@ -103,6 +107,7 @@ def describe(
         # Later iterations are left out, so that the bytes stay the same while training goes on.
         {number: score for number, score in choice.scores.items() if number <= iteration.number},
         choice.statistics,
+        contents.playing,
     )
 
 

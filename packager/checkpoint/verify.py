@@ -64,13 +64,16 @@ def never_trained(folder: Folder, iteration: Iteration, contents: Contents) -> I
 
 def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
     """Signs that the training step never ran, or has stopped running."""
-    others = (other for other in kind.find(folder) if other.prefix != iteration.prefix and not other.missing)
+    found = kind.find(folder)
+    if kind.is_loose and not kind.is_series(found):
+        found = []  # Its neighbours are other models.
+    others = (other for other in found if other.prefix != iteration.prefix and not other.missing)
     earlier = [other for other in others if other.number < iteration.number]
     before = None
     with contextlib.suppress(Damaged, Unavailable, FileNotFoundError):
         before = kind.read(folder, earlier[-1]).policy if earlier else None
     biases = [
-        tensor for tensor in contents.policy if re.search(r"/bias(es)?(/|$)", tensor.name) and tensor.size < 2**24
+        tensor for tensor in contents.policy if re.search(r"[./]bias(es)?(/|$)", tensor.name) and tensor.size < 2**24
     ]
     if before and [t.sha256 for t in before] == [t.sha256 for t in contents.policy]:
         message = f"Iteration {iteration.number} has the weights of iteration {earlier[-1].number}"
@@ -78,7 +81,7 @@ def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Cont
         message = f"Every bias of iteration {iteration.number} is still zero"
     else:
         return
-    fix = "Check that the training step runs. In Dopamine it waits for min_replay_history steps."
+    fix = "Check that the training step runs. It may wait for min_replay_history or learning_starts steps."
     where = folder.where(next(iter(iteration.weights), ""))
     yield Finding("weights-unchanged", where, f"{message}: nothing was learned.", fix, "warning")
 

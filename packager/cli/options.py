@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 if TYPE_CHECKING:
     from packager.settings import Flags
 
-_RUN = "The training run: Dopamine's base_dir, a checkpoint folder, or one file in it."
+_RUN = "The folder that training wrote to, such as Dopamine's base_dir, or one checkpoint file."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN, show_default=False)]
 OptionalRun = Annotated[Path | None, Argument(metavar="RUN", help=_RUN, show_default=False)]
 Ref = Annotated[str, Argument(metavar="REF", help="A commit, branch or tag.")]

@@ -29,6 +29,7 @@ def init(
     stand_in: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A module that only the smoke test imports. Repeatable.")
     ] = None,
+    frame_stack: Annotated[int | None, Option(metavar="N", min=1, help="As VecFrameStack had, outside RL Zoo.")] = None,
     wheels: o.Wheels = None,
     challenge: Annotated[str | None, Option(metavar="ID", help="The challenge_id for aicrowd.json.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Pin GPU packages.")] = False,
@@ -58,6 +59,7 @@ def init(
         includes=include or (),
         stand_ins=stand_in or (),
         command=kit_command,
+        frame_stack=frame_stack,
     )
     options = command.InitOptions(files, {"profile": profile, "wheels": wheels}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))

@@ -57,7 +57,14 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
         require_settled(repository)
     plan = None
     if run_path:
-        plan = plan_init(outcome, locate(run_path), root, repository, settings, options.entry)
+        plan = plan_init(
+            outcome,
+            locate(run_path, any_file=bool(options.entry.policy or settings.policy)),
+            root,
+            repository,
+            settings,
+            options.entry,
+        )
     elif not (options.ci or options.hook):
         raise UsageError("init needs the training run.", "rlsubmit init RUN --gin FILE")
     else:
@@ -134,14 +141,15 @@ def _complete_settings(
     outcome: Outcome, root: Path, stored: Settings, scaffold: Scaffold, options: EntryOptions
 ) -> None:
     """Adds the keys that the user's file lacks, and the items that its lists lack. Other gin files replace its own."""
-    changes: dict[str, str | list[str]] = {}
+    changes: dict[str, object] = {}
     for key, value in scaffold.settings.items():
         present = getattr(stored, KEYS[key][0])
+        lacking = [item for item in value if item not in present] if isinstance(value, list) else []
         if not present:
             changes[key] = value
-        elif key in _GROWING and not set(value) <= set(present):
-            changes[key] = list(dict.fromkeys([*present, *value]))
-        elif key == "policy.gin_files" and options.gin_files and not set(value) <= set(present):
+        elif key in _GROWING and lacking:
+            changes[key] = [*present, *lacking]
+        elif key == "policy.gin_files" and options.gin_files and lacking:
             changes[key] = value
     if changes:
         write_atomically((root / SETTINGS_FILE).resolve(), with_values(read_if_present(root / SETTINGS_FILE), changes))

@@ -43,7 +43,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     options.candidate.reference.require_one()
     repository = find_work_tree(path)
     settings = settings_on_disk(repository, options.flags, run_path)
-    run = locate(run_path)
+    run = locate(run_path, any_file=bool(settings.policy))
     outcome.figures.run = without_home(run.base.resolve())
     require_lfs(repository)
     require_committable(repository)

@@ -13,9 +13,10 @@ from packager.results.errors import UsageError
 from packager.results.figures import CheckpointName
 from packager.results.outcome import Outcome
 from packager.scaffold.request import EntryOptions
-from packager.settings import Flags, load_settings
+from packager.settings import SETTINGS_FILE, Flags, load_settings
 from packager.submission.reference import ORIGINALS, record_step
 from packager.submission.stripping import StripOptions, verified_choice
+from packager.system.paths import read_if_present
 from packager.text.quoting import command
 
 
@@ -28,20 +29,22 @@ def record(
     iteration: str | None,
     flags: Flags,
 ) -> None:
-    run = locate(run_path)
-    if out.resolve().is_relative_to(run.folder.path.resolve()):
+    run = locate(run_path, any_file=bool(options.policy or entry))
+    if not run.format.is_loose and out.resolve().is_relative_to(run.folder.path.resolve()):
         raise UsageError(f"{out} is inside the training run, which rlsubmit never writes to.", "Give another OUT.")
     if out.exists():
         _require_reference(out)
     side = options.training_side()
+    stored = None
     if entry or (Path.cwd() / ".git").exists():
-        side = side.over(remembered(find_work_tree(entry or Path.cwd())))
+        repository = find_work_tree(entry or Path.cwd())
+        side, stored = side.over(remembered(repository)), read_if_present(repository.root / SETTINGS_FILE)
     choice = verified_choice(outcome, run, StripOptions(iteration), {})
     if not side.python:
         raise UsageError("record needs the interpreter that you trained with.", "Add --python PATH.")
     if not can_record(side, choice):
         raise UsageError("The run does not say how its agent was played.", f"Add {ORIGINALS}.")
-    write_reference(record_step(outcome, side, choice, load_settings(None, flags)).reference, out)
+    write_reference(record_step(outcome, side, choice, load_settings(stored, flags)).reference, out)
     outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.headline = f"Wrote {out}."
     outcome.next_command = command(

@@ -15,7 +15,8 @@ def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions) -> Non
     run = locate(path)
     target, source = out.resolve(), run.folder.path.resolve()
     given = path.resolve() if path.resolve() == source.parent else source
-    if target.is_relative_to(given) or source.is_relative_to(target):
+    is_inside = target.is_relative_to(given) and not (run.format.is_loose and run.named)
+    if is_inside or source.is_relative_to(target):
         message = f"{out} overlaps the training run, which rlsubmit never writes to."
         raise UsageError(message, "Give an OUT outside the run.")
     require_replaceable(target)

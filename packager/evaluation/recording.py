@@ -14,6 +14,7 @@ from packager.evaluation.job import Job
 from packager.evaluation.ledger import Episode, Ledger
 from packager.evaluation.log import Log
 from packager.evaluation.trace import TraceEvents
+from packager.results.findings import RULES
 from packager.settings import Settings
 
 GRACE_SECONDS = 5
@@ -38,6 +39,7 @@ class Recording:
         self.restored: set[frozenset[str]] = set()  # The digests of each restore's live tensors.
         self.loaded: set[str] = set()  # The digests of the files that the entrant's own `load` was given.
         self.failures: list[Event] = []
+        self.slips: dict[str, Event] = {}  # By rule. Mistakes that the entry played on with.
         self.random_returns: list[float] = []
         self.steps = 0  # Of the episode under way.
         self.first_action_at: float | None = None
@@ -165,6 +167,10 @@ class Recording:
     def _on_failure(self, event: Event) -> None:
         if len(self.failures) < MAX_ITEMS:
             self.failures.append(event)
+
+    def _on_slip(self, event: Event) -> None:
+        if event["rule"] in RULES:
+            self.slips.setdefault(event["rule"], event)
 
     def _on_first_choice(self, event: Event) -> None:
         self.first_choice_seconds = max(self.first_choice_seconds or 0, float(event["seconds"]))

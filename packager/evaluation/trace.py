@@ -36,6 +36,8 @@ class Call(msgspec.Struct):
     reward: Any
     observation: Any
     numbers: Numbers
+    extras: Any = None
+    """The call's other arguments, such as a mask of the legal actions."""
 
 
 class Trace(msgspec.Struct):

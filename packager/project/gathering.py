@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Set
+from collections.abc import Collection, Sequence, Set
 from pathlib import Path
 
+from packager.checkpoint.choose import Choice
 from packager.checkpoint.folder import walk
 from packager.checkpoint.locate import Run
 from packager.checkpoint.names import is_desktop_litter
@@ -31,15 +32,15 @@ _DEEPEST = 30
 
 
 def gather(
-    side: TrainingSide, root: Path, run: Run, settings: Settings, observed: Observed | None, tracked: Set[str]
+    side: TrainingSide, root: Path, choice: Choice, settings: Settings, observed: Observed | None, tracked: Set[str]
 ) -> Project:
     """`tracked` are the files that the entry's repository has already."""
     started_in = Path(side.folder or root).resolve()
     project = Project(_configuration(side, started_in, root, settings))
-    gathering = _Gathering(project, side, root, run, tracked)
+    gathering = _Gathering(project, side, root, choice.run, tracked)
     gathering.add_configuration()
     gathering.add_asked_for()
-    gathering.add_modules(observed)
+    gathering.add_modules(choice.contents.modules, observed)
     gathering.add_data(observed)
     return project
 
@@ -109,10 +110,10 @@ class _Gathering:
             for file in _files_in(path, "--include"):
                 self._put(file.relative_to(base).as_posix(), Original(file))
 
-    def add_modules(self, observed: Observed | None) -> None:
+    def add_modules(self, in_checkpoint: Sequence[str], observed: Observed | None) -> None:
         side = self.side
         functions = [name for name in (side.policy, side.create_agent, side.environment) if name]
-        names = [*self.project.gin.imports, *side.imports]
+        names = [*self.project.gin.imports, *side.imports, *in_checkpoint]
         names += [name.partition(":")[0] for name in functions if is_function_name(name)]
         for path in self.scripts.values():
             names += modules.imports_of(gin.read_source(path).encode())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packager.system.paths import RUNTIME_FILE
 
-_NOT_OURS = sys.stdlib_module_names | {Path(RUNTIME_FILE).stem}
+_NOT_OURS = sys.stdlib_module_names | {Path(RUNTIME_FILE).stem, "__builtin__", "copy_reg"}
 
 
 @dataclass

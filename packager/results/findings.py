@@ -66,6 +66,8 @@ RULES = {
     "variable-needed": "The entry needs a variable that only rlsubmit sets",
     "unpinned-packages": "The evaluator's build may get other versions of packages",
     "buildkit-needed": "The Dockerfile uses what the evaluator's builder does not know",
+    "normaliser-missing": "The agent lacks the statistics that its observations were normalised with",
+    "training-mode": "Dropout or batch norm acts as in training",
     "stale-copy": "A file has changed both in the entry and where it was copied from",
     "dependency-conflict": "The lists of packages cannot all be satisfied",
     "list-unread": "The Dockerfile does not install what a list of packages names",

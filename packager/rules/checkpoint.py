@@ -17,7 +17,7 @@ from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import listing
 from packager.trainers import TRAINERS, is_leftover, is_replay, recognise, training_file_hints
 
-_OTHER_WEIGHTS = (".zip", ".pt", ".pth", ".h5", ".keras", ".onnx", ".safetensors", ".msgpack", ".cleanrl_model")
+_OTHER_WEIGHTS = (".zip", ".pt", ".pth", ".h5", ".keras", ".onnx", ".safetensors", ".msgpack", ".cleanrl_model", ".npz")
 
 
 def presence(submission: Submission) -> Results:
@@ -33,6 +33,11 @@ def presence(submission: Submission) -> Results:
             yield Finding("checkpoint-misplaced", folder, message, fix)
         else:
             yield _missing(submission, folder)
+    if loose := [
+        one.folder.where(i.prefix) for one in submission.checkpoints if not one.is_sure for i in one.iterations
+    ]:
+        why = f"rlsubmit did not pack {listing(loose)}; `rlsubmit init FILE` and `pack` show that weights play"
+        yield NotChecked("which weights the entry loads", why)
     if submission.is_ambiguous:
         folders = sorted(checkpoint.folder.where("") for checkpoint in submission.needed)
         message = f"There are checkpoints in {listing(folders)}, and rlsubmit cannot know which the entry needs."
@@ -56,8 +61,11 @@ def _missing(submission: Submission, folder: str) -> Finding:
     if on_disk:
         names = list(on_disk[1][-1].files)
     elif others := [path for path in submission.snapshot.containing(*_OTHER_WEIGHTS) if path.endswith(_OTHER_WEIGHTS)]:
-        message = f"No checkpoint of a known format is committed. These may be weights of another: {listing(others)}."
-        fix = 'To check all else, put checkpoint-missing = "off" under [rules] in rlsubmit.toml.'
+        message = (
+            f"{folder}/ holds nothing that rlsubmit packed.{_ignored_by(submission, [join(folder, n) for n in names])}"
+        )
+        message += f" These may be weights: {listing(others)}."
+        fix = f"Pack the run, or the one of those that plays: {repository.printed_rlsubmit('pack', 'RUN')}"
         return Finding("checkpoint-missing", others[0], message, fix)
     message = "No checkpoint is committed." + _ignored_by(submission, [join(folder, name) for name in names])
     run = repository.printed_path(folder) if on_disk else "RUN"
@@ -117,7 +125,10 @@ def unneeded_files(submission: Submission) -> Results:
         fix = submission.snapshot.repository.printed("--literal-pathspecs", "rm", "--cached", "--", path)
         return Finding(rule, path, message, fix, severity, mendable=True)
 
+    kept = {path for found in submission.needed if found.format.is_loose for path in found.paths_of(found.chosen)}
     for path in submission.snapshot.containing(*training_file_hints()):
+        if path in kept:  # Orbax's files have the names that they have in Dopamine's replay.
+            continue
         if is_replay(path):
             yield untrack("replay-committed", path, "This is replay, which evaluation never reads.")
         elif is_leftover(path):

@@ -43,7 +43,7 @@ def _rules_known(snapshot: Snapshot) -> bool:
 
 def outside_lfs(submission: Submission) -> Results:
     snapshot, settings = submission.snapshot, submission.settings
-    weights = {c.folder.where(name) for c in submission.needed for name in c.chosen.weights}
+    weights = {c.folder.where(name) for c in submission.needed if c.is_sure for name in c.chosen.weights}
     limit = settings.max_raw_file
     least = min(size for size in (settings.lfs_threshold, limit, 2**63) if size is not None)
     large = {path for path, entry in snapshot.entries.items() if entry.size > least}

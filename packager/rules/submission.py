@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from packager.checkpoint.folder import Damaged, Unavailable
+from packager.checkpoint.folder import DEEPEST, Damaged, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Format, Iteration
+from packager.repo.patterns import is_plain_checkpoint_file
 from packager.repo.snapshot import CommitFolder, Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
@@ -34,6 +36,11 @@ class Committed:
     @property
     def trainer(self) -> Trainer:
         return trainer_of(self.format.name)
+
+    @property
+    def is_sure(self) -> bool:
+        """False for loose files that rlsubmit did not pack, which may as well be data or an opponent's model."""
+        return not self.format.is_loose or bool(self.manifest or self.manifest_error)
 
     @property
     def has_weights(self) -> bool:
@@ -75,7 +82,13 @@ class Submission:
         """Every folder of the commit that holds checkpoints, whether the entry needs them or not."""
         files = _files_by_folder(self.snapshot, _marked_folders(self.snapshot))
         found = (_committed(CommitFolder(self.snapshot, folder, sizes)) for folder, sizes in sorted(files.items()))
-        return [checkpoint for checkpoint in found if checkpoint]
+        checkpoints = [checkpoint for checkpoint in found if checkpoint]
+        sure = [one for one in checkpoints if one.is_sure or one.folder.path in self.settings.checkpoints]
+        # Gin files show a Dopamine entry, whose weights these are not.
+        is_known = (
+            sure or self.settings.checkpoints or any(p.endswith(".gin") for p in self.snapshot.containing(".gin"))
+        )
+        return sure if is_known else checkpoints
 
     @cached_property
     def needed(self) -> list[Committed]:
@@ -99,7 +112,7 @@ class Submission:
     @property
     def is_ambiguous(self) -> bool:
         """Whether only the entry's code knows which of several folders it loads."""
-        return not self.settings.checkpoints and len(self.needed) > 1
+        return not self.settings.checkpoints and len(self.needed) > 1 and self.needed[0].is_sure
 
     @cached_property
     def stale_files(self) -> dict[str, int]:
@@ -111,7 +124,7 @@ class Submission:
         stale: dict[str, int] = {}
         for found in self.checkpoints:
             for iteration in found.iterations:
-                if found.trainer.name in trainers:
+                if found.trainer.name in trainers and found.is_sure:
                     stale.update((path, iteration.number) for path in found.paths_of(iteration) if path not in kept)
         return stale
 
@@ -125,20 +138,25 @@ def _marked_folders(snapshot: Snapshot) -> set[str]:
         folder, name = posixpath.split(path)
         if name.startswith("variables.") and posixpath.basename(folder) == "variables":
             folder = posixpath.dirname(folder)  # A SavedModel keeps its weights one folder down.
+        elif name.endswith("_METADATA"):  # Orbax keeps a step in a folder, and each of its items in another.
+            folder = re.sub(r"(?:^|/)\d+(?:/[^/]+)?$", "", folder)
         folders.add(folder)
     return folders
 
 
 def _files_by_folder(snapshot: Snapshot, folders: set[str]) -> dict[str, dict[str, int]]:
-    """For each folder, the sizes of the files that are in it or one folder further down."""
+    """For each folder, the sizes of the files that are in it, or as far below it as a checkpoint's may be."""
     files: dict[str, dict[str, int]] = {folder: {} for folder in folders}
     search_pays = "" not in folders and len(folders) <= _MAX_SEARCHES
     candidates = snapshot.containing(*folders) if search_pays else snapshot.entries
     for path in candidates:
-        parent = path.rpartition("/")[0]
-        for folder in (parent, parent.rpartition("/")[0]):
+        folder = path
+        for _ in range(DEEPEST + 1):
+            folder = folder.rpartition("/")[0]
             if folder in folders and snapshot.is_file(path):
                 files[folder][path[len(folder) :].lstrip("/")] = snapshot.size(path)
+            if not folder:
+                break
     return files
 
 
@@ -154,6 +172,8 @@ def _committed(folder: CommitFolder) -> Committed | None:
     if manifest and manifest.format not in formats():
         error = Damaged(MANIFEST_FILE, f"names the format {manifest.format!r}, which is not known")
         manifest = None
+    if manifest and formats()[manifest.format].is_loose:
+        return _packed_loose(folder, manifest)
     found = recognise(folder)
     if manifest:
         # Without LFS content the files alone may not tell the format, or may be absent altogether.
@@ -161,3 +181,16 @@ def _committed(folder: CommitFolder) -> Committed | None:
         iterations = found[1] if found else [Iteration(manifest.iteration, manifest.prefix, (), (), lacking)]
         found = formats()[manifest.format], iterations
     return Committed(folder, *found, manifest, error) if found else None
+
+
+def _packed_loose(folder: CommitFolder, manifest: Manifest) -> Committed:
+    """The manifest tells its files, since their names and even their content may not."""
+    kind = formats()[manifest.format]
+    names = sorted((name for name in manifest.files if name not in manifest.statistics), key=manifest.prefix.__ne__)
+    present = tuple(name for name in names if name in folder.sizes)
+    weights = tuple(name for name in present if not is_plain_checkpoint_file(name))
+    packed = Iteration(
+        manifest.iteration, manifest.prefix, present, weights, tuple(n for n in names if n not in present)
+    )
+    others = [one for one in kind.find(folder) if one.prefix != manifest.prefix and one.prefix not in manifest.files]
+    return Committed(folder, kind, [*others, packed], manifest, None)

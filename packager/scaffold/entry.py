@@ -19,6 +19,7 @@ from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings, with_va
 from packager.settings import values as read
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE
+from packager.text.phrases import listing
 from packager.text.templating import render
 from packager.trainers.model import policy_script
 
@@ -27,7 +28,7 @@ def plan_entry(
     root: Path, request: EntryRequest, project: Project, placement: Placement, settings: Settings
 ) -> Scaffold:
     scaffold, options, run = Scaffold(to_do=list(project.problems)), request.options, request.choice.run
-    _require_policy(request, project)
+    _require_policy(root, request, project, settings)
     settings = replace(settings, command=_kit_command(root, request, settings))
     own = packages.own_files(root, project)
     stack = packages.choose_stack(scaffold, request, project, own)
@@ -40,6 +41,11 @@ def plan_entry(
             "Give the kit's own evaluation script, which the smoke test starts: --command 'python FILE'"
         )
     scaffold.add(RUNTIME_FILE, runtime_source([run.trainer.runtime]))
+    if unsupported := request.choice.playing.get("unsupported"):
+        fix = "Make the environment in a function, give that to --environment, and load the model with --policy."
+        scaffold.to_do += (
+            [] if options.policy else [f"The run has {listing(unsupported)}, which is not reproduced. {fix}"]
+        )
     packages.add_image(scaffold, root, request, stack, own, settings)
     packages.name_missing_modules(scaffold, request, project, stack, own)
     if "Dockerfile" in scaffold.files:
@@ -63,6 +69,7 @@ def plan_entry(
         "policy.create_agent": options.create_agent,
         "policy.imports": list(options.imports),
         "policy.paths": project.paths,
+        "policy.frame_stack": options.frame_stack,
         "policy.folder": project.folder,
         "evaluation.command": list(settings.command),
         "evaluation.stand_ins": project.stand_ins,
@@ -74,8 +81,11 @@ def plan_entry(
     return scaffold
 
 
-def _require_policy(request: EntryRequest, project: Project) -> None:
-    options = request.options
+def _require_policy(root: Path, request: EntryRequest, project: Project, settings: Settings) -> None:
+    options, run = request.options, request.choice.run
+    has_script = options.script or (root / settings.entrypoint).exists()
+    if run.trainer.needs_policy and not (options.policy or settings.policy or has_script):
+        raise run.trainer.script_needs(run.format)
     if options.policy and re.split(r"[.:]", options.policy)[0] in project.imported and not options.python:
         message = f"The module of --policy {options.policy} is not in {project.gin.started_in}."
         raise UsageError(message, "Run this from the folder that holds it.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from packager.evaluation.image.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK
+from packager.evaluation.image.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK, TORCH_FILE
 from packager.evaluation.image.recipe import CONDA_BASE, SOURCES, image_command, python_image, reads_the_tree
 from packager.repo.patterns import with_lines
 from packager.scaffold.stacks import Stack
@@ -16,6 +16,8 @@ from packager.settings import Settings
 from packager.text.package_names import has_builds, library_name
 from packager.text.templating import render
 
+TORCH_BUILDS = frozenset({"torch", "torchvision", "torchaudio"})
+_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 IMAGE_FILES = (*SOURCES, *OWN_LISTS, PINS_FILE, "Pipfile.lock", "apt.txt", "postBuild", "start")
 
 
@@ -53,17 +55,25 @@ def image_files(
 ) -> dict[str, bytes]:
     own = own or OwnFiles()
     advice = "Your own lists are installed after it." if own.lists else "Add your own packages here."
-    resolved = [f"{PINS_MARK} {advice}", *requirement_lines(stack.resolved, gpu=gpu)]
+    torch = {name: version for name, version in stack.no_deps.items() if name in TORCH_BUILDS}
+    resolved = [f"{PINS_MARK} {advice}", *requirement_lines(stack.resolved | (torch if gpu else {}), gpu=gpu)]
     no_deps = ["# Installed with --no-deps: what these declare is wrong, or heavier than what requirements.txt has."]
-    no_deps += requirement_lines(stack.no_deps, gpu=gpu)
-    return {
-        "Dockerfile": _dockerfile(stack, settings, own).encode(),
+    no_deps += requirement_lines({name: v for name, v in stack.no_deps.items() if name not in torch}, gpu=gpu)
+    files = {
+        "Dockerfile": _dockerfile(stack, settings, own, has_cpu_torch=bool(torch) and not gpu).encode(),
         own.pins_file: with_lines(None, resolved),
         NO_DEPS_FILE: with_lines(None, no_deps),
     }
+    if torch and not gpu:
+        head = [
+            "# The CPU build. The usual index has only the one for CUDA, of several GB.",
+            f"--index-url {_CPU_INDEX}",
+        ]
+        files[TORCH_FILE] = with_lines(None, [*head, *requirement_lines(torch, gpu=False)])
+    return files
 
 
-def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles) -> str:
+def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torch: bool) -> str:
     base = CONDA_BASE if own.manager == "environment.yml" else python_image(stack.python)
     lists = "\n".join(own.texts[name] for name in own.lists)
     managed = own.texts.get(own.manager or "", "")
@@ -82,6 +92,7 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles) -> str:
         files=[name for name in (own.manager, "Pipfile.lock") if name in own.texts],
         needs_tree=reads_the_tree(managed) or "path" in managed,
         pins=own.pins_file,
+        has_cpu_torch=has_cpu_torch,
         # It needs apt, which another base may lack, and older builds are small enough as they are.
         strip_symbols=not settings.base_image and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
         own=own.lists,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -13,7 +14,7 @@ class Scaffold:
     notes: list[str] = field(default_factory=list)
     to_do: list[str] = field(default_factory=list)
     """What keeps the entry from being ready."""
-    settings: dict[str, str | list[str]] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
     """What the entry needs, also from a settings file that it already has."""
 
     def add(self, path: str, text: str) -> None:

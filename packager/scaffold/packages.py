@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from packager.evaluation.image.packages import NO_DEPS_FILE, PINS_FILE, Line, conda_lines, pins_file
+from packager.evaluation.image.packages import NO_DEPS_FILE, PINS_FILE, TORCH_FILE, Line, conda_lines, pins_file
 from packager.evaluation.image.recipe import python_in, text_of
 from packager.project.model import Project
 from packager.scaffold.image import IMAGE_FILES, OwnFiles, gpu_notes, image_files
@@ -53,7 +53,7 @@ def choose_stack(scaffold: Scaffold, request: EntryRequest, project: Project, ow
         "With --python, the versions that you trained with are pinned."
     )
     for name, version in request.choice.contents.versions.items():
-        if stack.version(name) not in (None, version):
+        if stack.version(name) not in (None, version.partition("+")[0]):
             scaffold.notes.append(f"{name} {version} wrote this checkpoint, and these pins have {stack.version(name)}.")
     return stack
 
@@ -106,10 +106,12 @@ def _beside_a_dockerfile(
     if versions and request.options.python and versions[-1] != stack.python:
         scaffold.to_do.append(f"Your Dockerfile has Python {versions[-1]}, and training had {stack.python}. Change it.")
     if versions and request.needs_library and not own.mentions(stack.library):
-        scaffold.files |= {PINS_FILE: files[own.pins_file], NO_DEPS_FILE: files[NO_DEPS_FILE]}
+        no_deps = [name for name in (NO_DEPS_FILE, TORCH_FILE) if name in files]
+        scaffold.files |= {PINS_FILE: files[own.pins_file], **{name: files[name] for name in no_deps}}
+        installs = "".join(f" && pip install --no-deps -r /tmp/{name}" for name in no_deps)
         scaffold.to_do.append(
-            f"Your Dockerfile does not install {stack.library}. Add: COPY {PINS_FILE} {NO_DEPS_FILE} /tmp/ and then: "
-            f"RUN pip install -r /tmp/{PINS_FILE} && pip install --no-deps -r /tmp/{NO_DEPS_FILE}"
+            f"Your Dockerfile does not install {stack.library}. Add: COPY {PINS_FILE} {' '.join(no_deps)} /tmp/ "
+            f"and then: RUN pip install -r /tmp/{PINS_FILE}{installs}"
         )
 
 

@@ -32,6 +32,7 @@ class EntryOptions:
     includes: Sequence[Path] = ()
     stand_ins: Sequence[Path] = ()
     command: str | None = None
+    frame_stack: int | None = None
 
     def training_side(self) -> TrainingSide:
         """What these flags, given in the current folder, say of training."""
@@ -86,4 +87,4 @@ class EntryRequest:
         """Whether the entry is known to play by the trainer's library."""
         run = self.choice.run
         by_trainer = self.gin.order or self.options.preset or run.format.name in run.trainer.formats_with_policy
-        return bool(by_trainer) and not self.options.policy
+        return run.trainer.always_pinned or (bool(by_trainer) and not self.options.policy)

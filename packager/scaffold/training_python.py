@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence, Set
@@ -15,12 +16,15 @@ from packaging.utils import canonicalize_name
 
 from packager.evaluation.image.packages import image_markers
 from packager.results.errors import UsageError
+from packager.scaffold.image import TORCH_BUILDS
 from packager.scaffold.stacks import Stack, known_stack
 from packager.text.package_names import library_name
 from packager.trainers.model import Trainer
 
 _ALWAYS_RECORDED = ("numpy", "gym", "gymnasium", "ale-py")
 _SUPPLIED_BY_IMAGE = {"pip", "wheel"}
+_FOR_CUDA = re.compile(r"nvidia-|cuda-|triton$|jax-cuda")
+"""With `--gpu`, the framework's own package brings these."""
 
 
 # Libraries load these if they are installed, and do as well without.
@@ -69,7 +73,7 @@ def stack_of(
     chosen: dict[str, list[Requirement]] = {}
     while pending:
         name = pending.pop()
-        if name in packages and name not in chosen and name not in _SUPPLIED_BY_IMAGE:
+        if name in packages and name not in chosen and name not in _SUPPLIED_BY_IMAGE and not _FOR_CUDA.match(name):
             chosen[name] = list(_requirements(packages[name], found["python"]))
             pending += [library_name(requirement.name) for requirement in chosen[name]]
 
@@ -85,7 +89,7 @@ def stack_of(
         return fits and name not in ("opencv-python", "tensorflow") and name not in no_deps
 
     # Whatever requires a package that must go without its dependencies must do so too, or pip would resolve it.
-    no_deps: set[str] = set()
+    no_deps = set(TORCH_BUILDS & chosen.keys())
     while more := {name for name, needs in chosen.items() if not all(map(resolves, needs))} - no_deps:
         no_deps |= more
     recorded = (library, *trainer.recorded_libraries, *_ALWAYS_RECORDED)
@@ -99,7 +103,7 @@ def stack_of(
     notes = [
         f"{name} came from source, and the image takes the published {versions[name]}. Commit yours if it differs."
         for name in sorted(chosen)
-        if packages[name].get("from_source")
+        if packages[name].get("from_source") and name not in TORCH_BUILDS
     ]
     return stack, notes
 

@@ -13,6 +13,7 @@ from packager.text.phrases import listing
 _FLAGS_OF_SETTINGS = {
     "submission.policy": "--policy",
     "policy.create_agent": "--create-agent",
+    "policy.frame_stack": "--frame-stack",
     "evaluation.command": "--command",
 }
 

@@ -60,6 +60,8 @@ class Settings:
     imports: tuple[str, ...] = ()
     import_paths: tuple[str, ...] = ()
     training_folder: str | None = None
+    frame_stack: int | None = None
+    actions: str | None = None
     max_raw_file: int | None = None
     max_lfs_file: int | None = None
     max_raw_binary: int | None = None
@@ -129,6 +131,8 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "policy.imports": ("imports", read.modules),
     "policy.paths": ("import_paths", read.paths),
     "policy.folder": ("training_folder", read.path),
+    "policy.frame_stack": ("frame_stack", read.whole),
+    "policy.actions": ("actions", read.one_of("greedy", "sampled")),
     "limits.raw_file": ("max_raw_file", read.limit),
     "limits.lfs_file": ("max_lfs_file", read.limit),
     "limits.submission": ("max_submission", read.limit),
@@ -179,7 +183,7 @@ def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
     return Settings(**{**profile, **values})
 
 
-def with_values(data: bytes | None, values: Mapping[str, str | list[str]]) -> bytes:
+def with_values(data: bytes | None, values: Mapping[str, object]) -> bytes:
     """A settings file with other values for keys such as `checkpoint.paths`, and with its comments kept."""
     import tomlkit
 

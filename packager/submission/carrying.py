@@ -16,7 +16,7 @@ from packager.repo.git import Repository
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding, NotChecked, regrade
 from packager.results.outcome import Outcome, Step
-from packager.scaffold.image import requirement_lines
+from packager.scaffold.image import TORCH_BUILDS, requirement_lines
 from packager.scaffold.training_python import Wanted, stack_of
 from packager.settings import Settings
 from packager.text.package_names import library_name
@@ -49,7 +49,7 @@ def carry_for_pack(
         _say_origins_are_unknown(outcome, repository, choice, side)
         return Carried(Renewal(known))
     try:
-        project = gather(side, root, choice.run, settings, observed, set(repository.fields("ls-files", "-z")))
+        project = gather(side, root, choice, settings, observed, set(repository.fields("ls-files", "-z")))
     except UsageError as error:
         again = repository.printed_rlsubmit("init", str(choice.run.base))
         message = f"The entry's copies cannot be compared with their origins. {error.message}"
@@ -123,7 +123,7 @@ def _new_pins(
     origins.libraries = sorted({*origins.libraries, *new})
     stack, _ = stack_of(side.python, choice.run.trainer, Wanted(project.imported, new), (), needs_library=False)
     packages = packages_of(root)
-    listed = {line.library for line in (*packages.pins, *packages.no_deps, *packages.own)}
+    listed = {line.library for line in (*packages.pinned, *packages.own)} | TORCH_BUILDS
     added = {
         file: requirement_lines(
             {name: v for name, v in versions.items() if library_name(name) not in listed}, gpu=False

@@ -39,7 +39,7 @@ def place(root: Path, run: Run, preferred: str = DEFAULT_CHECKPOINT) -> Placemen
     """Take the preferred folder unless it is somebody else's."""
     root, source = root.resolve(), run.folder.path.resolve()
     packed = MANIFEST_FILE in run.folder.sizes and not foreign_files(source)
-    if root.is_relative_to(source):
+    if root.is_relative_to(source) and not run.format.is_loose:
         message = f"{root} is inside the checkpoint folder, which rlsubmit never writes to."
         raise UsageError(message, "Give another repository with -C.")
 
@@ -47,14 +47,18 @@ def place(root: Path, run: Run, preferred: str = DEFAULT_CHECKPOINT) -> Placemen
         target = root / folder
         if target.resolve() != target or any(parent.is_file() for parent in target.parents):
             return False
-        overlaps = target.is_relative_to(source) or source.is_relative_to(target)
+        overlaps = (target.is_relative_to(source) and not run.format.is_loose) or source.is_relative_to(target)
         return (packed and target == source) or not (overlaps or foreign_files(target))
 
     # Each ends in `checkpoints`, so that its parent can serve as a stock Runner's base_dir.
     others = (f"evaluation{number if number > 1 else ''}/checkpoints" for number in itertools.count(1))
     folder = next(filter(is_free, itertools.chain([preferred], others)))
     inside = []
-    if not packed:
+    if not packed and run.format.is_loose:
+        # A normaliser's statistics may be read where they lie.
+        names = [*(name for one in run.iterations for name in one.weights), *filter(is_replay, run.folder.sizes)]
+        inside = list(dict.fromkeys(source / name.partition("/")[0] for name in names))
+    elif not packed:
         base = run.base.resolve()
         beside = [base / name for name in run.trainer.log_folders]
         inside = [source, *(path for path in beside if _only_leftovers(path))]

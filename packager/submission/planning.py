@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -17,6 +17,7 @@ from packager.project.training_side import Observed, TrainingSide, remembered
 from packager.repo.git import Repository
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.figures import CheckpointName
+from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
 from packager.scaffold.entry import plan_entry
 from packager.scaffold.model import Scaffold
@@ -40,19 +41,22 @@ def plan_init(
     outcome: Outcome, run: Run, root: Path, repository: Repository | None, settings: Settings, options: EntryOptions
 ) -> Plan:
     """`repository` is None for an entry that does not exist yet."""
-    side = options.training_side().over(remembered(repository) if repository else TrainingSide())
+    choice, earlier = _choose(run), remembered(repository) if repository else TrainingSide()
+    if not (options.environment or earlier.environment):
+        options = replace(options, environment=choice.playing.get("environment"))
+    settings = replace(settings, frame_stack=settings.frame_stack or options.frame_stack)
+    side = options.training_side().over(earlier)
     if not side.folder and (side.imports or side.includes or side.stand_ins):
         side = msgspec.structs.replace(side, folder=str(Path.cwd()))
-    choice = _choose(run)
     placement = place(root, run, next(iter(settings.checkpoints), DEFAULT_CHECKPOINT))
     outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
 
     known = remembered_origins(repository) if repository else Origins()
     tracked = set(repository.fields("ls-files", "-z")) if repository else set()
-    project = gather(side, root, run, settings, None, tracked)  # What is wrong with the flags shows here at once.
+    project = gather(side, root, choice, settings, None, tracked)  # What is wrong with the flags shows here at once.
     if observed := _watch(outcome, side, choice, settings):
-        project = gather(side, root, run, settings, observed, tracked)
+        project = gather(side, root, choice, settings, observed, tracked)
     # The packed checkpoint takes that folder, and brings a normaliser's statistics with it.
     project.copies = {name: one for name, one in project.copies.items() if not is_below(name, placement.folder)}
     lists = own_lists(project, root, known.files)
@@ -61,6 +65,9 @@ def plan_init(
     scaffold = plan_entry(root, request, project, placement, settings)
     if "Dockerfile" not in scaffold.files:  # Nothing would install them.
         project.copies = {name: one for name, one in project.copies.items() if name not in lists}
+    scaffold.to_do += [
+        f"{one.message} {one.fix}" for one in regrade(choice.findings, settings.rules) if one.severity == "error"
+    ]
     renewal = plan_renewal(root, project, known, keep=(), restore=True)
     if options.python:
         renewal.origins.libraries = sorted(project.used or ())
@@ -69,11 +76,14 @@ def plan_init(
 
 def _choose(run: Run) -> Choice:
     try:
-        return choose(run)
+        choice = choose(run)
     except SubmissionError:
         if any(not iteration.missing for iteration in run.iterations):
             raise
         return choose(run, str(run.iterations[-1].number))  # `pack --iteration` may still rescue it.
+    if not choice.contents.policy and run.format.is_loose:  # It has no other iteration to offer.
+        raise SubmissionError(*choice.findings)
+    return choice
 
 
 def _watch(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Observed | None:

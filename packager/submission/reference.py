@@ -71,7 +71,7 @@ def reference_for_pack(
 
 def record_step(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Recorded:
     started = time.monotonic()
-    recorded = record(side, choice, settings.seed or 0, settings.timeout, outcome.progress)
+    recorded = record(side, choice, settings, outcome.progress)
     origin = "recorded before" if recorded.was_cached else "played on the training side"
     _show(outcome, recorded.reference, origin, was_cached=recorded.was_cached)
     outcome.steps[-1].seconds = time.monotonic() - started

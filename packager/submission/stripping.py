@@ -44,12 +44,12 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
     before, after = format_size(figures.source_bytes), format_size(figures.kept_bytes)
     step.figure = f"{before} -> {after}, {manifest.format} iteration {manifest.iteration}"
     unsure = [t for t in manifest.tensors if t.role == "unknown" and (t.shape or not choice.run.format.has_counters)]
-    if unsure and options.slim and choice.run.format.slim:
+    if unsure and options.slim and choice.run.format.slim and not choice.run.format.is_loose:
         size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
         outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")
     if choice.statistics:
         outcome.notes.append(f"Kept {listing(choice.statistics)} with the weights, as a normaliser's statistics.")
-    if unknown := _unknown_files(choice.run):
+    if not choice.run.format.is_loose and (unknown := _unknown_files(choice.run)):
         files = count(len(unknown), "file")
         outcome.notes.append(
             f"Dropped {files} of unknown use. Commit any that the agent needs: {listing(unknown, 200)}."

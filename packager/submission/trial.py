@@ -26,7 +26,7 @@ from packager.evaluation.reference.model import Reference
 from packager.repo.export import exported
 from packager.results.errors import SubmissionError
 from packager.results.figures import Smoke
-from packager.results.findings import Finding, NotChecked, regrade
+from packager.results.findings import FIXED_RULES, Finding, NotChecked, regrade
 from packager.results.outcome import Exhibits, Outcome, Step
 from packager.rules.checkpoint import presence
 from packager.rules.submission import Submission
@@ -122,6 +122,8 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
             outcome.add(*(verdict for verdict in verdicts if not isinstance(verdict, Step)))
             smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
             restored = "weights verified" if smoke.restored else "weights NOT verified"
+            if smoke.restored and any(one.contents.is_opaque for one in expected):
+                restored = "files verified"
             step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
             if recording.stopped:
                 step.figure += ", then stopped"
@@ -153,7 +155,7 @@ def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:
     actions = sum(episode.timed_actions for episode in timed)
     return Smoke(
         engine=engine.name,
-        restored=trial.restored and not (trial.not_live and is_unused),
+        restored=trial.restored and not (trial.not_live and is_unused) and not recording.slips.keys() & FIXED_RULES,
         peak_memory_bytes=recording.peak,
         memory_cap_bytes=trial.settings.memory,
         returns=trial.returns,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,17 @@ def script_needs(kind: Format, flag: str | None = None) -> UsageError:
     return UsageError(message, f"Give {choices}your own script with --entry FILE.")
 
 
+def policy_needed(example: str) -> Callable[[Format], UsageError]:
+    """The error for a format whose files do not describe the network. `example` is the body of a `load`."""
+
+    def error(kind: Format) -> UsageError:
+        message = f"A {kind.name} checkpoint does not describe its network. Write a function like this in policy.py:\n"
+        message += "def load(folder):\n" + textwrap.indent(example, "    ")
+        return UsageError(message, "Then add: --policy policy:load --environment ID")
+
+    return error
+
+
 def policy_script(request: EntryRequest) -> str:
     """A `run.py` that plays `load_policy()`."""
     return render("entry/run.py", environment=request.options.environment)
@@ -95,6 +107,10 @@ class Trainer:
     """A further part, which plays the reference from gin files by the trainer's own loop."""
     formats_with_policy: tuple[str, ...] = ()
     """The formats that its part of the runtime can play with nothing but the checkpoint."""
+    needs_policy: bool = False
+    """Whether only the entrant's own `load` can play its checkpoints."""
+    always_pinned: bool = False
+    """Whether an entrant's own `load` needs its pins too."""
     replay: tuple[FilePattern, ...] = ()
     leftovers: tuple[FilePattern, ...] = ()
     """Training's logs and graphs."""

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from typing import Any, Dict, Optional
+from typing import Any, Dict, Optional, Set
 
 _ROOT = os.path.dirname(os.path.abspath(__file__))
 _EVIDENCE = os.environ.get("RLSUBMIT_EVIDENCE")
@@ -32,6 +32,7 @@ def _read_job() -> Dict[str, Any]:
 
 _here = _ThisThread()
 _JOB = _read_job()
+_slips: Set[str] = set()
 
 
 def episodes(default: int = 3) -> int:
@@ -49,6 +50,13 @@ def _failure(rule: str, message: str, **details: Any) -> RestoreError:
     """Reported before it is raised, so that catching it hides nothing."""
     _emit("failure", rule=rule, message=message, **details)
     return RestoreError(message)
+
+
+def _slip(rule: str, message: str, fix: str) -> None:
+    """A mistake that the entry can play on with. It is left to, and rlsubmit reports it."""
+    if rule not in _slips:
+        _slips.add(rule)
+        _emit("slip", rule=rule, message=message, fix=fix)
 
 
 def _announce() -> None:

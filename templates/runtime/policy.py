@@ -1,8 +1,6 @@
 """The policy, which is a function from an observation to an action, and the environment that it is played in."""
 
 import hashlib
-import importlib
-import importlib.util
 import os
 import re
 from typing import Any, Callable, Dict, Optional
@@ -12,6 +10,7 @@ from .evidence import _EVIDENCE, _ROOT, _emit, _failure, _here
 from .packed import _required_manifest, checkpoint_dir
 from .project import _as_in_training, _import_project, _imported, _listed
 from .proof import _restores
+from .registered import _registered_environment
 from .seeds import _seed_loading
 from .settings import _setting
 from .shares import _Choice
@@ -40,14 +39,16 @@ class _Policy:
         if hasattr(self.act, "reset"):
             self.act.reset(*args, **kwargs)
 
-    def respond(self, first: bool, reward: float, observation: Any) -> Any:
+    def respond(self, first: bool, reward: float, observation: Any, *args: Any, **kwargs: Any) -> Any:
         if first:
             self.reset()
         elif hasattr(self.act, "rewarded"):
             self.act.rewarded(reward)
-        return self.act(observation)
+        return self.act(observation, *args, **kwargs)
 
     def __call__(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(self.act, "from_environment") and not (args or kwargs):
+            kwargs = self.act.from_environment()
         if not _EVIDENCE or _here.unwatched or _here.in_policy:
             return self.act(observation, *args, **kwargs)
         first = self.is_reset
@@ -60,7 +61,7 @@ class _Policy:
         if not _pending.weights_are_seen:  # Otherwise only the choices that the weights are seen to make count.
             _pending.offer(self, _Choice(_numbers(action), seconds, opaque=True), observation)
         if seed is not None:
-            _record_call(seed, first, 0.0, observation, action)
+            _record_call(seed, first, 0.0, observation, action, (args, kwargs) if args or kwargs else None)
         return action
 
 
@@ -91,15 +92,16 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
 def make_environment(name: Optional[str] = None) -> Any:
     """Makes an environment from a Gymnasium id or a `module:function`. For Dopamine, the default is the gin files'."""
     with _as_in_training():
-        if name is None:
-            kind = _required_manifest(_checkpoint_folders()[0])["format"]
-            if kind not in _environment_makers:
-                raise ValueError(f"A {kind} checkpoint does not name its environment. Give make_environment a name.")
-            return _environment_makers[kind]()
-        _import_project()
-        if re.fullmatch(r"[\w.]+:\w+", name):
+        if name and re.fullmatch(r"[\w.]+:\w+", name):
+            _import_project()
             return _imported(name)()
-        return importlib.import_module("gymnasium" if importlib.util.find_spec("gymnasium") else "gym").make(name)
+        manifest = _required_manifest(_checkpoint_folders()[0])
+        playing = manifest.get("playing", {})
+        if name or playing:
+            return _registered_environment(name or playing["environment"], playing)
+        if manifest["format"] not in _environment_makers:
+            raise ValueError("The checkpoint does not name its environment. Give make_environment a name.")
+        return _environment_makers[manifest["format"]]()
 
 
 def _checkpoint_folders() -> Any:

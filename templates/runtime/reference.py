@@ -36,8 +36,8 @@ class _TrainingSide:
     def load(self, folder: str) -> None:
         self.policy = load_policy(folder, self.environment)
 
-    def respond(self, first: bool, reward: float, observation: Any) -> Any:
-        return self.policy.respond(first, reward, observation)
+    def respond(self, first: bool, reward: float, observation: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.policy.respond(first, reward, observation, *args, **kwargs)
 
     def play_episode(self) -> None:
         play_episode(self.policy, self.environment)

@@ -11,9 +11,8 @@ from .seeds import _mixed, _reseed
 from .shares import _Choice
 from .values import _arrays, _decoded, _encoded, _error, _numbers, _same_action, _sketch
 
-_Respond = Callable[
-    [bool, float, Any], Any
-]  # From whether an episode begins, a reward and an observation to an action.
+# From whether an episode begins, a reward, an observation and perhaps the call's other arguments to an action.
+_Respond = Callable[..., Any]
 _TOLERANCE = 1e-5
 _MAX_TRACE_BYTES = 16 * 2**20
 _DRIFT_AFTER_STEPS = 20
@@ -218,9 +217,9 @@ def _seed_of_recorded_call(policy: Any, level: str) -> Optional[int]:
     return _here.policy_seed
 
 
-def _record_call(seed: int, first: bool, reward: Any, observation: Any, action: Any) -> None:
+def _record_call(seed: int, first: bool, reward: Any, observation: Any, action: Any, extras: Any = None) -> None:
     _tracing.calls += 1
-    values = {"reward": reward, "observation": observation}
+    values = {"reward": reward, "observation": observation, "extras": extras}
     _tracing.emit_with("trace-call", values, seed=seed, first=first, numbers=_numbers(action))
     if not _tracing.steps:
         _tracing.end_if_full(_tracing.calls)
@@ -233,7 +232,9 @@ def _answer(respond: _Respond, offset: int) -> None:
     try:
         for call in _JOB["ask"]["calls"]:
             _reseed(_mixed(call["seed"], offset) if offset else call["seed"])
-            answers.append(_numbers(respond(call["first"], _decoded(call["reward"]), _decoded(call["observation"]))))
+            args, kwargs = _decoded(call.get("extras")) or ((), {})
+            reward, observation = _decoded(call["reward"]), _decoded(call["observation"])
+            answers.append(_numbers(respond(call["first"], reward, observation, *args, **kwargs)))
     except Exception as error:
         _emit("untraceable", why=f"the policy does not take the recorded observations: {type(error).__name__}")
         return

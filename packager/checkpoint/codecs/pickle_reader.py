@@ -92,28 +92,40 @@ class Members:
     items: list[Any] = field(default_factory=list)
 
 
+@dataclass(eq=False)
+class Persistent:
+    """A reference to something outside the pickle, such as a storage of PyTorch's."""
+
+    key: Any
+
+
 @dataclass(frozen=True)
 class Pickle:
     value: Any
     globals: frozenset[Global]
     protocol: int
+    called: frozenset[Global] = frozenset()
+    """Those of the globals that loading calls, and does not only refer to."""
 
 
-def read_pickle(file: BinaryIO, name: str) -> Pickle:
+def read_pickle(file: BinaryIO, name: str, *, is_torch: bool = False) -> Pickle:
+    """One of PyTorch's has persistent references, and is one of several: it begins and ends where the file stands."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Damaged text opcodes hold odd escapes.
-            return _Machine(file).run()
+            return _Machine(file, is_torch).run()
     except (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError) as error:
         problem = str(error)[:200] if type(error) is ValueError else "its opcodes do not fit together"
         raise Damaged(name, f"is not a readable pickle: {problem}") from None
 
 
 class _Machine:
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
+    def __init__(self, file: BinaryIO, is_torch: bool) -> None:
+        self.file, self.is_torch = file, is_torch
+        start = file.tell() if is_torch else 0
         self.size = file.seek(0, 2)
-        file.seek(0)
+        file.seek(start)
+        self.called: set[Global] = set()
         self.allowance = MAX_INLINE_BYTES
         self.stack: list[Any] = []
         self.below: list[list[Any]] = []
@@ -142,9 +154,9 @@ class _Machine:
             if op is None:
                 raise ValueError(f"byte {self.file.tell() - 1} is no opcode")
             if op.name == "STOP":
-                if self.file.tell() != self.size or len(self.stack) != 1 or self.below:
+                if (self.file.tell() != self.size and not self.is_torch) or len(self.stack) != 1 or self.below:
                     raise ValueError("it stops before its end")
-                return Pickle(self.stack[0], frozenset(self.globals), self.protocol)
+                return Pickle(self.stack[0], frozenset(self.globals), self.protocol, frozenset(self.called))
             if op.name in _LENGTH_BYTES:
                 self.stack.append(self._bytes(op.name))
             else:
@@ -213,6 +225,8 @@ class _Machine:
         call = Call(op, *self._top(3 if op == "NEWOBJ_EX" else 2))
         if not isinstance(call.function, (Global, Call)) or not isinstance(call.arguments, tuple):
             raise ValueError("it calls something that is no function")
+        if isinstance(call.function, Global):
+            self.called.add(call.function)
         if call.function == _ENCODE and call.arguments[1:] == ("latin1",):  # How protocol 2 stores bytes.
             self.stack.append(call.arguments[0].encode("latin1"))
         elif call.function == _BYTES and not call.arguments:
@@ -265,8 +279,10 @@ class _Machine:
             self._marked()
         elif op == "PROTO" and argument <= 5:
             self.protocol = argument
+        elif op == "BINPERSID" and self.is_torch:
+            self.stack.append(Persistent(self.stack.pop()))
         elif op in _PYTHON2_STRINGS:
-            raise ValueError("it holds Python 2 strings, which Dopamine under Python 3 does not load")
+            raise ValueError("it holds Python 2 strings, which Python 3 does not load as they were meant")
         elif op not in ("FRAME", "READONLY_BUFFER"):
             raise ValueError(f"it uses {op}, which no checkpoint needs")
 

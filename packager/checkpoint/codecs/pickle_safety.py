@@ -24,6 +24,10 @@ _KNOWN = re.compile(
       | copy_?reg\._reconstructor | _codecs\.encode
       | (?:builtins|__builtin__)\.(?:set|frozenset|list|dict|tuple|int|float|complex|bool|bytes|bytearray)
       | (?:builtins|__builtin__)\.(?:slice|range|object)
+      | torch\._utils\._rebuild_\w+ | torch\._tensor\._rebuild_from_type_v2 | torch\.serialization\._get_layout
+      | torch\.(?:storage\.)?\w*Storage | torch\.(?:Size|Tensor|device|bool|b?float\w*|u?int\d+|complex\d+|q\w*int\d+)
+      | torch\.(?:per_tensor_affine|per_channel_affine|nn\.parameter\.Parameter|torch_version\.TorchVersion)
+      | torch\.(?:optim|nn\.modules)\.\w+\.[A-Z]\w*
       | rl_coach\.memories\.non_episodic\.differentiable_neural_dictionary\.(?:QDND|AnnoyDictionary)""",
     re.VERBOSE,
 )

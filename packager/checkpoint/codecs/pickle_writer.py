@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-from packager.checkpoint.codecs.pickle_reader import Blob, Call, Global, Members
+from packager.checkpoint.codecs.pickle_reader import Blob, Call, Global, Members, Persistent
 from packager.checkpoint.folder import Damaged, read_range
 
 Rewrite = Callable[[bytes | Blob, bytes], bytes]
@@ -20,15 +20,17 @@ def _as_it_is(data: bytes | Blob, chunk: bytes) -> bytes:
 
 def write_pickle(
     value: Any, protocol: int, source: BinaryIO, name: str, out: BinaryIO, rewrite: Rewrite = _as_it_is
-) -> None:
-    """`source` is the file that the value was read from, which still holds its blobs."""
+) -> list[Persistent]:
+    """`source` is the file that the value was read from, which still holds its blobs. Returns what it refers to."""
     # Below 3, loading maps Python 2's names of modules, which such a pickle still has.
     out.write(pickle.PROTO + bytes([max(protocol, 2)]))
+    writer = _Writer(source, name, out, protocol, rewrite)
     try:
-        _Writer(source, name, out, protocol, rewrite).save(value)
+        writer.save(value)
     except RecursionError:
         raise Damaged(name, "is nested too deeply to be a checkpoint") from None
     out.write(pickle.STOP)
+    return writer.references
 
 
 class _Writer:
@@ -36,6 +38,7 @@ class _Writer:
         self.rewrite = rewrite
         self.source, self.name, self.write, self.protocol = source, name, out.write, protocol
         self.memo: dict[int, int] = {}
+        self.references: list[Persistent] = []
 
     def save(self, value: Any) -> None:
         if id(value) in self.memo:
@@ -52,6 +55,10 @@ class _Writer:
             self._marked(value.items, pickle.ADDITEMS)
         elif isinstance(value, Call):
             self._call(value)
+        elif isinstance(value, Persistent):
+            self.save(value.key)
+            self.write(pickle.BINPERSID)
+            self.references.append(value)
         else:
             self._immutable(value)
             self._remember(value)
@@ -59,6 +66,11 @@ class _Writer:
     def _immutable(self, value: str | bytes | Blob | Global | Members | tuple[Any, ...]) -> None:
         if isinstance(value, str):
             self._sized(pickle.BINUNICODE, value.encode(errors="surrogatepass"))
+        elif isinstance(value, bytes) and self.protocol < 3:  # PyTorch's restricted loader knows only this form.
+            self.write(pickle.GLOBAL + b"_codecs\nencode\n")
+            self._immutable(self.rewrite(value, value).decode("latin1"))
+            self._immutable("latin1")
+            self.write(pickle.TUPLE2 + pickle.REDUCE)
         elif isinstance(value, bytes):
             self._sized(pickle.BINBYTES, self.rewrite(value, value))
         elif isinstance(value, Blob):

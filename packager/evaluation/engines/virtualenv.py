@@ -54,6 +54,7 @@ def ensure_environment(
     packages = packages_of(tree)
     steps = [
         _Step("--wheels", [wheel.path.as_uri() for wheel in wheels], ["--no-deps"]),
+        _step(packages.torch, ["--no-deps"]),
         _step(packages.pins, []),
         _step(packages.no_deps, ["--no-deps"]),
         _step(packages.resolved if packages.own else [], []),

@@ -20,6 +20,8 @@ PINS_MARK = "# Pinned by `rlsubmit init`."
 PINS_FILE = "requirements-pins.txt"
 """Where the pins go when `requirements.txt` is the entrant's."""
 NO_DEPS_FILE = "requirements-no-deps.txt"
+TORCH_FILE = "requirements-torch.txt"
+"""The CPU builds, which have an index of their own."""
 OWN_LISTS = ("requirements.txt", "requirements-project.txt")
 """The second is the project's, beside a kit's."""
 _NESTED = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
@@ -52,6 +54,7 @@ class Line:
 class Packages:
     pins: list[Line]
     no_deps: list[Line]
+    torch: list[Line]
     own: list[Line]
     """The entrant's, which pip installs after those."""
 
@@ -59,7 +62,11 @@ class Packages:
     def supplied(self) -> set[str]:
         """The libraries that the entrant's lists are not followed for, because pip would then undo the pins."""
         builds = {line.library for line in self.pins if line.library and has_builds(line.library)}
-        return builds | {line.library for line in self.no_deps if line.library}
+        return builds | {line.library for line in (*self.no_deps, *self.torch) if line.library}
+
+    @property
+    def pinned(self) -> list[Line]:
+        return [*self.pins, *self.no_deps, *self.torch]
 
     @property
     def resolved(self) -> list[Line]:
@@ -82,7 +89,9 @@ def packages_of(tree: Path) -> Packages:
     """Without `init`'s pins, `requirements.txt` is installed as it stands, and so counts as the pins."""
     pins, dockerfile = pins_file(tree) or OWN_LISTS[0], text_of(tree, "Dockerfile")
     own = [line for name in OWN_LISTS if name != pins and name in dockerfile for line in lines_of(tree, name)]
-    return Packages(list(lines_of(tree, pins)), list(lines_of(tree, NO_DEPS_FILE)), own)
+    return Packages(
+        list(lines_of(tree, pins)), list(lines_of(tree, NO_DEPS_FILE)), list(lines_of(tree, TORCH_FILE)), own
+    )
 
 
 def lines_of(tree: Path, name: str, above: tuple[str, ...] = ()) -> Iterator[Line]:

@@ -64,7 +64,7 @@ def _against_the_pins(packages: Packages, own: list[Line], python: str) -> Itera
         named = [(line, line.requirement) for line in lines]
         return [line for line, one in named if one and (not one.marker or one.marker.evaluate(image_markers(python)))]
 
-    pins = {line.library: line for line in applying([*packages.pins, *packages.no_deps])}
+    pins = {line.library: line for line in applying(packages.pinned)}
     for line in applying(own):
         pin = pins.get(line.library)
         version = pin and re.search(r"==([\w.+!]+)", pin.text)
@@ -88,7 +88,7 @@ def _resolve(
     resolved = cache_folder() / "resolved" / hashlib.sha256(ascii((texts, options)).encode()).hexdigest()[:24]
     if resolved.exists():
         return
-    complaint = _ask_uv("\n".join(texts), options)
+    complaint = _ask_uv("\n".join(texts), options, [line.library for line in packages.torch if line.library])
     if complaint is None:
         resolved.parent.mkdir(parents=True, exist_ok=True)
         resolved.touch()
@@ -103,14 +103,16 @@ def _resolve(
         yield NotChecked(f"{_RULE}, before the build", complaint[:300])
 
 
-def _ask_uv(requirements: str, options: list[str]) -> str | None:
+def _ask_uv(requirements: str, options: list[str], installed: list[str]) -> str | None:
     """Returns its complaint, if it has one. Like pip in the build, it reads none of this machine's settings."""
     command = [sys.executable, "-I", "-m", "uv", "pip", "compile", "-", "--quiet", "--no-config", "--color=never"]
     command += [f"--python={sys.executable}", "--index-strategy=unsafe-best-match", "--prerelease=allow", *options]
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder:
+        # Looking at the usual index's torch would mean looking at gigabytes of CUDA.
+        Path(folder, "installed.txt").write_text("".join(f"{name} ; sys_platform == 'none'\n" for name in installed))
         try:
             result = subprocess.run(
-                command,
+                [*command, "--overrides=installed.txt"],
                 input=requirements.encode(),
                 capture_output=True,
                 cwd=folder,

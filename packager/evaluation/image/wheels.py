@@ -51,7 +51,7 @@ def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
         return []
     offered = sorted(_fitting(settings.wheels, recipe.python, settings.platform), key=lambda wheel: wheel.version)
     packages = packages_of(tree)
-    pending = [line.requirement for line in (*packages.resolved, *packages.no_deps) if line.requirement]
+    pending = [line.requirement for line in (*packages.pinned, *packages.own) if line.requirement]
     chosen: dict[str, Wheel] = {}
     for wanted in pending:  # It grows.
         name = canonicalize_name(wanted.name)

@@ -14,6 +14,7 @@ Judge = Callable[[Trial], Verdicts]
 # These judge how the agent played, and so only once it has. Those that name a cause come before those that see a
 # symptom, because the first error stops the rest from running the entry again.
 JUDGES: tuple[Judge, ...] = (
+    ending.judge_slips,
     ending.judge_count,
     policy.judge_policy,
     shuffle.judge_shuffled,
@@ -26,7 +27,13 @@ JUDGES: tuple[Judge, ...] = (
     variables.judge_variables,
 )
 # For `compare`, which needs all its episodes, and takes the returns as they come.
-FOR_MEASURING = (policy.judge_policy, shuffle.judge_shuffled, returns.play_the_rest, ending.judge_more_episodes)
+FOR_MEASURING = (
+    ending.judge_slips,
+    policy.judge_policy,
+    shuffle.judge_shuffled,
+    returns.play_the_rest,
+    ending.judge_more_episodes,
+)
 
 
 def judge(trial: Trial, judges: Sequence[Judge] = JUDGES) -> Verdicts:

@@ -50,6 +50,21 @@ _CAUSES = (
         INSTALL,
     ),
     (
+        r"(?:Missing|Unexpected) key\(s\) in state_dict: .{0,2000}?\"(module\.|_orig_mod\.)",
+        "The keys differ by the prefix {0}, which DataParallel and torch.compile add.",
+        "Take the prefix off before loading: {key.removeprefix(PREFIX): value for key, value in state.items()}",
+    ),
+    (
+        r"Weights only load failed",
+        "The file holds more than tensors and plain values, which torch.load refuses by default.",
+        "It is your own file, so load it with weights_only=False.",
+    ),
+    (
+        r"KeyError: '(\w*(?:optim|sched|scaler)\w*)'",
+        "It reads {0}, which was stripped, since only training needs it.",
+        "Leave that line out of evaluation, or pack with --no-slim.",
+    ),
+    (
         r"unsupported pickle protocol",
         "This Python is older than the one that wrote the checkpoint.",
         "Give the image the Python version that you trained with.",

@@ -29,6 +29,9 @@ def judge_versions(trial: Trial) -> Iterator[Finding]:
         for name, version in trained.items()
         if name in live and significant(name, version) != significant(name, live[name])
     ]
-    if drifted:
+    if any(one.contents.has_pickled_code for one in expected) and any(line.startswith("python ") for line in drifted):
+        message = f"The checkpoint holds pickled code, which only training's Python can run: {'; '.join(drifted)}."
+        yield Finding("version-drift", None, message, "Delete the Dockerfile, and run init again with --python.")
+    elif drifted:
         fix = "Pin the training versions in requirements.txt, and the Python version in the Dockerfile."
         yield Finding("version-drift", None, f"The versions differ: {'; '.join(drifted)}.", fix, "warning")

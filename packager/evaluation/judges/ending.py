@@ -11,7 +11,7 @@ from packager.evaluation.judges.diagnosis import INSTALL, last_exception
 from packager.evaluation.judges.trial import Trial, Verdicts
 from packager.evaluation.recording import Recording
 from packager.results.errors import MachineError
-from packager.results.findings import Finding
+from packager.results.findings import FIXED_RULES, Finding
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
 
@@ -27,11 +27,20 @@ _REMEDIES = {
 def judge_ending(trial: Trial) -> Iterator[Finding]:
     """Yields nothing for an entry that restored the committed weights, played, and ended well."""
     recording = trial.recording
-    fatal = [*_reported(trial), *_ending(trial)]
+    fatal = [*(slip for slip in _slips(trial) if slip.rule in FIXED_RULES), *_reported(trial), *_ending(trial)]
     if fatal and "No space left on device" in recording.log.last_lines(20):
         message = f"The disk filled up while the agent ran. Its log: {recording.log.path}"
         raise MachineError(message, "Free some disk space, or make the agent write less, and run the command again.")
     yield from fatal or _evidence(trial)
+
+
+def judge_slips(trial: Trial) -> Verdicts:
+    """Those that settings may regrade. The others end the trial."""
+    return (slip for slip in _slips(trial) if slip.rule not in FIXED_RULES)
+
+
+def _slips(trial: Trial) -> list[Finding]:
+    return [Finding(rule, None, str(one["message"]), str(one["fix"])) for rule, one in trial.recording.slips.items()]
 
 
 def judge_more_episodes(trial: Trial) -> Verdicts:

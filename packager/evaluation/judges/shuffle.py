@@ -80,13 +80,20 @@ def judge_shuffled(trial: Trial) -> Verdicts:
     orders = {**probe.job.orders, "load_seed": 2 if probe.sees_actions else 1}
     again = probe.read(trial.run_again("playing the same again", replace(probe.job, orders=orders)))
     noise = _changed(probe.baseline, again)
-    if trial.not_live and noise > _NOISE and _variation(trial, recorded.trace.recorded, offset=0) == 0:
+    if (
+        (trial.not_live or recorded.loaded)
+        and noise > _NOISE
+        and _variation(trial, recorded.trace.recorded, offset=0) == 0
+    ):
         message = f"{noise:.0%} of its actions change from one start to the next, though the policy does not sample: "
         message += "some of the weights that act are random, not the checkpoint's."
         yield Finding("policy-not-used", None, message, "Load every layer from the packed folder, and keep the result.")
         return
     for group in groups:
-        yield _judge_group(trial, group, probe, again, recorded)
+        if any(one.contents.is_opaque for one in group):
+            yield _judge_without(trial, group, probe, again)
+        else:
+            yield _judge_group(trial, group, probe, again, recorded)
 
 
 def _choose_probe(trial: Trial, trace: Trace) -> _Probe:
@@ -157,6 +164,19 @@ def _judge_group(
         return Finding("policy-not-used", where, message + (because or " The rest are random."), _FIX)
     # Weights that only guide a search may change little.
     return NotChecked("how much the weights matter", message.lower().rstrip("."))
+
+
+def _judge_without(trial: Trial, group: list[Expected], probe: _Probe, again: _Actions) -> Finding | NotChecked:
+    """For weights that cannot be shuffled, all that can be shown is that the entry notices when they are gone."""
+    with _altered_files(trial, group, (alter.blanked,)) as files:
+        blank = probe.read(trial.run_again("without the weights", replace(probe.job, files=files)))
+    is_repeatable = _changed(probe.baseline, again) <= _NOISE
+    if blank and not (_changed(probe.baseline, blank) if is_repeatable else _stands_out(probe, again, blank)):
+        return Finding(
+            "policy-not-used", None, "It plays the same when the weights' files hold nothing but zeros.", _FIX
+        )
+    why = "it does not play the same without their files, but weights of this kind cannot be shuffled or seen live"
+    return NotChecked("that the weights choose the actions", why)
 
 
 def _stands_out(probe: _Probe, again: _Actions, altered: _Actions) -> bool:

@@ -11,7 +11,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,7 +32,7 @@ from packager.project import gin
 from packager.project.training_side import Observed, TrainingSide
 from packager.results.errors import UsageError
 from packager.scaffold.runtime import runtime_source
-from packager.settings import SETTINGS_FILE, with_values
+from packager.settings import SETTINGS_FILE, Settings, with_values
 from packager.system.paths import RUNTIME_FILE, write_atomically
 from packager.text.templating import RUNTIME_PARTS
 
@@ -82,7 +82,9 @@ def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
     return bool(side.gin_files and choice.run.trainer.reference_runtime)
 
 
-def record(side: TrainingSide, choice: Choice, seed: int, timeout: float, progress: Callable[[str], None]) -> Recorded:
+def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
+    seed, timeout = settings.seed or 0, settings.timeout
+    played = {"policy.frame_stack": settings.frame_stack, "policy.actions": settings.actions}
     trainer, folder = choice.run.trainer, Path(side.folder or ".")
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
@@ -90,14 +92,24 @@ def record(side: TrainingSide, choice: Choice, seed: int, timeout: float, progre
     parts = [trainer.runtime, RUNTIME_PARTS / "reference.py", *filter(None, [trainer.reference_runtime])]
     runtime = runtime_source(parts)
     weights = [tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256]
-    statistics = [text_digest(choice.run.folder.path / name) for name in choice.statistics]
-    key = (msgspec.to_builtins(side), configuration.files, weights, statistics, choice.iteration.number, seed, runtime)
+    others = [name for name in choice.iteration.files if name not in choice.iteration.weights]
+    statistics = [text_digest(choice.run.folder.path / name) for name in (*choice.statistics, *others)]
+    key: tuple[object, ...] = (
+        msgspec.to_builtins(side),
+        configuration.files,
+        weights,
+        statistics,
+        choice.iteration.number,
+        seed,
+        runtime,
+    )
+    key = (*key, played, choice.playing)
     if earlier := cache.cached(key):
         return Recorded(*earlier, was_cached=True)
 
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name).resolve()
-        nudged = _write_stand_in(scratch, side, choice, configuration, runtime)
+        nudged = _write_stand_in(scratch, side, choice, configuration, runtime, played)
         beside = [path.parent for path in (*configuration.sources, *map(Path, side.stand_ins))]
         places = list(dict.fromkeys(map(str, [folder, *beside, folder / "src"])))
         by_trainer = _is_by_trainer(side, choice)
@@ -107,7 +119,9 @@ def record(side: TrainingSide, choice: Choice, seed: int, timeout: float, progre
             "by_trainer": by_trainer,
             "environment": side.environment,
             "places": places,
-            "protected": [os.path.realpath(path) for path in (*places, str(choice.run.base))],
+            "protected": [
+                os.path.realpath(path) for path in (*places, str(choice.run.base), str(choice.run.folder.path))
+            ],
             "writable": [str(scratch)],
             "nudged": [],
         }
@@ -146,7 +160,12 @@ def record(side: TrainingSide, choice: Choice, seed: int, timeout: float, progre
 
 
 def _write_stand_in(
-    scratch: Path, side: TrainingSide, choice: Choice, configuration: gin.Configuration, runtime: str
+    scratch: Path,
+    side: TrainingSide,
+    choice: Choice,
+    configuration: gin.Configuration,
+    runtime: str,
+    played: Mapping[str, object],
 ) -> list[str]:
     """Fills `scratch` like an entry, from the originals and with the whole weights. Returns the nudged copies."""
     weights = scratch / "checkpoints"
@@ -158,6 +177,7 @@ def _write_stand_in(
         "policy.create_agent": side.create_agent,
         "policy.imports": list(side.imports),
         "submission.policy": side.policy,
+        **played,
     }
     write_atomically(scratch / SETTINGS_FILE, with_values(None, {key: value for key, value in values.items() if value}))
     files = {RUNTIME_FILE: runtime, "rlsubmit_reference.py": _START}
@@ -172,7 +192,9 @@ def _write_stand_in(
         return []
     copies = {sign: scratch / f"nudged{sign}" for sign in (1, -1)}
     for sign, out in copies.items():
-        alter.write_altered(packed, kind, kind.find(packed)[0], manifest, alter.nudged(sign), out)
+        alter.write_altered(
+            packed, kind, choice.iteration if kind.is_loose else kind.find(packed)[0], manifest, alter.nudged(sign), out
+        )
     return list(map(str, copies.values()))
 
 

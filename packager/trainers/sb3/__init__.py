@@ -1,0 +1,43 @@
+"""Stable-Baselines3 and sb3-contrib: one zip, a folder of them, or RL Zoo's layout."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from packager.checkpoint.model import Format
+from packager.results.errors import UsageError
+from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.trainers.model import FilePattern, Pins, Trainer, policy_script
+from packager.trainers.sb3.run_folder import FORMAT
+
+if TYPE_CHECKING:
+    from packager.scaffold.request import EntryRequest
+    from packager.scaffold.stacks import Stack
+
+
+def _script(request: EntryRequest, stack: Stack) -> str | None:
+    return policy_script(request) if request.options.environment else None
+
+
+def _script_needs(kind: Format) -> UsageError:
+    fix = "Add --environment ID, or --environment MODULE:FUNCTION for one with wrappers of your own."
+    return UsageError("A Stable-Baselines3 zip does not name its environment.", fix)
+
+
+TRAINER = Trainer(
+    name="sb3",
+    title="Stable-Baselines3",
+    formats=(FORMAT,),
+    marks=(".zip",),
+    runtime=RUNTIME_PARTS / "sb3.py",
+    library="stable-baselines3",
+    pins=(Pins("3.11", PINS / "sb3.txt"),),
+    formats_with_policy=(FORMAT.name,),
+    always_pinned=True,
+    replay=(FilePattern(r"(?:[^/]*_)?replay_buffer(?:_\d+_steps)?\.pkl", ("replay_buffer",)),),
+    leftovers=(FilePattern(r"(?:[^/]*\.)?monitor\.csv", ("monitor.csv",)),),
+    recorded_libraries=("torch", "sb3-contrib"),
+    script=_script,
+    script_needs=_script_needs,
+    init_flags=("--environment", "ID"),
+)

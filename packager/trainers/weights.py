@@ -1,0 +1,207 @@
+"""Weights of any other kind, which only the entrant's own `load` can read. They are kept whole."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from packager.checkpoint.codecs import array_files
+from packager.checkpoint.codecs.array_files import Numbers
+from packager.checkpoint.codecs.bundle import copy_files
+from packager.checkpoint.codecs.pickle_reader import read_pickle
+from packager.checkpoint.codecs.pickle_safety import judge_globals
+from packager.checkpoint.codecs.zip_archive import Archive, add_member
+from packager.checkpoint.digest import digest, file_sha256
+from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_range
+from packager.checkpoint.manifest import read_manifest
+from packager.checkpoint.model import OPAQUE, Alteration, Contents, Format, Iteration, Tensor
+from packager.checkpoint.names import is_desktop_litter, numbered
+from packager.repo.patterns import is_plain_checkpoint_file
+from packager.results.findings import Finding
+from packager.text.sizes import MIB
+from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.trainers.model import Pins, Trainer, policy_needed
+from packager.trainers.pytorch.tensors import may_be_infinite
+
+MAX_PARSED_BYTES = 512 * MIB
+"""A larger file is hashed, and its arrays are not looked for."""
+_READERS: dict[str, Callable[[bytes], Iterator[Numbers]]] = {
+    ".npy": array_files.in_npy,
+    ".npz": array_files.in_npy,
+    ".msgpack": array_files.in_msgpack,
+    ".flax": array_files.in_msgpack,
+    ".cleanrl_model": array_files.in_msgpack,
+    ".onnx": array_files.in_onnx,
+}
+_MAGIC = {".h5": b"\x89HDF", ".hdf5": b"\x89HDF", ".keras": b"PK"}
+_ENDINGS = (*_READERS, *_MAGIC, ".tflite", ".eqx", ".pt", ".pth")
+_PICKLES = (".pkl", ".pickle")
+_FLAX_STEP = re.compile(r"checkpoint_\d+")
+_ORBAX = re.compile(r"(?:([^/]+)/)?(?:[^/]+/)?(?:_METADATA|manifest\.ocdbt)")
+_STATISTICS = re.compile(
+    r"normali[sz]er|scaler|evaluations|replay|(?<![a-z])(?:rms|stats|norm)(?![a-z])", re.IGNORECASE
+)
+_EXAMPLE = """weights = numpy.load(rlsubmit_eval.checkpoint_prefix(folder))  # Or however yours are read.
+return lambda observation: int((observation @ weights["kernel"]).argmax())"""
+
+
+def as_iteration(files: list[str], number: int | None = None) -> Iteration:
+    prefix = files[0].partition("/")[0]
+    in_lfs = tuple(name for name in files if not is_plain_checkpoint_file(name))
+    return Iteration(numbered([prefix])[0][0] if number is None else number, prefix, tuple(files), in_lfs)
+
+
+def _is_weights(name: str) -> bool:
+    return (
+        "/" not in name and not is_desktop_litter(name) and bool(name.endswith(_ENDINGS) or _FLAX_STEP.fullmatch(name))
+    )
+
+
+def _with_second_file(folder: Folder, name: str) -> list[str]:
+    """ONNX may keep its weights beside the graph."""
+    return [one for one in (name, f"{name}.data", f"{name}_data") if one in folder.sizes]
+
+
+def _find(folder: Folder) -> list[Iteration]:
+    """Numbered files or orbax folders of one name are a series. Otherwise all are parts of one model."""
+    with contextlib.suppress(Damaged, Unavailable):
+        if (manifest := read_manifest(folder)) and manifest.format == FORMAT.name:
+            files = [name for name in manifest.files if name not in manifest.statistics]
+            present = tuple(name for name in files if name in folder.sizes)
+            in_lfs = tuple(name for name in present if not is_plain_checkpoint_file(name))
+            missing = tuple(name for name in files if name not in present)
+            return [Iteration(manifest.iteration, manifest.prefix, present, in_lfs, missing)]
+    names = [name for name in folder.sizes if not is_desktop_litter(name)]
+    if "_CHECKPOINT_METADATA" in names or "_METADATA" in names:
+        return [as_iteration(sorted(names, key=lambda name: "/" in name), 0)]
+    parts = {
+        name: _with_second_file(folder, name) for name in names if _is_weights(name) and not _STATISTICS.search(name)
+    }
+    for top in {match[1] for name in names if (match := _ORBAX.fullmatch(name)) and "-tmp" not in match[1]}:
+        parts[top] = [name for name in names if name.startswith(f"{top}/")]
+    series = [as_iteration(parts[name], number) for number, name in numbered(list(parts))]
+    if not series or FORMAT.is_series(series):
+        return series
+    return [as_iteration([name for one in series for name in one.files], 0)]
+
+
+def _alone(folder: Folder, name: str) -> Iteration | None:
+    is_known = name in folder.sizes and (_is_weights(name) or name.endswith(_PICKLES))
+    return as_iteration(_with_second_file(folder, name)) if is_known else None
+
+
+def _members(folder: Folder, name: str) -> dict[str, bytes]:
+    """The bytes that a reader takes: of each member for a `.npz`, and otherwise of the file."""
+    with folder.open(name) as file, contextlib.ExitStack() as cleanup:
+        if not name.endswith(".npz"):
+            return {"": file.read()}
+        archive = Archive(file, name, cleanup)
+        if sum(info.file_size for info in archive.members.values()) > 4 * MAX_PARSED_BYTES:
+            raise Damaged(name, f"expands to over {4 * MAX_PARSED_BYTES // MIB} MiB")
+        return {member: archive.member(member).read(4 * MAX_PARSED_BYTES) for member in archive.members}
+
+
+def _arrays(name: str, data: bytes) -> list[Numbers]:
+    try:
+        return list(_READERS.get(Path(name).suffix, array_files.in_msgpack)(data))
+    except ValueError as error:
+        raise Damaged(name, f"is truncated, damaged, or not what its name says: {error}") from None
+
+
+def _is_parsed(folder: Folder, name: str) -> bool:
+    is_known = Path(name).suffix in _READERS or _FLAX_STEP.fullmatch(name)
+    if not is_known or "/" in name or folder.sizes[name] > MAX_PARSED_BYTES:
+        return False
+    with folder.open(name) as file:
+        return any(file.read(64))  # The proof blanks a file that has no arrays to shuffle.
+
+
+def _tensors(folder: Folder, name: str) -> list[Tensor]:
+    tensors = []
+    for member, data in (_members(folder, name) if _is_parsed(folder, name) else {}).items():
+        for one in _arrays(name, data):
+            path = "/".join(filter(None, (name, member.removesuffix(".npy"), one.name)))
+            sha256, finite = digest([one.data], one.dtype)
+            is_finite = finite or may_be_infinite(path) or len(one.shape) < 2  # A bound or a constant, in any name.
+            tensors.append(Tensor(path, one.dtype, one.shape, len(one.data), "policy", sha256, is_finite))
+    if tensors:
+        return tensors
+    with folder.open(name) as file:
+        head = file.read(4)
+        if any(head) and not head.startswith(_MAGIC.get(Path(name).suffix, b"")):
+            raise Damaged(name, "is not what its name says")
+        file.seek(0)
+        return [Tensor(name, OPAQUE, (), folder.sizes[name], "policy", file_sha256(file))]
+
+
+def _read(folder: Folder, iteration: Iteration) -> Contents:
+    tensors = [tensor for name in iteration.files for tensor in _tensors(folder, name)]
+    if not any(tensor.size for tensor in tensors):
+        raise Damaged(iteration.prefix, "is empty")
+    findings: list[Finding] = []
+    for name in (name for name in iteration.files if name.endswith(_PICKLES)):
+        # Joblib and others put raw arrays into their pickles, which this reader cannot follow.
+        with contextlib.suppress(Damaged), folder.open(name) as file:
+            findings += judge_globals(read_pickle(file, name).globals, folder.where(name))
+    return Contents(tuple(tensors), tuple(findings))
+
+
+def _write(folder: Folder, iteration: Iteration, dropped: frozenset[str], out: Path) -> None:
+    copy_files(folder, iteration.files, out)
+
+
+def _altered(name: str, data: bytes, alter: Alteration) -> bytes:
+    """Each of these formats stores an array's bytes as they are, and in the order in which they are read."""
+    out, at = io.BytesIO(), 0
+    for one in _arrays(name, data):
+        start = data.index(one.data, at)
+        out.write(data[at:start] + alter(one.name, one.dtype, one.data))
+        at = start + len(one.data)
+    return out.getvalue() + data[at:]
+
+
+def _write_altered(folder: Folder, iteration: Iteration, alter: Alteration, out: Path) -> None:
+    for name in iteration.files:
+        with (out / name).open("wb") as target:
+            if _tensors(folder, name)[0].dtype == OPAQUE:
+                with folder.open(name) as file:
+                    target.writelines(
+                        alter(name, OPAQUE, chunk) for chunk in read_range(file, name, 0, folder.sizes[name])
+                    )
+            elif name.endswith(".npz"):
+                with zipfile.ZipFile(target, "w") as archive:
+                    for member, data in _members(folder, name).items():
+                        add_member(archive, member, [_altered(name, data, alter)], len(data))
+            else:
+                target.write(_altered(name, _members(folder, name)[""], alter))
+
+
+FORMAT = Format(
+    "weights",
+    "other weights: .npz, Flax msgpack, orbax, .h5, ONNX",
+    _find,
+    _read,
+    _write,
+    write_altered=_write_altered,
+    is_general=True,
+    is_loose=True,
+    alone=_alone,
+)
+
+TRAINER = Trainer(
+    name="weights",
+    title="Other weights",
+    formats=(FORMAT,),
+    marks=(".npz", ".msgpack", ".h5", ".keras", ".onnx", "_METADATA"),
+    runtime=RUNTIME_PARTS / "playing.py",
+    library="numpy",
+    pins=(Pins("3.11", PINS / "numpy.txt"),),
+    needs_policy=True,
+    always_pinned=True,
+    script_needs=policy_needed(_EXAMPLE),
+    init_flags=("--policy", "MODULE:FUNCTION", "--environment", "ID"),
+)
