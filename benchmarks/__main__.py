@@ -5,10 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import check, evaluation, large, proof, startup, strip, watching
+from benchmarks import check, evaluation, large, proof, startup, strip, torch_strip, watching
 from tests.support import CACHE
 
-GROUPS = {group.__name__.split(".")[1]: group for group in (startup, check, strip, evaluation, watching, proof, large)}
+GROUPS = {
+    group.__name__.split(".")[1]: group
+    for group in (startup, check, strip, torch_strip, evaluation, watching, proof, large)
+}
 
 for role in ("AUTHOR", "COMMITTER"):
     os.environ.update({f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"})
