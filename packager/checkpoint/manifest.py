@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 
 from packager.checkpoint.folder import Damaged, Folder, read_small
-from packager.checkpoint.model import Score, Tensor
+from packager.checkpoint.model import Iteration, Score, Tensor
+from packager.repo.patterns import is_plain_checkpoint_file
 from packager.results.errors import UsageError
 from packager.system.paths import is_inside
 from packager.text.decoding import decode
@@ -42,6 +43,15 @@ class Manifest:
     statistics: tuple[str, ...] = ()
     """Those of the files that are a normaliser's."""
     playing: Mapping[str, Any] = field(default_factory=dict)
+    exported_from: Mapping[str, Any] = field(default_factory=dict)
+    """For an export: the format and the digests of the weights that it came from, and how closely it follows them."""
+
+    def as_iteration(self, folder: Folder) -> Iteration:
+        """For a loose format, whose files neither their names nor their content may give away."""
+        names = sorted((name for name in self.files if name not in self.statistics), key=self.prefix.__ne__)
+        present = tuple(name for name in names if name in folder.sizes)
+        weights = tuple(name for name in present if not is_plain_checkpoint_file(name))
+        return Iteration(self.iteration, self.prefix, present, weights, tuple(n for n in names if n not in present))
 
     def serialize(self) -> bytes:
         document: dict[str, Any] = {
@@ -61,6 +71,8 @@ class Manifest:
             document["statistics"] = self.statistics
         if self.playing:
             document["playing"] = dict(self.playing)
+        if self.exported_from:
+            document["exported_from"] = dict(self.exported_from)
         # One line for each file, tensor and score keeps the diff between two tags readable.
         lines = []
         for key, value in document.items():
@@ -103,6 +115,7 @@ class _Document(msgspec.Struct):
     scores: list[_ScoreRow]
     statistics: tuple[str, ...] = ()
     playing: dict[str, Any] = {}
+    exported_from: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         for name in (self.prefix, *self.statistics, *(file.path for file in self.files)):
@@ -139,4 +152,5 @@ def read_manifest(folder: Folder) -> Manifest | None:
         scores={row.iteration: Score(row.mean, row.deviation, row.episodes) for row in document.scores},
         statistics=document.statistics,
         playing=document.playing,
+        exported_from=document.exported_from,
     )

@@ -22,6 +22,7 @@ for command in (
     submission.init,
     submission.pack,
     checkpoints.record,
+    submission.export,
     repository.check,
     repository.fix,
     evaluation.build,

@@ -38,6 +38,7 @@ Wheels = Annotated[str | None, Option(metavar="DIR", help="Take the packages fou
 Imports = Annotated[
     list[str] | None, Option("--import", metavar="MODULE", help="Import this before gin is parsed. Repeatable.")
 ]
+Lean = Annotated[bool | None, Option("--lean/--no-lean", help="Ship the policy as ONNX, without its framework.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
 Seed = Annotated[str | None, Option(metavar="N", help="The first episode's seed, which makes the returns repeatable.")]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from packager.cli import options as o
 from packager.cli.terminal import execute
@@ -28,6 +28,10 @@ def init(
     ] = None,
     stand_in: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A module that only the smoke test imports. Repeatable.")
+    ] = None,
+    lean: o.Lean = None,
+    network: Annotated[
+        str | None, Option(metavar="MODULE:FUNCTION", help="Builds the torch module that --lean exports.")
     ] = None,
     frame_stack: Annotated[int | None, Option(metavar="N", min=1, help="As VecFrameStack had, outside RL Zoo.")] = None,
     wheels: o.Wheels = None,
@@ -60,6 +64,8 @@ def init(
         stand_ins=stand_in or (),
         command=kit_command,
         frame_stack=frame_stack,
+        network=network,
+        lean=lean,
     )
     options = command.InitOptions(files, {"profile": profile, "wheels": wheels}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))
@@ -75,6 +81,7 @@ def pack(
     into: Annotated[str | None, Option(metavar="FOLDER", help="Which of an ensemble's checkpoints to fill.")] = None,
     tag: Annotated[str | None, Option(metavar="NAME", help="Default: the next free submission-vN.")] = None,
     everything: Annotated[bool, Option("--all", help="Commit untracked files too.")] = False,
+    lean: o.Lean = None,
     keep_copy: Annotated[
         list[str] | None, Option(metavar="FILE", help="Ship the entry's version of a stale copy. Repeatable.")
     ] = None,
@@ -121,3 +128,24 @@ def pack(
         strict=strict,
         page=report,
     )
+
+
+def export(
+    context: Context,
+    run: o.Run,
+    out: Annotated[Path, Argument(metavar="OUT.onnx", help="The file to write.", show_default=False)],
+    directory: o.Directory = Path(),
+    iteration: o.Iteration = None,
+    engine: o.Engine = None,
+    memory: o.Memory = None,
+    timeout: o.Timeout = None,
+    platform: o.Platform = None,
+    build_network: o.BuildNetwork = None,
+    wheels: o.Wheels = None,
+    output: o.Format = "text",
+) -> None:
+    """Write the policy as one ONNX file, proved equal to the original."""
+    from packager.commands import export as command
+
+    flags = o.flags_in(context)
+    execute("export", directory, output, lambda outcome: command.export(outcome, run, out, directory, iteration, flags))

@@ -12,6 +12,7 @@ from pathlib import Path
 from packager.evaluation.engines import containers
 from packager.evaluation.engines.connection import connect, engine_errors
 from packager.evaluation.engines.virtualenv import environments_folder
+from packager.evaluation.export.model import exports_folder
 from packager.evaluation.image.build import IMAGE_LABEL, IMAGE_PREFIX, unpacked_size
 from packager.evaluation.log import logs_folder
 from packager.evaluation.reference.cache import references_folder
@@ -81,9 +82,8 @@ def _on_disk() -> Iterator[Kept]:
     folders = [path for path in environments_folder().glob("[0-9a-f]" * 16) if path.is_dir()]
     for index, folder in enumerate(sorted(folders, key=last_use, reverse=True)):
         yield Kept("environment", str(folder), _size(folder), index > 0, functools.partial(shutil.rmtree, folder))
-    if references_folder().is_dir():
-        folder = references_folder()
-        yield Kept("references", str(folder), _size(folder), False, functools.partial(shutil.rmtree, folder))
+    for folder in filter(Path.is_dir, (references_folder(), exports_folder())):
+        yield Kept(folder.name, str(folder), _size(folder), False, functools.partial(shutil.rmtree, folder))
     if logs := list(logs_folder().glob("[0-9]*-*-*.log")):
         size = sum(log.stat().st_size for log in logs)
         yield Kept("logs", str(logs_folder()), size, False, lambda: list(map(Path.unlink, logs)))

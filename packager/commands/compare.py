@@ -18,7 +18,7 @@ from packager.results.figures import ComparisonRow
 from packager.results.outcome import Outcome
 from packager.settings import Flags, load_settings
 from packager.submission.opening import CheckOptions, open_submission
-from packager.submission.preparing import CandidateOptions, prepare, settings_on_disk
+from packager.submission.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
 from packager.submission.reference import ReferenceOptions
 from packager.submission.stripping import StripOptions
 from packager.submission.trial import measure
@@ -66,7 +66,7 @@ def _require_known(repository: Repository, name: str) -> None:
             raise UsageError(
                 f"{name} is both a path and a ref.", f"Write ./{name} for the run, or {name}~0 for the ref."
             )
-        locate(run[0])
+        locate(run[0], any_file=True)
     elif not _is_ref(repository, name):
         raise UsageError(f"{name} is neither a run nor a ref.", repository.printed_rlsubmit("history"))
 
@@ -97,7 +97,10 @@ def _commit_of(outcome: Outcome, repository: Repository, name: str, flags: Flags
     settings = settings_on_disk(repository, flags, run[0])
     options = CandidateOptions(StripOptions(run[1]), ReferenceOptions(go_without=True))
     with exclusive(repository) as scratch:
-        yield prepare(outcome, locate(run[0]), repository, settings, options, scratch).commit
+        parts = gather_parts(
+            outcome, locate(run[0], any_file=bool(settings.policy)), repository, settings, options, scratch
+        )
+        yield prepare(outcome, parts, choose_engine(settings, outcome.notes.append)).commit
 
 
 def _show(outcome: Outcome, returns: dict[str, list[float]], seed: int) -> None:

@@ -145,7 +145,7 @@ def _complete_settings(
     for key, value in scaffold.settings.items():
         present = getattr(stored, KEYS[key][0])
         lacking = [item for item in value if item not in present] if isinstance(value, list) else []
-        if not present:
+        if not present or (key == "submission.lean" and present != value):
             changes[key] = value
         elif key in _GROWING and lacking:
             changes[key] = [*present, *lacking]

@@ -18,12 +18,13 @@ from packager.repo.lfs_setup import require_lfs
 from packager.repo.lock import exclusive
 from packager.repo.written import forget_written
 from packager.results.outcome import Outcome
+from packager.rules.submission import Submission
 from packager.settings import Flags, Settings
 from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
-from packager.submission.preparing import CandidateOptions, prepare, settings_on_disk
+from packager.submission.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
 from packager.submission.trial import TrialOptions, try_out
 from packager.system.interrupts import uninterrupted
-from packager.system.paths import without_home
+from packager.system.paths import RUNTIME_FILE, without_home
 from packager.targets import TARGETS
 from packager.targets.model import Destination
 from packager.targets.tag_message import read_submissions
@@ -51,7 +52,9 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     engine = choose_engine(settings, outcome.notes.append)
 
     with exclusive(repository) as scratch:
-        prepared = prepare(outcome, run, repository, settings, options.candidate, scratch)
+        prepared = prepare(
+            outcome, gather_parts(outcome, run, repository, settings, options.candidate, scratch), engine
+        )
         candidate, commit = prepared.candidate, prepared.commit
         with outcome.step("check") as step:
             submission = open_submission(outcome, repository, CheckOptions(commit, flags=options.flags))
@@ -65,6 +68,8 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             return
         outcome.figures.commit, outcome.figures.changed = commit, commit != candidate.parent
         _remark_on_a_loss(outcome, repository, settings, commit)
+        if not settings.lean and _could_be_lean(submission):
+            outcome.notes.append("With --lean, this policy ships without its framework, in a far smaller image.")
         if options.dry_run:
             outcome.headline = "Passed. This was a dry run, so nothing was committed or tagged."
             return
@@ -77,6 +82,21 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             remember_origins(repository, prepared.carried.renewal.origins)
             forget_written(repository)
     target.deliver(outcome)
+
+
+def _could_be_lean(submission: Submission) -> bool:
+    """As far as the settings and the entry's scripts tell."""
+    settings, snapshot = submission.settings, submission.snapshot
+    if (
+        len(submission.needed) != 1
+        or not submission.needed[0].trainer.exporter
+        or (settings.policy and not settings.network)
+    ):
+        return False
+    scripts = [
+        path for path in snapshot.entries if path.endswith(".py") and path.count("/") < 2 and path != RUNTIME_FILE
+    ]
+    return any(b"load_policy(" in source for _, source in snapshot.contents(scripts))
 
 
 def _remark_on_a_loss(outcome: Outcome, repository: Repository, settings: Settings, commit: str) -> None:

@@ -34,7 +34,7 @@ class Job:
         own = {"RLSUBMIT_EVIDENCE": f"{folder}/evidence", "RLSUBMIT_EPISODES": str(self.episodes)}
         if self.orders:
             own["RLSUBMIT_JOB"] = f"{folder}/job.json"
-        is_traced = not self.orders.keys().isdisjoint({"record", "follow", "ask"})
+        is_traced = not self.orders.keys().isdisjoint({"record", "follow", "ask", "export"})
         # An environment outside the agent counts its episodes, so it gets no extra ones.
         if not settings.has_environment and not is_traced:
             own["RLSUBMIT_RANDOM_EPISODES"] = str(_RANDOM_EPISODES)

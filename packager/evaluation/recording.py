@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -26,8 +26,8 @@ _MAX_SAMPLES = 600
 
 
 class Recording:
-    def __init__(self, settings: Settings, job: Job, log: Log) -> None:
-        self.settings, self.job, self.log = settings, job, log
+    def __init__(self, settings: Settings, job: Job, log: Log, listeners: Sequence[object] = ()) -> None:
+        self.settings, self.job, self.log, self.listeners = settings, job, log, listeners
         self.on_episode: Callable[[Episode], None] | None = None
         self.ledger = Ledger(lambda: bool(self.restored or self.loaded), lambda: self._memory_now)
         self.trace = TraceEvents()
@@ -122,7 +122,7 @@ class Recording:
             self._pending = b""
         for line in lines:
             try:
-                deliver(json.loads(line), self.ledger, self.trace, self)
+                deliver(json.loads(line), self.ledger, self.trace, *self.listeners, self)
             except (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError):
                 self.log.write(line + b"\n")  # An image's own start-up script may print here too.
 

@@ -40,7 +40,7 @@ def gather(
     gathering = _Gathering(project, side, root, choice.run, tracked)
     gathering.add_configuration()
     gathering.add_asked_for()
-    gathering.add_modules(choice.contents.modules, observed)
+    gathering.add_modules([*choice.contents.modules, *(settings.network or "").split(":")[:-1]], observed)
     gathering.add_data(observed)
     return project
 

@@ -74,6 +74,7 @@ class Candidate:
         self.tracked = index_entries(self.side)
         self.edits: dict[str, list[Edit]] = {}
         self.executables: set[str] = set()
+        self.deleted: list[str] = []
 
     def remove(self, paths: Iterable[str]) -> None:
         set_entries(self.side, dict.fromkeys(paths))
@@ -97,6 +98,9 @@ class Candidate:
     def put(self, path: str, content: bytes, *, executable: bool = False) -> None:
         set_entries(self.side, {path: f"{EXECUTABLE if executable else FILE} {store_blob(self.side, content)}"})
 
+    def replace(self, path: str, content: bytes, *, executable: bool = False) -> None:
+        self.edit(path, lambda _: content, executable=executable)
+
     def edit(self, path: str, edit: Edit, *, executable: bool = False) -> None:
         """Change a file in the candidate now, and in the work tree on `publish`."""
         path = followed(self.repository, path)
@@ -107,6 +111,15 @@ class Candidate:
         # With --path, git converts line ends as it will when it looks at the work tree's file.
         blob = self.side.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
         set_entries(self.side, {path: f"{EXECUTABLE if executable else FILE} {blob}"})
+
+    def delete(self, path: str) -> None:
+        """From the candidate now, and from the work tree on `publish`. For a file that rlsubmit wrote."""
+        self.remove([path])
+        self.deleted.append(path)
+
+    def content(self, path: str) -> bytes | None:
+        entry = index_entries(self.side).get(path)
+        return self.side.run("cat-file", "blob", str(_blob(entry))) if entry else None
 
     def _edited(self, path: str) -> bytes:
         content = read_if_present(self.repository.root / path)
@@ -139,6 +152,8 @@ class Candidate:
         for path in self.edits:
             if (content := self._edited(path)) != read_if_present(repository.root / path):
                 write_atomically(repository.root / path, content, executable=path in self.executables)
+        for path in self.deleted:
+            (repository.root / path).unlink(missing_ok=True)
         entries = index_entries(self.side)
         # Only what the candidate changed, so that whatever the user staged meanwhile stays.
         changed = {p: entries.get(p) for p in {*entries, *self.tracked} if entries.get(p) != self.tracked.get(p)}

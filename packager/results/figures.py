@@ -85,6 +85,16 @@ class ReferenceFigures:
 
 
 @dataclass(frozen=True)
+class ExportFigures:
+    bytes: int
+    sha256: str
+    observations: int
+    near_ties: int
+    largest_error: float
+    cached: bool
+
+
+@dataclass(frozen=True)
 class Shell:
     exit_code: int
 
@@ -161,6 +171,7 @@ class Figures:
     image: Image | None = None
     smoke: Smoke | None = None
     reference: ReferenceFigures | None = None
+    export: ExportFigures | None = None
     shell: Shell | None = None
     changed: bool | None = None
     left_out: list[str] | None = None

@@ -68,6 +68,8 @@ RULES = {
     "buildkit-needed": "The Dockerfile uses what the evaluator's builder does not know",
     "normaliser-missing": "The agent lacks the statistics that its observations were normalised with",
     "training-mode": "Dropout or batch norm acts as in training",
+    "export-differs": "The exported policy is not the same as the original",
+    "export-unsupported": "The policy or the entry cannot do without its framework",
     "stale-copy": "A file has changed both in the entry and where it was copied from",
     "dependency-conflict": "The lists of packages cannot all be satisfied",
     "list-unread": "The Dockerfile does not install what a list of packages names",
@@ -87,6 +89,8 @@ FIXED_RULES = frozenset(
         "environment-failed",
         "weights-mismatch",
         "spec-mismatch",
+        "export-differs",
+        "export-unsupported",
     }
 )
 

@@ -11,7 +11,6 @@ from functools import cached_property
 from packager.checkpoint.folder import DEEPEST, Damaged, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Format, Iteration
-from packager.repo.patterns import is_plain_checkpoint_file
 from packager.repo.snapshot import CommitFolder, Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
@@ -184,13 +183,6 @@ def _committed(folder: CommitFolder) -> Committed | None:
 
 
 def _packed_loose(folder: CommitFolder, manifest: Manifest) -> Committed:
-    """The manifest tells its files, since their names and even their content may not."""
     kind = formats()[manifest.format]
-    names = sorted((name for name in manifest.files if name not in manifest.statistics), key=manifest.prefix.__ne__)
-    present = tuple(name for name in names if name in folder.sizes)
-    weights = tuple(name for name in present if not is_plain_checkpoint_file(name))
-    packed = Iteration(
-        manifest.iteration, manifest.prefix, present, weights, tuple(n for n in names if n not in present)
-    )
     others = [one for one in kind.find(folder) if one.prefix != manifest.prefix and one.prefix not in manifest.files]
-    return Committed(folder, kind, [*others, packed], manifest, None)
+    return Committed(folder, kind, [*others, manifest.as_iteration(folder)], manifest, None)

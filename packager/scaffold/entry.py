@@ -70,11 +70,17 @@ def plan_entry(
         "policy.imports": list(options.imports),
         "policy.paths": project.paths,
         "policy.frame_stack": options.frame_stack,
+        "policy.network": options.network,
+        "submission.lean": options.lean,
         "policy.folder": project.folder,
         "evaluation.command": list(settings.command),
         "evaluation.stand_ins": project.stand_ins,
     }
     scaffold.settings = {key: value for key, value in needed.items() if value}
+    if options.lean is False and settings.lean:
+        scaffold.settings["submission.lean"] = False
+    if options.lean and not run.trainer.exporter:
+        raise UsageError(f"A {run.format.name} checkpoint cannot be exported.", "Leave --lean out.")
     scaffold.files[SETTINGS_FILE] = with_values(settings_text.encode(), scaffold.settings)
     scaffold.files[".gitattributes"] = with_lines(None, attributes)
     scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines()])

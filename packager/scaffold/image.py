@@ -42,11 +42,11 @@ class OwnFiles:
         return PINS_FILE if OWN_LISTS[0] in self.lists or PINS_FILE in self.texts else OWN_LISTS[0]
 
     def mentions(self, library: str) -> bool:
-        return re.search(rf"(?i)(?<![\w-]){_pattern(library)}(?!\w)", "\n".join(self.texts.values())) is not None
+        return re.search(rf"(?i)(?<![\w-]){any_spelling(library)}(?!\w)", "\n".join(self.texts.values())) is not None
 
 
-def _pattern(library: str) -> str:
-    """For any spelling and any build of it."""
+def any_spelling(library: str) -> str:
+    """A pattern for any spelling and any build of it."""
     return library.replace("-", "[-_.]") + ("(-cpu|-gpu|-headless|-slim)?" if has_builds(library) else "")
 
 
@@ -84,24 +84,29 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
         "entry/Dockerfile",
         base_image=settings.base_image or base,
         python=stack.python,
-        # Even the headless builds of OpenCV used to link against GLib.
-        apt=["libglib2.0-0"] if Version(stack.version("opencv-python") or "5") < Version("4.5") else [],
+        apt=system_packages(stack.version("opencv-python")),
         has_apt_list="apt.txt" in own.texts,
         has_tools="git+" in lists or own.manager or "postBuild" in own.texts,
         source=own.manager,
         files=[name for name in (own.manager, "Pipfile.lock") if name in own.texts],
         needs_tree=reads_the_tree(managed) or "path" in managed,
         pins=own.pins_file,
+        is_lean=False,
         has_cpu_torch=has_cpu_torch,
         # It needs apt, which another base may lack, and older builds are small enough as they are.
         strip_symbols=not settings.base_image and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
         own=own.lists,
         own_needs_tree=reads_the_tree(lists),
-        supplied=[_pattern(library) for library in sorted(supplied)],
+        supplied=[any_spelling(library) for library in sorted(supplied)],
         command=image_command(settings),
         post_build="postBuild" in own.texts,
         start="start" in own.texts,
     )
+
+
+def system_packages(opencv: str | None) -> list[str]:
+    """Even the headless builds of OpenCV used to link against GLib."""
+    return ["libglib2.0-0"] if opencv and Version(opencv) < Version("4.5") else []
 
 
 def _brings_cuda(tensorflow: str) -> bool:

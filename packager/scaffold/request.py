@@ -33,10 +33,16 @@ class EntryOptions:
     stand_ins: Sequence[Path] = ()
     command: str | None = None
     frame_stack: int | None = None
+    network: str | None = None
+    lean: bool | None = None
 
     def training_side(self) -> TrainingSide:
         """What these flags, given in the current folder, say of training."""
-        for flag, value in (("--create-agent", self.create_agent), ("--policy", self.policy)):
+        for flag, value in (
+            ("--create-agent", self.create_agent),
+            ("--policy", self.policy),
+            ("--network", self.network),
+        ):
             if value and not is_function_name(value):
                 raise UsageError(f"{flag} {value} is not understood.", "Write it as module:function.")
         try:

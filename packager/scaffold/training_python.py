@@ -14,11 +14,12 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from packager.evaluation.image.packages import image_markers
+from packager.evaluation.image.packages import FRAMEWORKS, image_markers
 from packager.results.errors import UsageError
 from packager.scaffold.image import TORCH_BUILDS
 from packager.scaffold.stacks import Stack, known_stack
 from packager.text.package_names import library_name
+from packager.text.templating import RUNTIME_PARTS
 from packager.trainers.model import Trainer
 
 _ALWAYS_RECORDED = ("numpy", "gym", "gymnasium", "ale-py")
@@ -70,12 +71,7 @@ def stack_of(
     pending += [name for name, package in packages.items() if wanted.has(name, package)]
     # The entrant's own list says where these come from, and the index may have another package by that name.
     packages = {name: one for name, one in packages.items() if not (one.get("from_source") and name in wanted.by_url)}
-    chosen: dict[str, list[Requirement]] = {}
-    while pending:
-        name = pending.pop()
-        if name in packages and name not in chosen and name not in _SUPPLIED_BY_IMAGE and not _FOR_CUDA.match(name):
-            chosen[name] = list(_requirements(packages[name], found["python"]))
-            pending += [library_name(requirement.name) for requirement in chosen[name]]
+    chosen = _with_dependencies(pending, packages, found["python"])
 
     versions = {name: packages[name]["version"].partition("+")[0] for name in chosen}
     names = {name: str(canonicalize_name(packages[name]["name"])) for name in chosen}
@@ -108,11 +104,37 @@ def stack_of(
     return stack, notes
 
 
+def _with_dependencies(pending: list[str], packages: dict[str, Any], python: str) -> dict[str, list[Requirement]]:
+    """Those of the libraries that are installed, and all that they require, each with its requirements."""
+    chosen: dict[str, list[Requirement]] = {}
+    while pending:
+        name = pending.pop()
+        if name in packages and name not in chosen and name not in _SUPPLIED_BY_IMAGE and not _FOR_CUDA.match(name):
+            chosen[name] = list(_requirements(packages[name], python))
+            pending += [library_name(requirement.name) for requirement in chosen[name]]
+    return chosen
+
+
+def lean_pins(found: Any, used: Set[str]) -> dict[str, str]:
+    """From what `distributions.py` found in the full image: the packages of these modules, without any framework."""
+    packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
+    packages = {name: package for name, package in packages.items() if name not in FRAMEWORKS.values()}
+    wanted = [name for name, package in packages.items() if not used.isdisjoint(package["modules"])]
+    # ONNX Runtime declares what only its tools for converting models import.
+    chosen = [
+        *_with_dependencies([name for name in wanted if name != "onnxruntime"], packages, found["python"]),
+        "onnxruntime",
+    ]
+    return {
+        str(canonicalize_name(packages[name]["name"])): packages[name]["version"].partition("+")[0] for name in chosen
+    }
+
+
 def _ask(python: str) -> Any:
-    script = Path(__file__).with_name("list_packages.py")
+    script = (RUNTIME_PARTS / "distributions.py").read_bytes() + b"\nimport json\nprint(json.dumps(_distributions()))\n"
     try:
         command = [shutil.which(python) or python, "-"]
-        result = subprocess.run(command, input=script.read_bytes(), capture_output=True, timeout=120, check=True)
+        result = subprocess.run(command, input=script, capture_output=True, timeout=120, check=True)
         return json.loads(result.stdout.splitlines()[-1])
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         fix = "Give the python program of the training environment, such as .venv/bin/python."

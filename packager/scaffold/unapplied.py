@@ -14,6 +14,7 @@ _FLAGS_OF_SETTINGS = {
     "submission.policy": "--policy",
     "policy.create_agent": "--create-agent",
     "policy.frame_stack": "--frame-stack",
+    "policy.network": "--network",
     "evaluation.command": "--command",
 }
 

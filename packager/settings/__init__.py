@@ -42,6 +42,7 @@ class Flags(TypedDict, total=False):
     platform: str | None
     build_network: str | None
     wheels: str | None
+    lean: bool | None
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Settings:
     tag_prefix: str = "submission-"
     policy: str | None = None
     """The entrant's own `load`, as `module:function`."""
+    network: str | None = None
+    lean: bool = False
     gin_files: tuple[str, ...] = ()
     create_agent: str | None = None
     imports: tuple[str, ...] = ()
@@ -126,6 +129,8 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "submission.remote": ("remote", read.name),
     "submission.tag_prefix": ("tag_prefix", read.name),
     "submission.policy": ("policy", read.function),
+    "submission.lean": ("lean", read.flag),
+    "policy.network": ("network", read.function),
     "policy.gin_files": ("gin_files", read.paths),
     "policy.create_agent": ("create_agent", read.function),
     "policy.imports": ("imports", read.modules),
@@ -167,9 +172,14 @@ _SECTIONS = {key.split(".")[0] for key in KEYS if "." in key} | {"rules"}
 _READERS = {**dict(KEYS.values()), "wheels": read.folder}
 
 
+def stored_values(data: bytes | None) -> dict[str, Any]:
+    """What a settings file itself says, by the names of `Settings`."""
+    return {} if data is None else _parse(data)
+
+
 def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
     """Combine a settings file's bytes, if there is one, with the environment and the flags."""
-    values = {} if data is None else _parse(data)
+    values = stored_values(data)
     for name in Flags.__annotations__:
         variable = f"RLSUBMIT_{name.upper()}"
         origin, value = f"--{name.replace('_', '-')}", (flags or {}).get(name)

@@ -128,3 +128,9 @@ def folder(value: object) -> Path:
     if not Path(line(value)).is_dir():
         raise ValueError(f"{value!r} is not a folder")
     return Path(line(value)).absolute()
+
+
+def flag(value: object) -> bool:
+    if str(value).lower() not in ("true", "false", "1", "0"):
+        raise ValueError(f"{value!r} is neither true nor false")
+    return str(value).lower() in ("true", "1")

@@ -44,7 +44,9 @@ def plan_init(
     choice, earlier = _choose(run), remembered(repository) if repository else TrainingSide()
     if not (options.environment or earlier.environment):
         options = replace(options, environment=choice.playing.get("environment"))
-    settings = replace(settings, frame_stack=settings.frame_stack or options.frame_stack)
+    settings = replace(
+        settings, frame_stack=settings.frame_stack or options.frame_stack, network=settings.network or options.network
+    )
     side = options.training_side().over(earlier)
     if not side.folder and (side.imports or side.includes or side.stand_ins):
         side = msgspec.structs.replace(side, folder=str(Path.cwd()))

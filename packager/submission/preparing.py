@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.checkpoint.choose import Choice
 from packager.checkpoint.locate import Run
+from packager.evaluation.engines.model import Engine
+from packager.evaluation.export.model import Export
 from packager.evaluation.reference.model import Reference
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
@@ -17,10 +19,12 @@ from packager.results.outcome import Outcome
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
 from packager.settings.values import path as repository_path
 from packager.submission.carrying import Carried, carry_for_pack
+from packager.submission.exporting import export_step, exporter_for, lean_checkpoint
 from packager.submission.placement import place
 from packager.submission.reference import ReferenceOptions, reference_for_pack
 from packager.submission.staging import Stripped, stage
 from packager.submission.stripping import StripOptions, verified_choice, write_into
+from packager.submission.switching import make_full, make_lean
 from packager.system.paths import read_if_present
 from packager.text.phrases import listing
 
@@ -39,17 +43,10 @@ class CandidateOptions:
 class Prepared:
     candidate: Candidate
     commit: str
+    subject: str
     stripped: Stripped
     carried: Carried
     reference: Reference | NotChecked
-
-    @property
-    def subject(self) -> str:
-        return _subject(self.stripped)
-
-
-def _subject(stripped: Stripped) -> str:
-    return f"{stripped.manifest.format} iteration {stripped.manifest.iteration}"
 
 
 def settings_on_disk(repository: Repository, flags: Flags, run_path: Path) -> Settings:
@@ -60,18 +57,63 @@ def settings_on_disk(repository: Repository, flags: Flags, run_path: Path) -> Se
     return settings
 
 
-def prepare(
+@dataclass(frozen=True)
+class Parts:
+    """What a candidate is made of."""
+
+    repository: Repository
+    settings: Settings
+    stripped: Stripped
+    carried: Carried
+    reference: Reference | NotChecked
+    everything: bool
+
+    def staged(self, outcome: Outcome, name: str) -> Candidate:
+        """`name` is that of a folder for its index."""
+        scratch = self.stripped.folder.parent / name
+        scratch.mkdir()
+        candidate = Candidate(self.repository, scratch)
+        stage(outcome, candidate, self.stripped, self.carried, self.settings, everything=self.everything)
+        return candidate
+
+    def export(self, outcome: Outcome, engine: Engine, *, for_entry: bool) -> Export:
+        full = self.staged(Outcome(outcome.command), "full")
+        make_full(full)
+        traced = for_entry and isinstance(self.reference, NotChecked)
+        return export_step(outcome, full, self.stripped, self.settings, engine, for_entry=for_entry, traced=traced)
+
+
+def gather_parts(
     outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: CandidateOptions, scratch: Path
-) -> Prepared:
-    """Changes nothing outside of `scratch` but git's objects."""
+) -> Parts:
+    """Changes nothing outside of `scratch`."""
     choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
+    if settings.lean:
+        exporter_for(stripped, repository.root)  # What cannot be exported is refused before anything is played.
     # The reference comes first, since playing it shows which of the project's files are needed.
     reference, observed = reference_for_pack(outcome, repository, choice, settings, options.reference)
     carried = carry_for_pack(outcome, repository, choice, settings, observed, options.keep_copies)
-    outcome.progress("check")
-    candidate = Candidate(repository, scratch)
-    stage(outcome, candidate, stripped, carried, settings, everything=options.everything)
-    return Prepared(candidate, candidate.commit(f"Pack {_subject(stripped)}\n"), stripped, carried, reference)
+    return Parts(repository, settings, stripped, carried, reference, options.everything)
+
+
+def prepare(outcome: Outcome, parts: Parts, engine: Engine) -> Prepared:
+    """Changes nothing in the repository but git's objects."""
+    subject = f"{parts.stripped.manifest.format} iteration {parts.stripped.manifest.iteration}"
+    if parts.settings.lean:
+        export = parts.export(outcome, engine, for_entry=True)
+        stripped = lean_checkpoint(parts.stripped, export, parts.stripped.folder.with_name("lean"))
+        reference = (
+            export.reference if export.reference and isinstance(parts.reference, NotChecked) else parts.reference
+        )
+        parts = replace(parts, stripped=stripped, reference=reference)
+        candidate = parts.staged(outcome, "candidate")
+        assert export.needs
+        make_lean(candidate, export.needs, parts.settings)
+    else:
+        candidate = parts.staged(outcome, "candidate")
+        make_full(candidate)
+    commit = candidate.commit(f"Pack {subject}\n")
+    return Prepared(candidate, commit, subject, parts.stripped, parts.carried, parts.reference)
 
 
 def _strip(

@@ -70,7 +70,7 @@ def stage(
     _put_checkpoints(candidate, stripped)
     _record_checkpoint_paths(candidate, stripped, settings)
     index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
-    _renew_runtime(outcome, candidate, [found.trainer.runtime for found in index.needed])
+    _renew_runtime(outcome, candidate, sorted(found.trainer.runtime for found in index.needed))
 
     # An entrant who has lowered the rule keeps another model on purpose.
     stale_files = index.stale_files if settings.rules.get("stale-checkpoint", "error") == "error" else {}
@@ -107,7 +107,7 @@ def _put_project(candidate: Candidate, carried: Carried, placement: Placement) -
     untracked = [name for name in untracked if (root / name).is_file() and not placement.is_training(name)]
     candidate.add([name for name in untracked if name not in taken and not is_below(name, placement.folder)])
     for name, original in taken.items():
-        candidate.edit(name, functools.partial(_replaced_by, original.read()), executable=original.is_executable)
+        candidate.replace(name, original.read(), executable=original.is_executable)
 
     sources = {name: root / name for name in untracked} | {name: one.path for name, one in taken.items() if one.path}
     store = store_of(candidate.repository, candidate.repository.config())
@@ -119,10 +119,6 @@ def _put_project(candidate: Candidate, carried: Carried, placement: Placement) -
         candidate.edit(name, functools.partial(with_lines, lines=lines))
     if carried.paths:
         candidate.edit(SETTINGS_FILE, functools.partial(with_values, values={"policy.paths": carried.paths}))
-
-
-def _replaced_by(new: bytes, present: bytes | None) -> bytes:
-    return new
 
 
 def _put_checkpoints(candidate: Candidate, stripped: Stripped) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from packager.evaluation.engines import choose_engine
 from packager.evaluation.engines.model import Build, Engine
 from packager.evaluation.expectation import expectations
+from packager.evaluation.image.packages import is_lean
 from packager.evaluation.image.pins import unpinned_packages
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.image.resolving import judge_packages
@@ -63,7 +64,7 @@ def built(outcome: Outcome, submission: Submission, engine: Engine, scratch: Pat
         if wheels:
             what = f"the evaluator's {listing(f'{wheel.name} {wheel.version}' for wheel in wheels)}"
             outcome.add(NotChecked(what, "--wheels supplied it here, and the evaluator's build asks the index"))
-        elif settings.wheels:
+        elif settings.wheels and not is_lean(tree):
             outcome.notes.append(f"{settings.wheels} has no wheel that the lists name and that fits the image.")
         with outcome.step(engine.build_step) as step:
             build = engine.build(submission.snapshot, tree, outcome.progress)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Format, Iteration
-from packager.trainers import coach, dopamine, pytorch, sb3, tensorflow, tf_agents, weights
+from packager.trainers import coach, dopamine, lean, pytorch, sb3, tensorflow, tf_agents, weights
 from packager.trainers.model import Trainer
 
 # The first that recognises a folder wins, so the more specific come first.
@@ -13,6 +13,7 @@ TRAINERS: list[Trainer] = [
     coach.TRAINER,
     tf_agents.TRAINER,
     tensorflow.TRAINER,
+    lean.TRAINER,
     sb3.TRAINER,
     pytorch.TRAINER,
     weights.TRAINER,

@@ -54,6 +54,16 @@ class Pins:
         return self.file.stem
 
 
+@dataclass(frozen=True)
+class Exporter:
+    """How a trainer's policies become ONNX."""
+
+    runtime: Path
+    """A further part of `rlsubmit_eval.py`, for the run that exports."""
+    packages: Mapping[str, tuple[str, ...]]
+    """By format: the converters that this run needs beside ONNX and its runtime."""
+
+
 def script_needs(kind: Format, flag: str | None = None) -> UsageError:
     """The error for a run that `init` cannot write a script for. `flag` says what would let it."""
     choices = f"{flag}, or " if flag else ""
@@ -107,6 +117,7 @@ class Trainer:
     """A further part, which plays the reference from gin files by the trainer's own loop."""
     formats_with_policy: tuple[str, ...] = ()
     """The formats that its part of the runtime can play with nothing but the checkpoint."""
+    exporter: Exporter | None = None
     needs_policy: bool = False
     """Whether only the entrant's own `load` can play its checkpoints."""
     always_pinned: bool = False

@@ -66,15 +66,17 @@ def _with_second_file(folder: Folder, name: str) -> list[str]:
     return [one for one in (name, f"{name}.data", f"{name}_data") if one in folder.sizes]
 
 
+def find_packed(format_name: str, folder: Folder) -> list[Iteration]:
+    with contextlib.suppress(Damaged, Unavailable):
+        if (manifest := read_manifest(folder)) and manifest.format == format_name:
+            return [manifest.as_iteration(folder)]
+    return []
+
+
 def _find(folder: Folder) -> list[Iteration]:
     """Numbered files or orbax folders of one name are a series. Otherwise all are parts of one model."""
-    with contextlib.suppress(Damaged, Unavailable):
-        if (manifest := read_manifest(folder)) and manifest.format == FORMAT.name:
-            files = [name for name in manifest.files if name not in manifest.statistics]
-            present = tuple(name for name in files if name in folder.sizes)
-            in_lfs = tuple(name for name in present if not is_plain_checkpoint_file(name))
-            missing = tuple(name for name in files if name not in present)
-            return [Iteration(manifest.iteration, manifest.prefix, present, in_lfs, missing)]
+    if packed := find_packed(FORMAT.name, folder):
+        return packed
     names = [name for name in folder.sizes if not is_desktop_litter(name)]
     if "_CHECKPOINT_METADATA" in names or "_METADATA" in names:
         return [as_iteration(sorted(names, key=lambda name: "/" in name), 0)]

@@ -20,12 +20,13 @@ from .values import _numbers
 # By checkpoint format, from the trainers' parts.
 _policy_loaders: Dict[str, Callable[[str, Any], Callable[[Any], Any]]] = {}
 _environment_makers: Dict[str, Callable[[], Any]] = {}
+_network_loaders: Dict[str, Callable[[str], Callable[..., Any]]] = {}
 
 
 class _Policy:
     """An `act` function, whose choices are reported."""
 
-    def __init__(self, act: Callable[..., Any]) -> None:
+    def __init__(self, act: Any) -> None:
         self.act = act
         self.is_reset = True
         self.has_acted = False
@@ -52,13 +53,16 @@ class _Policy:
         if not _EVIDENCE or _here.unwatched or _here.in_policy:
             return self.act(observation, *args, **kwargs)
         first = self.is_reset
-        if _is_to_answer("act"):
+        is_seen = hasattr(self.act, "has_explored")  # Such a policy is ours, and takes each choice from its weights.
+        if _is_to_answer("act") or (is_seen and _is_to_answer("agent")):
             _answer_all(self.respond)
             self.reset()
         seed = _seed_of_recorded_call(self, "act")
         action, seconds = _timed_choice(lambda: self.act(observation, *args, **kwargs), not self.has_acted)
         self.is_reset, self.has_acted = False, True
-        if not _pending.weights_are_seen:  # Otherwise only the choices that the weights are seen to make count.
+        if is_seen:
+            _pending.offer(self, _Choice(None if self.act.has_explored else _numbers(action), seconds), observation)
+        elif not _pending.weights_are_seen:  # Otherwise only the choices that the weights are seen to make count.
             _pending.offer(self, _Choice(_numbers(action), seconds, opaque=True), observation)
         if seed is not None:
             _record_call(seed, first, 0.0, observation, action, (args, kwargs) if args or kwargs else None)
@@ -87,6 +91,20 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
             raise _failure("agent-not-restored", message)
         _seed_loading()
         return _Policy(_policy_loaders[kind](folders[0], environment))
+
+
+def load_network(folder: Optional[str] = None) -> Any:
+    """Returns the network of `policy.network` as a function from NumPy arrays to one, or to a tuple of them.
+
+    A `load` that gets its network here, and imports no framework itself, also works in a lean entry.
+    """
+    folder = folder or _checkpoint_folders()[0]
+    kind = _required_manifest(folder)["format"]
+    if kind not in _network_loaders or not _setting("policy.network"):
+        raise _failure(
+            "agent-not-restored", "load_network needs a torch checkpoint, and policy.network in rlsubmit.toml."
+        )
+    return _network_loaders[kind](folder)
 
 
 def make_environment(name: Optional[str] = None) -> Any:

@@ -14,8 +14,12 @@ from .evidence import _EVIDENCE, _emit, _here, _slip
 from .hooks import _when_imported, _wrap
 from .ledger import _ledger
 from .packed import _manifest, _packed_folders
+from .policy import _network_loaders
+from .project import _imported
 from .proof import _NAMES_SHOWN, _restores
+from .settings import _setting
 from .start import _installer
+from .values import _network_inputs
 
 _TORCH_FORMATS = ("torch", "sb3")
 _RANDOM_INITS = re.compile(r"(kaiming_|xavier_|trunc_)?(uniform|normal)_$|orthogonal_$")
@@ -145,3 +149,29 @@ def _install_torch() -> None:
     if _EVIDENCE:
         _layers.read_manifests()
         _when_imported("torch".__eq__, _patch_torch)
+
+
+class _TorchNetwork:
+    def __init__(self, folder: str) -> None:
+        self.module = _imported(_setting("policy.network"))(folder).eval()
+
+    def __call__(self, *arrays: Any) -> Any:
+        import torch
+
+        with torch.no_grad():
+            result = self.module(*(torch.from_numpy(array) for array in _network_inputs(arrays)))
+        outputs = [tensor.numpy() for tensor in _flat_tensors(result)]
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _flat_tensors(result: Any) -> List[Any]:
+    if isinstance(result, (dict, list, tuple)):
+        return [
+            tensor
+            for item in (result.values() if isinstance(result, dict) else result)
+            for tensor in _flat_tensors(item)
+        ]
+    return [result]
+
+
+_network_loaders["torch"] = _TorchNetwork

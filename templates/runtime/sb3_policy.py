@@ -7,10 +7,12 @@ import re
 from typing import Any, Dict, Optional
 
 from .evidence import _failure
+from .frames import _each_array, _FrameStack
 from .packed import _required_manifest
 from .policy import _policy_loaders
-from .proof import _actions_mismatch, _prove, _recorded, _Specs, _weigh
+from .proof import _prove, _recorded, _Specs, _weigh
 from .settings import _setting
+from .steps import _MASKS_NEEDED, _action_count, _masks_of, _require_actions
 
 _SCHEDULES = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
 
@@ -21,19 +23,6 @@ _SAMPLED_BY_ZOO = re.compile(r"^ALE/|NoFrameskip|^MiniGrid")
 
 def _normaliser_file(manifest: Dict[str, Any]) -> Optional[str]:
     return next((str(entry["path"]) for entry in manifest["files"] if entry["path"].endswith(".pkl")), None)
-
-
-def _each_array(function: Any, *nests: Any) -> Any:
-    """For observations, which are an array or a dictionary of them."""
-    if isinstance(nests[0], dict):
-        return {key: function(*(nest[key] for nest in nests)) for key in nests[0]}
-    return function(*nests)
-
-
-def _stacking_axis(frame: Any) -> int:
-    """VecFrameStack's choice: an image's channels, and otherwise the last axis."""
-    is_channels_first = frame.dtype == "uint8" and frame.ndim == 3 and frame.shape[0] == min(frame.shape)
-    return 0 if is_channels_first else -1
 
 
 class _Sb3Policy:
@@ -81,35 +70,14 @@ class _Sb3Policy:
 
     def reset(self) -> None:
         self.state: Any = None
-        self.frames: Any = None
+        self.stack = _FrameStack(self.frame_stack)
 
     def require_environment(self, environment: Any) -> None:
         self.environment = environment
-        trained, live = (getattr(getattr(one, "action_space", None), "n", None) for one in (self.network, environment))
-        if trained and live and trained != live:
-            raise _actions_mismatch(trained, live)
+        _require_actions(_action_count(self.network), environment)
 
     def from_environment(self) -> Dict[str, Any]:
-        """The arguments that a caller has left out, and that the environment knows."""
-        environment = self.environment if self.is_masked else None
-        while environment is not None and not hasattr(environment, "action_masks"):
-            environment = getattr(environment, "env", None)
-        return {} if environment is None else {"action_masks": environment.action_masks()}
-
-    def stacked(self, observation: Any) -> Any:
-        import numpy
-
-        def push(frames: Any, frame: Any) -> Any:
-            axis = _stacking_axis(frame)
-            return numpy.concatenate([numpy.split(frames, [frame.shape[axis]], axis)[1], frame], axis)
-
-        def blank(frame: Any) -> Any:
-            return numpy.concatenate([numpy.zeros_like(frame)] * self.frame_stack, _stacking_axis(frame))
-
-        if self.frame_stack > 1:
-            before = _each_array(blank, observation) if self.frames is None else self.frames
-            self.frames = observation = _each_array(push, before, observation)
-        return observation
+        return _masks_of(self.environment) if self.is_masked else {}
 
     def normalises_frames(self, observation: Any) -> bool:
         """Whether VecNormalize came before the frame stack, which the shape of its statistics shows."""
@@ -124,12 +92,12 @@ class _Sb3Policy:
         observation = _each_array(numpy.asarray, observation)
         normalises_first = self.normaliser is not None and self.normalises_frames(observation)
         if not normalises_first:
-            observation = self.stacked(observation)
+            observation = self.stack.push(observation)
         if self.normaliser is not None:
             self.require_shape(observation, self.normaliser.observation_space)
             observation = self.normaliser.normalize_obs(observation)
         if normalises_first:
-            observation = self.stacked(observation)
+            observation = self.stack.push(observation)
         self.require_shape(observation, self.network.observation_space)
         return observation
 
@@ -145,7 +113,7 @@ class _Sb3Policy:
         import numpy
 
         if self.is_masked and action_masks is None:
-            raise _failure("spec-mismatch", "A MaskablePPO needs its masks: act(observation, action_masks=masks).")
+            raise _failure("spec-mismatch", _MASKS_NEEDED)
         masks = {"action_masks": numpy.asarray(action_masks)} if self.is_masked else {}
         observation = self.prepared(observation)
         if not self.is_greedy and getattr(getattr(self.network, "actor", self.network), "use_sde", False):

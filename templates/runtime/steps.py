@@ -2,10 +2,12 @@
 
 import contextlib
 import time
-from typing import Any, NamedTuple, Optional, Tuple
+from typing import Any, Dict, NamedTuple, Optional, Tuple
 
+from .proof import _actions_mismatch
 from .values import _numbers
 
+_MASKS_NEEDED = "This policy needs the legal actions: act(observation, action_masks=masks)."
 _FIRST, _LAST = 0, 2  # A time step's `step_type`.
 _Step = NamedTuple("_Step", [("observation", Any), ("reward", Any), ("done", Any), ("is_first", Any)])
 
@@ -56,6 +58,19 @@ def _action_count(environment: Any) -> Optional[int]:
     with contextlib.suppress(AttributeError, TypeError):
         return int(environment.action_space.n)
     return None
+
+
+def _require_actions(trained: Optional[int], environment: Any) -> None:
+    live = _action_count(environment)
+    if trained and live and trained != live:
+        raise _actions_mismatch(trained, live)
+
+
+def _masks_of(environment: Any) -> Dict[str, Any]:
+    """The legal actions, as an argument for a policy, if the environment or one that it wraps knows them."""
+    while environment is not None and not hasattr(environment, "action_masks"):
+        environment = getattr(environment, "env", None)
+    return {} if environment is None else {"action_masks": environment.action_masks()}
 
 
 def _random_action(environment: Any) -> Any:

@@ -108,3 +108,11 @@ def _decoded(value: Any) -> Any:
     if "dict" in value:
         return {_decoded(key): _decoded(item) for key, item in value["dict"]}
     return tuple(map(_decoded, value["tuple"])) if "tuple" in value else list(map(_decoded, value["list"]))
+
+
+def _network_inputs(values: Any) -> List[Any]:
+    """Networks compute in 32 bits, and NumPy makes 64 unless it is told."""
+    import numpy
+
+    arrays = [numpy.array(value) for value in values]
+    return [array.astype("f4") if array.dtype == "f8" else array for array in arrays]

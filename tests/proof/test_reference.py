@@ -57,8 +57,9 @@ shutil.rmtree("run/logs")
 os.remove("run/checkpoints/ckpt.0")
 """
     write(project, {"game.py": SOURCES["game.py"] + meddling})
+    keep = ("--keep-copy", "game.py")
     before = fingerprint(project, skip=("entry",))
-    assert pack(project, "--python", python).code == 0
+    assert pack(project, "--python", python, *keep).code == 0
     assert fingerprint(project, skip=("entry",)) == before and not (project / "videos").exists()
 
 
@@ -94,7 +95,9 @@ def test_a_training_side_that_fails(project, python, monkeypatch):
     write(project, {"game.py": "import unity_binary"})
     asked = pack(project, "--python", python)
     assert asked.code == 2 and "unity_binary" in asked.json["error"]["message"]
-    assert "unity_binary" in str(passing("pack", "run", "-C", "entry", "--all").json["not_checked"])
+    assert "unity_binary" in str(
+        passing("pack", "run", "-C", "entry", "--all", "--keep-copy", "game.py").json["not_checked"]
+    )
 
 
 @pytest.mark.parametrize("content", [b"", b"not gzip", b"\x1f\x8b\x08\x00"])

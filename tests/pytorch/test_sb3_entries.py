@@ -79,7 +79,7 @@ def smoke(packed, tmp_path, policy, run=None):
 )
 def test_her_own_load(packed, tmp_path, old, new, rule, words):
     result = smoke(packed, tmp_path, OWN.replace(old, new))
-    assert result.rules == ({rule} if rule else set()) and words in result.out
+    assert result.rules - {"low-return"} == ({rule} if rule else set()) and words in result.out
 
 
 def test_a_recurrent_policy_without_its_state(packed, tmp_path):

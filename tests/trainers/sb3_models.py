@@ -88,15 +88,20 @@ def train(folder):
             model.save_replay_buffer(f"{folder}/{name}/replay_buffer")
 
 
+def sent(name, step, action):
+    """Left to itself, such a policy may keep the pole on one side, and so never show its other action."""
+    return step // 7 % 2 if MODELS[name][2] is games.cartpole else action
+
+
 def stock_actions(name, folder):
     algorithm, _, game, _, wrappers = MODELS[name]
     model, environment = algorithm.load(f"{folder}/model"), vector(game, wrappers, f"{folder}/env.pkl")
     environment.seed(3)
     observation, state, done, actions = environment.reset(), None, np.ones(1, bool), []
-    for _ in range(100):
+    for step in range(100):
         masks = {"action_masks": environment.env_method("action_masks")[0]} if algorithm is MaskablePPO else {}
         action, state = model.predict(observation, state, done, deterministic=True, **masks)
-        observation, _, done, _ = environment.step(action)
+        observation, _, done, _ = environment.step([sent(name, step, action[0])])
         actions.append(action.ravel().tolist())
     return actions
 
@@ -106,9 +111,9 @@ def runtime_actions(name, entry):
     runtime, environment, actions = importlib.util.module_from_spec(spec), MODELS[name][2](), []
     spec.loader.exec_module(runtime)
     act, observation = runtime.load_policy(environment=environment), environment.reset(seed=3)[0]
-    for _ in range(100):
+    for step in range(100):
         action = act(observation)
-        observation, _, terminated, truncated, _ = environment.step(action)
+        observation, _, terminated, truncated, _ = environment.step(sent(name, step, action))
         actions.append(np.ravel(action).tolist())
         if terminated or truncated:
             observation = environment.reset()[0]

@@ -15,6 +15,12 @@ def read(folder):
     return torch.load(path)["model"]
 
 
+def trained_network(folder):
+    network = make_network()
+    network.load_state_dict(read(folder), strict=True)
+    return network
+
+
 def as_policy(network):
     return lambda observation: int(network(torch.tensor(observation).float().expand(2, 4))[0].argmax())
 

@@ -69,8 +69,11 @@ class LocalEngine:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
             Path(folder, "job.json").write_bytes(job.orders_file())
             for name, replacement in job.files.items():
-                committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
-                stack.callback(committed.replace, build.tree / name)
+                if (build.tree / name).exists():
+                    committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
+                    stack.callback(committed.replace, build.tree / name)
+                else:
+                    stack.callback((build.tree / name).unlink)
                 shutil.copyfile(replacement, build.tree / name)
             argument = job.for_supervisor(settings, [], ".", folder)
             command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", argument]

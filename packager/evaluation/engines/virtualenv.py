@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from packager.evaluation.image.packages import Line, packages_of
+from packager.evaluation.image.packages import Line, installed_packages
 from packager.evaluation.image.wheels import Wheel
 from packager.evaluation.log import Log
 from packager.results.errors import MachineError, SubmissionError
@@ -51,7 +51,7 @@ def ensure_environment(
     python: str, tree: Path, wheels: list[Wheel], progress: Callable[[str], None]
 ) -> tuple[Path, bool]:
     """Returns an environment with the tree's requirements, and whether it was there already."""
-    packages = packages_of(tree)
+    packages = installed_packages(tree)
     steps = [
         _Step("--wheels", [wheel.path.as_uri() for wheel in wheels], ["--no-deps"]),
         _step(packages.torch, ["--no-deps"]),

@@ -22,8 +22,20 @@ PINS_FILE = "requirements-pins.txt"
 NO_DEPS_FILE = "requirements-no-deps.txt"
 TORCH_FILE = "requirements-torch.txt"
 """The CPU builds, which have an index of their own."""
+LEAN_FILE = "requirements-lean.txt"
+"""All the packages of a lean image."""
+FULL_DOCKERFILE = "Dockerfile.full"
+"""In a lean entry, the one that it had before."""
+EXPORT_FILE = "requirements-export.txt"
+"""The converters. Only the run that exports has it."""
 OWN_LISTS = ("requirements.txt", "requirements-project.txt")
 """The second is the project's, beside a kit's."""
+FRAMEWORKS = {
+    **{name: name for name in ("tensorflow", "keras", "jax", "jaxlib", "flax", "optax", "torch", "torchvision")},
+    **{name.replace("-", "_"): name for name in ("tf-keras", "tf-agents", "stable-baselines3", "sb3-contrib")},
+    "dopamine": "dopamine-rl",
+}
+"""What a lean image goes without: each module, and its package."""
 _NESTED = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
 
 
@@ -79,18 +91,41 @@ def is_ours(tree: Path, name: str) -> bool:
     return text_of(tree, name).startswith(PINS_MARK)
 
 
+def is_lean(tree: Path) -> bool:
+    return LEAN_FILE in text_of(tree, "Dockerfile")
+
+
+def _full_dockerfile(tree: Path) -> str:
+    return text_of(tree, FULL_DOCKERFILE if is_lean(tree) else "Dockerfile")
+
+
 def pins_file(tree: Path) -> str | None:
-    """The list that holds `init`'s pins, if the Dockerfile installs one."""
-    dockerfile = text_of(tree, "Dockerfile")
+    """The list that holds `init`'s pins, if the full image installs one."""
+    dockerfile = _full_dockerfile(tree)
     return next((name for name in (PINS_FILE, OWN_LISTS[0]) if name in dockerfile and is_ours(tree, name)), None)
 
 
 def packages_of(tree: Path) -> Packages:
     """Without `init`'s pins, `requirements.txt` is installed as it stands, and so counts as the pins."""
-    pins, dockerfile = pins_file(tree) or OWN_LISTS[0], text_of(tree, "Dockerfile")
-    own = [line for name in OWN_LISTS if name != pins and name in dockerfile for line in lines_of(tree, name)]
+    pins, dockerfile = pins_file(tree) or OWN_LISTS[0], _full_dockerfile(tree)
+    own = [
+        line
+        for name in (*OWN_LISTS, EXPORT_FILE)
+        if name != pins and name in dockerfile
+        for line in lines_of(tree, name)
+    ]
     return Packages(
         list(lines_of(tree, pins)), list(lines_of(tree, NO_DEPS_FILE)), list(lines_of(tree, TORCH_FILE)), own
+    )
+
+
+def installed_packages(tree: Path) -> Packages:
+    """Those of the image that is built, which for a lean entry is not the full one."""
+    if not is_lean(tree):
+        return packages_of(tree)
+    own = [line for name in OWN_LISTS if name in text_of(tree, "Dockerfile") for line in lines_of(tree, name)]
+    return Packages(
+        [], list(lines_of(tree, LEAN_FILE)), [], [line for line in own if line.library not in FRAMEWORKS.values()]
     )
 
 

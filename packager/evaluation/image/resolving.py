@@ -17,6 +17,7 @@ from packager.evaluation.image.packages import (
     Packages,
     conda_lines,
     image_markers,
+    is_lean,
     packages_of,
     pins_file,
     pipfile_lines,
@@ -38,7 +39,7 @@ def judge_packages(
     tree: Path, recipe: Recipe, settings: Settings, wheels: list[Wheel]
 ) -> Iterator[Finding | NotChecked]:
     """For an image that is built from `init`'s pins."""
-    if not pins_file(tree):
+    if not pins_file(tree) or is_lean(tree):  # A lean image's packages were seen to work together.
         return
     yield from _unread_lists(tree, recipe)
     packages, python = packages_of(tree), recipe.python

@@ -19,16 +19,18 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from packager.evaluation.image.packages import image_markers, packages_of
+from packager.evaluation.image.packages import image_markers, installed_packages
 from packager.evaluation.image.recipe import Recipe
 from packager.results.errors import UsageError
 from packager.settings import Settings
 from packager.text.package_names import library_name
 
 _PYTHON_BASE = re.compile(r"^(FROM\s+(?:--\S+\s+)*)((?:\S+/)?python:\S+)", re.IGNORECASE | re.MULTILINE)
+# As the generated Dockerfile does, this leaves out what torch has for building and testing itself.
 _INSTALLING = """FROM {base}
 COPY *.whl /wheels/
-RUN pip install --no-cache-dir --no-index --no-deps --ignore-installed --root /installed /wheels/*.whl
+RUN pip install --no-cache-dir --no-index --no-deps --ignore-installed --root /installed /wheels/*.whl \\
+ && cd /installed/usr/local/lib/python*/site-packages && rm -rf torch/include torch/test torch/bin/*test*
 FROM {base}
 COPY --from=0 /installed /
 """
@@ -50,7 +52,7 @@ def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
     if settings.wheels is None or recipe.python is None:
         return []
     offered = sorted(_fitting(settings.wheels, recipe.python, settings.platform), key=lambda wheel: wheel.version)
-    packages = packages_of(tree)
+    packages = installed_packages(tree)
     pending = [line.requirement for line in (*packages.pinned, *packages.own) if line.requirement]
     chosen: dict[str, Wheel] = {}
     for wanted in pending:  # It grows.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import statistics
 from collections.abc import Mapping
+from dataclasses import replace
 
 from packager.evaluation.judges.likeness import BEYOND_CHANCE, distance, oddness, share_changed
 from packager.evaluation.judges.trial import Trial, Verdicts
@@ -32,8 +34,21 @@ def judge_behaviour(trial: Trial) -> Verdicts:
         yield reference
     elif not trial.recording.watches_environments:
         yield NotChecked("behaviour-differs", "this rlsubmit_eval.py is too old; delete it, and pack writes a new one")
+    elif reference.is_of_full_entry:
+        yield NotChecked("behaviour-differs", "only the full entry was compared; give `rlsubmit pack` --python")
+        if not trial.has_failed:
+            yield from map(_against_the_full_entry, _compare(trial, reference))
     elif not trial.has_failed:
         yield from _compare(trial, reference)
+
+
+def _against_the_full_entry(verdict: Finding | NotChecked | Step) -> Finding | NotChecked | Step:
+    if isinstance(verdict, Step):
+        return replace(verdict, figure=verdict.figure.replace("training", "the full entry"))
+    if isinstance(verdict, NotChecked):
+        return verdict
+    message = re.sub(r"(?:the )?training(?: side)?", "the full entry", verdict.message)
+    return Finding("export-differs", None, message, "Pack it without --lean.")
 
 
 def _compare(trial: Trial, reference: Reference) -> Verdicts:

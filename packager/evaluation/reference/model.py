@@ -40,6 +40,8 @@ class Reference(msgspec.Struct):
     files: dict[str, str]
     """The digests of the entrant's modules and data that it read, by their path in an entry."""
     versions: dict[str, str]
+    is_of_full_entry: bool = False
+    """Whether the full image played it, for a lean entry that has no training side."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.trace.positions), *map(len, (self.repeated, *self.resampled, *self.nudged))}

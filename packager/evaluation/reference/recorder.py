@@ -36,9 +36,9 @@ from packager.settings import SETTINGS_FILE, Settings, with_values
 from packager.system.paths import RUNTIME_FILE, write_atomically
 from packager.text.templating import RUNTIME_PARTS
 
-_STEPS = 600
+STEPS = 600
 _MOST_EPISODES = 10
-_OTHER_SEEDS = [1, 2, 3, 4]
+OTHER_SEEDS = [1, 2, 3, 4]
 _START = "import rlsubmit_eval\n\nif __name__ == '__main__':\n    rlsubmit_eval._play_reference()\n"
 # Training may still be running, and must keep its GPU.
 _VARIABLES = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -84,7 +84,8 @@ def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
 
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
     seed, timeout = settings.seed or 0, settings.timeout
-    played = {"policy.frame_stack": settings.frame_stack, "policy.actions": settings.actions}
+    played: dict[str, object] = {"policy.frame_stack": settings.frame_stack, "policy.actions": settings.actions}
+    played["policy.network"] = settings.network
     trainer, folder = choice.run.trainer, Path(side.folder or ".")
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
@@ -127,18 +128,18 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
         }
         levels = ["agent" if by_trainer else "act"]
         progress("reference: playing on the training side")
-        first = _play(side, scratch, orders | {"record": {"steps": _STEPS, "levels": levels}}, timeout)
+        first = _play(side, scratch, orders | {"record": {"steps": STEPS, "levels": levels}}, timeout)
         trace = first.trace.recorded
         trace.seed = seed
         if first.trace.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
             why = first.trace.obstacle or "its policy was not asked once for each step"
             raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.")
         progress("reference: playing the same again")
-        orders |= {**trace.to_answer(levels, [0, *_OTHER_SEEDS]), **trace.to_follow(substitute=False), "nudged": nudged}
+        orders |= {**trace.to_answer(levels, [0, *OTHER_SEEDS]), **trace.to_follow(substitute=False), "nudged": nudged}
         second = _play(side, scratch, orders, timeout)
 
     answers = second.trace.answers
-    if len(answers) != len(nudged) + 1 + len(_OTHER_SEEDS):
+    if len(answers) != len(nudged) + 1 + len(OTHER_SEEDS):
         raise UsageError(f"The training side gave no trace: {second.trace.obstacle}.", "Pack with --no-reference.")
     observed = first.observed(scratch)
     reference = Reference(

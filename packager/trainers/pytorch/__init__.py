@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from packager.text.templating import PINS, RUNTIME_PARTS
-from packager.trainers.model import Pins, Trainer, policy_needed
+from packager.trainers.model import Exporter, Pins, Trainer, policy_needed
 from packager.trainers.pytorch.files import ENDINGS, FORMAT
 
 _EXAMPLE = """net = MyNetwork()
@@ -17,6 +17,7 @@ TRAINER = Trainer(
     formats=(FORMAT,),
     marks=ENDINGS,
     runtime=RUNTIME_PARTS / "pytorch.py",
+    exporter=Exporter(RUNTIME_PARTS / "export_torch.py", {FORMAT.name: ("onnxscript",)}),
     library="torch",
     pins=(Pins("3.11", PINS / "torch.txt"),),
     needs_policy=True,

@@ -1,11 +1,10 @@
-"""Run by the training interpreter, which may be as old as Python 3.6: prints its version and its packages as JSON."""
+"""The packages that an interpreter has. The training interpreter runs this file by itself."""
 
-import json
 import sys
 from typing import Any, Dict, Iterator
 
 
-def installed() -> Iterator[Dict[str, Any]]:
+def _each_distribution() -> Iterator[Dict[str, Any]]:
     try:
         from importlib import metadata
     except ImportError:
@@ -27,5 +26,5 @@ def installed() -> Iterator[Dict[str, Any]]:
         }
 
 
-if __name__ == "__main__":
-    print(json.dumps({"python": ".".join(map(str, sys.version_info[:3])), "packages": list(installed())}))
+def _distributions() -> Dict[str, Any]:
+    return {"python": ".".join(map(str, sys.version_info[:3])), "packages": list(_each_distribution())}

@@ -1,0 +1,43 @@
+"""`export`: writes a run's policy as one ONNX file, proved equal to the original."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from packager.checkpoint.locate import locate
+from packager.evaluation.engines import choose_engine
+from packager.repo.candidate import require_committable
+from packager.repo.git import find_work_tree
+from packager.repo.lock import exclusive
+from packager.results.errors import UsageError
+from packager.results.outcome import Outcome
+from packager.settings import Flags
+from packager.submission.preparing import CandidateOptions, gather_parts, settings_on_disk
+from packager.submission.reference import ReferenceOptions
+from packager.submission.stripping import StripOptions
+from packager.system.paths import write_atomically
+
+_OUR_METADATA = b"\n\x08rlsubmit\x12"
+"""How the key of the description is stored."""
+
+
+def export(outcome: Outcome, run_path: Path, out: Path, path: Path, iteration: str | None, flags: Flags) -> None:
+    repository = find_work_tree(path)
+    settings = replace(settings_on_disk(repository, flags, run_path), lean=True)
+    run = locate(run_path, any_file=bool(settings.policy))
+    if out.suffix != ".onnx" or not out.parent.is_dir():
+        raise UsageError(f"export cannot write {out}.", "Give a .onnx file in a folder that exists.")
+    if not run.format.is_loose and out.resolve().is_relative_to(run.folder.path.resolve()):
+        raise UsageError(f"{out} is inside the training run, which rlsubmit never writes to.", "Give another OUT.")
+    if out.exists() and not (out.is_file() and _OUR_METADATA in out.read_bytes()):
+        raise UsageError(f"{out} exists and is no export of rlsubmit's, so it is left alone.", "Give another OUT.")
+    require_committable(repository)
+    engine = choose_engine(settings, outcome.notes.append)
+    options = CandidateOptions(StripOptions(iteration), ReferenceOptions(go_without=True))
+    with exclusive(repository) as scratch:
+        exported = gather_parts(outcome, run, repository, settings, options, scratch).export(
+            outcome, engine, for_entry=False
+        )
+    write_atomically(out, exported.content)
+    outcome.headline = f"Wrote {out}."

@@ -1,0 +1,45 @@
+"""Switches a candidate between its full image and a lean one."""
+
+from __future__ import annotations
+
+import functools
+
+from packager.evaluation.export.model import Needs
+from packager.evaluation.image.packages import FULL_DOCKERFILE, LEAN_FILE, is_lean
+from packager.evaluation.image.recipe import recipe_for
+from packager.repo.candidate import Candidate
+from packager.results.errors import UsageError
+from packager.scaffold.lean import lean_files
+from packager.settings import SETTINGS_FILE, Settings, stored_values, with_values
+from packager.system.paths import read_if_present
+
+
+def make_full(candidate: Candidate) -> None:
+    root = candidate.repository.root
+    if is_lean(root):
+        dockerfile = read_if_present(root / FULL_DOCKERFILE)
+        if dockerfile is None:
+            fix = "Restore it from git. Or delete the Dockerfile, and run rlsubmit init again."
+            raise UsageError(f"{FULL_DOCKERFILE}, which has the image with the framework, is gone.", fix)
+        candidate.replace("Dockerfile", dockerfile)
+        candidate.delete(FULL_DOCKERFILE)
+        candidate.delete(LEAN_FILE)
+    _record(candidate, lean=False)
+
+
+def make_lean(candidate: Candidate, needs: Needs, settings: Settings) -> None:
+    """A lean Dockerfile that is there already may have the entrant's edits, and stays."""
+    root = candidate.repository.root
+    files = lean_files(root, needs.python, needs.pins, settings)
+    candidate.replace(LEAN_FILE, files[LEAN_FILE])
+    if not is_lean(root):
+        full = read_if_present(root / "Dockerfile") or recipe_for(root, settings).dockerfile.encode()
+        candidate.replace(FULL_DOCKERFILE, full)  # First, so that a kill between the two loses nothing.
+        candidate.replace("Dockerfile", files["Dockerfile"])
+    _record(candidate, lean=True)
+
+
+def _record(candidate: Candidate, *, lean: bool) -> None:
+    """A flag decides for later packs too."""
+    if stored_values(read_if_present(candidate.repository.root / SETTINGS_FILE)).get("lean", False) != lean:
+        candidate.edit(SETTINGS_FILE, functools.partial(with_values, values={"submission.lean": lean}))

@@ -1,0 +1,31 @@
+"""What `pack --lean` commits: one ONNX file, which is read like any other."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+
+from packager.text.templating import RUNTIME_PARTS
+from packager.trainers import weights
+
+EXPORT_FILE = "policy.onnx"
+
+FORMAT = replace(
+    weights.FORMAT,
+    name="lean",
+    title="an export of rlsubmit's",
+    find=functools.partial(weights.find_packed, "lean"),
+    alone=None,
+    is_general=False,
+)
+
+TRAINER = replace(
+    weights.TRAINER,
+    name="lean",
+    title="A lean entry",
+    formats=(FORMAT,),
+    marks=(),
+    runtime=RUNTIME_PARTS / "lean.py",
+    formats_with_policy=(FORMAT.name,),
+    needs_policy=False,
+)
