@@ -6,8 +6,6 @@ import json
 import re
 from typing import Any
 
-import yaml
-
 from packager.checkpoint.folder import Damaged, Folder, read_small
 from packager.text.decoding import MAX_TEXT_BYTES
 
@@ -20,11 +18,7 @@ class _Object:
     """Stands for a Python object that is not plain data."""
 
 
-class _Loader(yaml.SafeLoader):
-    pass
-
-
-def _inert(loader: yaml.SafeLoader, tag: str, node: Any) -> Any:
+def _inert(loader: Any, tag: str, node: Any) -> Any:
     if tag == "object/apply:collections.OrderedDict":
         return {key: value for pairs in loader.construct_sequence(node, deep=True) for key, value in pairs}
     if tag == "tuple":
@@ -32,12 +26,15 @@ def _inert(loader: yaml.SafeLoader, tag: str, node: Any) -> Any:
     return {"class": tag.removeprefix("name:")} if tag.startswith("name:") else _Object()
 
 
-_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _inert)
-
-
 def _document(folder: Folder, name: str) -> dict[str, Any]:
+    import yaml  # `check` loads every trainer, and should not pay for this.
+
+    class Loader(yaml.SafeLoader):
+        pass
+
+    Loader.add_multi_constructor("tag:yaml.org,2002:python/", _inert)
     try:
-        return dict(yaml.load(read_small(folder, name, MAX_TEXT_BYTES), _Loader) or {})
+        return dict(yaml.load(read_small(folder, name, MAX_TEXT_BYTES), Loader) or {})
     except (yaml.YAMLError, ValueError, TypeError, RecursionError, AttributeError, KeyError) as error:
         raise Damaged(name, f"cannot be read: {' '.join(str(error).split())[:200]}") from None
 
