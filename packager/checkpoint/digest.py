@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Iterable
 from typing import BinaryIO
@@ -20,13 +21,19 @@ def digest(chunks: Iterable[bytes], dtype: str) -> tuple[str, bool]:
     return sha256.hexdigest(), finite
 
 
+@functools.cache
+def _with_bits(bits: int) -> bytes:
+    return bytes(byte for byte in range(256) if byte & bits == bits)
+
+
 def _is_finite(chunk: bytes, width: int, mask: int) -> bool:
     def flags(index: int, bits: int) -> bytes:
         return chunk[index::width].translate(bytes(byte & bits == bits for byte in range(256)))
 
-    high = flags(width - 1, mask >> 8)
-    if 1 not in high:
+    top_bytes = chunk[width - 1 :: width]
+    if not any(byte in top_bytes for byte in _with_bits(mask >> 8)):
         return True
+    high = flags(width - 1, mask >> 8)
     return not int.from_bytes(high, "little") & int.from_bytes(flags(width - 2, mask & 0xFF), "little")
 
 

@@ -10,7 +10,8 @@ from typing import BinaryIO, Protocol
 
 from packager.system.paths import SCRATCH_PREFIX
 
-CHUNK = 4 * 2**20
+CHUNK = 2**19
+"""Small enough to stay in the processor's cache while it is checked, hashed and copied."""
 DEEPEST = 6
 """Of folders within a checkpoint's. Orbax goes furthest."""
 _LFS_HEADS = (b"version https://git-lfs", b"version https://hawser", b"version http://git-media")

@@ -81,9 +81,10 @@ def packed_files(written: DiskFolder) -> dict[str, PackedFile]:
     """Digests the files, and makes sure that they are on the disk."""
     files = {}
     for name, size in written.sizes.items():
-        with (written.path / name).open("r+b") as file:
+        with (written.path / name).open("r+b") as file, ThreadPoolExecutor(1) as pool:
+            synced = pool.submit(os.fsync, file.fileno())
             files[name] = PackedFile(size, file_sha256(file))
-            os.fsync(file.fileno())
+            synced.result()
     return files
 
 

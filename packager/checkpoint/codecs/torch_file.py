@@ -11,7 +11,7 @@ import pickle
 import struct
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 from packager.checkpoint.codecs.pickle_reader import Persistent, Pickle, read_pickle
@@ -103,10 +103,12 @@ def write_torch(read: TorchFile, out: BinaryIO, rewrite: StorageRewrite | None =
     pickled = io.BytesIO()
     write_pickle(read.pickle.value, read.pickle.protocol, read.source, read.name, pickled)
 
+    if absent := storages.keys() - read.storages.keys():
+        raise Damaged(read.name, f"lacks its storage {min(absent)}")
+
     def chunks(key: str) -> Iterator[bytes]:
-        if key not in read.storages:
-            raise Damaged(read.name, f"lacks its storage {key}")
-        for chunk in read.storages[key].chunks():
+        # Writing a zip computes the checksum anyway.
+        for chunk in (read.storages[key] if rewrite else replace(read.storages[key], crc=0)).chunks():
             yield rewrite(key, storages[key].dtype, chunk) if rewrite else chunk
 
     if read.legacy_head is not None:
@@ -119,7 +121,9 @@ def write_torch(read: TorchFile, out: BinaryIO, rewrite: StorageRewrite | None =
         for name, content in {"data.pkl": pickled.getvalue(), **read.records}.items():
             add_member(archive, f"archive/{name}", [content], len(content))
         for key, storage in storages.items():
-            add_member(archive, f"archive/data/{key}", chunks(key), storage.size)
+            crc = add_member(archive, f"archive/data/{key}", chunks(key), storage.size)
+            if not rewrite and read.storages[key].crc not in (0, crc):
+                raise Damaged(read.name, "fails a checksum")
 
 
 def _move_to_cpu(reference: Persistent) -> None:

@@ -7,6 +7,7 @@ import errno
 import io
 import struct
 import tempfile
+import threading
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,8 @@ _ALWAYS_ALLOWED = 256 * MIB
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ALIGNMENT = 64
 """PyTorch maps a storage into memory where it lies."""
+_SEEKING = threading.Lock()
+"""Threads may read stretches of one file."""
 _ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, ValueError, OverflowError)
 
 
@@ -62,8 +65,12 @@ class Stretch:
     """Zero where there is none. PyTorch can be told to write none."""
 
     def chunks(self) -> Iterator[bytes]:
-        crc = 0
-        for chunk in read_range(self.file, self.name, self.offset, self.size):
+        crc, chunks = 0, read_range(self.file, self.name, self.offset, self.size)
+        while True:
+            with _SEEKING:
+                chunk = next(chunks, None)
+            if chunk is None:
+                break
             crc = zlib.crc32(chunk, crc) if self.crc else 0
             yield chunk
         if crc != self.crc:
@@ -131,8 +138,8 @@ class Archive:
         return Stretch(self.file, self.name, start, info.file_size, info.CRC)
 
 
-def add_member(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes], size: int) -> None:
-    """Uncompressed, aligned, and without a date."""
+def add_member(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes], size: int) -> int:
+    """Uncompressed, aligned, and without a date. Returns its checksum."""
     assert archive.fp
     info, is_large = zipfile.ZipInfo(name), size >= zipfile.ZIP64_LIMIT
     info.create_system, info.external_attr = 3, 0o644 << 16
@@ -142,3 +149,4 @@ def add_member(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes], siz
     with archive.open(info, "w", force_zip64=is_large) as target:
         for chunk in chunks:
             target.write(chunk)
+    return info.CRC
