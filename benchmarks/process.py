@@ -30,16 +30,15 @@ class Cost:
         return f"{self.seconds:.2f} s, {format_size(self.peak)}"
 
 
-def compare(*commands, runs=7, cwd=None):
+def compare(*commands, runs=7, cwd=None, before=lambda: None):
     """The median time and highest peak of each command. They take turns, after one round that warms the caches."""
     variables = {**os.environ, **VARIABLES, "TF_USE_LEGACY_KERAS": "1", "PYTHONDONTWRITEBYTECODE": ""}
-    rounds = [
-        [
-            json.loads(run(sys.executable, "-S", "-c", _LAUNCHER, *command, cwd=cwd, env=variables))
-            for command in commands
-        ]
-        for _ in range(runs + (runs > 1))
-    ][-runs:]
+
+    def cost(command):
+        before()
+        return json.loads(run(sys.executable, "-S", "-c", _LAUNCHER, *command, cwd=cwd, env=variables))
+
+    rounds = [[cost(command) for command in commands] for _ in range(runs + (runs > 1))][-runs:]
     return [Cost(statistics.median(s for s, _ in own), max(p for _, p in own)) for own in zip(*rounds, strict=True)]
 
 

@@ -1,5 +1,8 @@
 """`strip` of a 1 GB torch checkpoint, beside loading and saving it with torch."""
 
+import os
+import shutil
+
 from benchmarks.process import RLSUBMIT, compare, ratio
 from tests.support import pytorch
 
@@ -17,7 +20,16 @@ BY_HAND = "import torch; saved = torch.load('agent.pt'); del saved['optimizer'];
 def measure(scratch):
     python = pytorch.python()
     python("-c", WRITE, cwd=scratch)
-    ours, baseline = compare([RLSUBMIT, "strip", "agent.pt", "out"], [python.path, "-c", BY_HAND], cwd=scratch)
+
+    def clear():
+        """Otherwise each would wait for the disk to take what the other wrote."""
+        shutil.rmtree(scratch / "out", ignore_errors=True)
+        (scratch / "slim.pt").unlink(missing_ok=True)
+        os.sync()
+
+    ours, baseline = compare(
+        [RLSUBMIT, "strip", "agent.pt", "out"], [python.path, "-c", BY_HAND], cwd=scratch, before=clear
+    )
     yield (
         f"`strip` of a torch checkpoint of {(scratch / 'agent.pt').stat().st_size / 1e9:.2f} GB",
         f"{ours} ({ratio(ours.seconds, baseline.seconds)})",
