@@ -20,11 +20,13 @@ from .hooks import _wrap
 from .lean_policy import _LeanPolicy
 from .onnx_model import _DESCRIPTION, _DESCRIPTION_VERSION, _OnnxModel
 from .policy import _Policy
+from .settings import _setting
 from .tracing import _tracing
 from .values import _numbers
 
 _EXPORT_TOLERANCE = 1e-4  # Of the largest output, or of 1.
 _ACTION_TOLERANCE = 1e-3
+_PATIENCE = 200  # Actions of the entrant's own function before it must have called an agent.
 _PART_BYTES = 2**20
 
 
@@ -72,7 +74,9 @@ class _Twin:
         return action
 
 
-_twins: Dict[str, Callable[[Any, Any], Any]] = {}  # By the name of the policy's class, or "own". From trainers' parts.
+_twins: Dict[
+    str, Callable[[Any, Any], Any]
+] = {}  # By the name of the policy's class, or "network". From trainers' parts.
 
 
 class _Export:
@@ -80,7 +84,7 @@ class _Export:
         self.lock = threading.RLock()
         self.model: Optional[_OnnxModel] = None
         self.additions: Dict[str, Any] = {}  # To the description.
-        self.observations = self.near_ties = 0
+        self.observations = self.near_ties = self.untraced = 0
         self.largest_error = 0.0
 
     def model_from(self, convert: Callable[[], Any]) -> _OnnxModel:
@@ -104,6 +108,14 @@ class _Export:
                 _emit("export-part", data=base64.b64encode(content[start : start + _PART_BYTES]).decode())
             _emit("exported", size=len(content))
         return self.model
+
+    def count_untraced(self) -> None:
+        self.untraced += 1
+        if self.model is None and self.untraced > _PATIENCE:
+            fix = (
+                "In your `load`, call rlsubmit_eval.load_agent(folder), or load_network(folder) with init's --network."
+            )
+            raise _Unsupported("The entry plays by a function of its own, which cannot be traced.", fix)
 
     def compare_outputs(self, original: Dict[str, Any], exported: Dict[str, Any]) -> None:
         import numpy
@@ -178,23 +190,21 @@ def _refuse(error: _Unsupported) -> None:
 
 def _shadowed(original: Any, policy: _Policy, observation: Any, *args: Any, **kwargs: Any) -> Any:
     with _export.lock:
-        if _tracing.is_over or _here.in_policy:
+        if _tracing.is_over:
             return original(policy, observation, *args, **kwargs)
         if hasattr(policy.act, "from_environment") and not (args or kwargs):
             kwargs = policy.act.from_environment()
+        call = functools.partial(original, policy, observation, *args, **kwargs)
+        kind = "network" if _setting("policy.network") else type(policy.act).__name__
         try:
+            if kind not in _twins:  # A function of the entrant's, which may call an agent that is.
+                _export.count_untraced()
+                return call()
             if "twin" not in vars(policy):
-                vars(policy)["twin"] = _twins.get(type(policy.act).__name__, _twins.get("own", _no_twin))(
-                    policy.act, observation
-                )
-            call = functools.partial(original, policy, observation, *args, **kwargs)
+                vars(policy)["twin"] = _twins[kind](policy.act, observation)
             return policy.twin.shadow(call, policy.is_reset, observation, *args, **kwargs)
         except _Unsupported as error:
             _refuse(error)
-
-
-def _no_twin(act: Any, observation: Any) -> Any:
-    raise _Unsupported("The entry plays by a function of its own, which cannot be traced.")
 
 
 _wrap(_Policy, "__call__", _shadowed)

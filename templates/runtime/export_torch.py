@@ -49,11 +49,6 @@ class _OwnTwin:
     """The entrant's policy a second time, with the export as its network."""
 
     def __init__(self, act: Any, observation: Any) -> None:
-        if not (_setting("policy.network") and _setting("submission.policy")):
-            fix = "Give init the function that builds it as --network, and call rlsubmit_eval.load_network(folder)."
-            raise _Unsupported(
-                "The entry plays by a function of its own, and does not say which module to export.", fix
-            )
         self.outputs: List[Any] = []
         _network_loaders["torch"] = lambda folder: functools.partial(self.run, _TorchNetwork(folder))
         try:
@@ -88,8 +83,11 @@ class _OwnTwin:
         random.setstate(generators[0])
         numpy.random.set_state(generators[1])
         action = original()
-        _export.compare_choices(action, exported, self.outputs)
+        if _export.model:
+            _export.compare_choices(action, exported, self.outputs)
+        else:
+            _export.count_untraced()
         return action
 
 
-_twins["own"] = _OwnTwin
+_twins["network"] = _OwnTwin

@@ -51,6 +51,7 @@ class _Policy:
         if hasattr(self.act, "from_environment") and not (args or kwargs):
             kwargs = self.act.from_environment()
         if not _EVIDENCE or _here.unwatched or _here.in_policy:
+            self.is_reset = self.is_reset and not _here.in_policy
             return self.act(observation, *args, **kwargs)
         first = self.is_reset
         is_seen = hasattr(self.act, "has_explored")  # Such a policy is ours, and takes each choice from its weights.
@@ -85,12 +86,19 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
             _report_files(folders)
             _seed_loading()
             return _Policy(load(folders[0]))
-        kind = _required_manifest(folders[0])["format"]
+        return load_agent(folders[0], environment)
+
+
+def load_agent(folder: Optional[str] = None, environment: Any = None) -> Any:
+    """Returns the trainer's own policy, for a `load` that only translates observations and actions."""
+    with _as_in_training():
+        folder = folder or _checkpoint_folders()[0]
+        kind = _required_manifest(folder)["format"]
         if kind not in _policy_loaders:
             message = f"A {kind} checkpoint does not say how to play it. Name your `load` in submission.policy."
             raise _failure("agent-not-restored", message)
         _seed_loading()
-        return _Policy(_policy_loaders[kind](folders[0], environment))
+        return _Policy(_policy_loaders[kind](folder, environment))
 
 
 def load_network(folder: Optional[str] = None) -> Any:
