@@ -48,6 +48,8 @@ from packager.text.templating import RUNTIME_PARTS
 from packager.trainers import lean, trainer_of
 from packager.trainers.model import Exporter
 
+_ONNX = "onnx!=1.19.0"
+"""That release needs a newer ml-dtypes than it asks for."""
 _NOT_PLAYED = (SETTINGS_FILE, ".gitattributes", ".gitignore")
 _HOW_IT_IS_TRIED = (
     "lean",
@@ -128,7 +130,7 @@ def _full_image(
 ) -> Iterator[tuple[runs.FullImage, Snapshot]]:
     root = full.repository.root
     dockerfile = full.content("Dockerfile") or recipe_for(root, settings).dockerfile.encode()
-    converters = ["onnx", "onnxruntime", *exporter.packages.get(stripped.manifest.format, ())]
+    converters = [_ONNX, "onnxruntime", *exporter.packages.get(stripped.manifest.format, ())]
     full.put("Dockerfile", with_converters(dockerfile.decode(errors="replace")).encode())
     full.put(CONVERTERS_FILE, "\n".join(converters).encode())
     submission = Submission(take_snapshot(full.repository, full.commit("Export\n")), settings)

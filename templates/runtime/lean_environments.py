@@ -1,6 +1,7 @@
 """Dopamine's stock Atari and Gym environments, without Dopamine."""
 
 import contextlib
+import functools
 import importlib
 from typing import Any, Dict, List
 
@@ -80,8 +81,11 @@ def _stock_environment(recipe: Dict[str, Any]) -> Any:
     if "frame_skip" in recipe:
         with contextlib.suppress(ImportError):  # It registers the games. Old Gyms have atari-py instead.
             importlib.import_module("ale_py")
-    made = importlib.import_module(recipe["library"]).make(recipe["id"], **recipe["arguments"])
-    layers = _layers_of(made)[-len(recipe["layers"]) :]  # Dopamine takes the outermost off.
+    make = functools.partial(importlib.import_module(recipe["library"]).make, recipe["id"], **recipe["arguments"])
+    layers = _layers_of(make())
+    if "PassiveEnvChecker" in {type(layer).__name__ for layer in layers} - set(recipe["layers"]):
+        layers = _layers_of(make(disable_env_checker=True))
+    layers = layers[-len(recipe["layers"]) :]  # Dopamine takes the outermost off.
     if [type(layer).__name__ for layer in layers] != recipe["layers"]:
         raise ValueError("{} was made with other wrappers than {}.".format(recipe["id"], recipe["layers"]))
     return (_Atari if "frame_skip" in recipe else _Plain)(layers[0], recipe)

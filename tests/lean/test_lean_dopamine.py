@@ -138,13 +138,10 @@ AGENTS = [
 
 @matrix
 @pytest.mark.parametrize(("version", "agent", "task"), AGENTS)
-def test_each_agent(version, agent, task, tmp_path):
+def test_each_agent(version, agent, task):
     python = Interpreter() if version == "4.1.2" else stack_image(f"dopamine-{version}", continuous=task == "pendulum")
     trained = briefly_trained(version, agent, task, python)
     init(trained, "entry", "--dopamine", version)
-    if (version, task) == ("4.1.2", "pendulum"):  # The tests' own environment for it is made with Dopamine's wrapper.
-        script = (tmp_path / "entry" / "run.py").read_text()
-        write(tmp_path / "entry", {"run.py": script.replace("make_environment()", 'make_environment("Pendulum-v1")')})
     assert_is_lean(passing("pack", trained.run, "-C", "entry", "--lean", "--episodes", 2))
 
 

@@ -6,6 +6,7 @@ from packager.text.templating import RUNTIME_PARTS
 from packager.trainers.dopamine import entry, jax_format, tf_format
 from packager.trainers.model import Exporter, FilePattern, ReplayOverride, Trainer
 
+_TF_CONVERTER = ("tf2onnx", "packaging")  # The first imports the second without asking for it.
 _ORBAX_STEP = r"\d+(?:\.orbax-checkpoint-tmp[^/]*)?"
 _ORBAX_MARKS = r"_METADATA|commit_success\.txt"
 
@@ -27,7 +28,7 @@ TRAINER = Trainer(
     marks=("ckpt", "sentinel_"),
     runtime=RUNTIME_PARTS / "dopamine_policy.py",
     reference_runtime=RUNTIME_PARTS / "dopamine_reference.py",
-    exporter=Exporter(RUNTIME_PARTS / "export_dopamine.py", {tf_format.FORMAT.name: ("tf2onnx",)}),
+    exporter=Exporter(RUNTIME_PARTS / "export_dopamine.py", {tf_format.FORMAT.name: _TF_CONVERTER}),
     library="dopamine-rl",
     pins=tuple(entry.GENERATIONS.values()),
     replay=(
