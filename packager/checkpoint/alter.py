@@ -47,6 +47,10 @@ def negated(name: str, dtype: str, chunk: bytes) -> bytes:
     return bytes(data)
 
 
+def shuffled_and_negated(seed: int) -> Alteration:
+    return lambda name, dtype, chunk: negated(name, dtype, shuffled(seed)(name, dtype, chunk))
+
+
 def blanked(name: str, dtype: str, chunk: bytes) -> bytes:
     """For weights whose numbers cannot be found in their file."""
     return bytes(len(chunk))

@@ -21,7 +21,7 @@ _ALLOWED_SHARE = 0.01
 """Of the choices, for near ties that nudging the weights did not bring out."""
 _NUDGE_MARGIN = 3
 """A continuous action may be off by this many times what nudging the weights moved it."""
-_BEHAVIOUR_FIX = "Give the entry the configuration, the code and the versions of training."
+BEHAVIOUR_FIX = "Give the entry the configuration, the code and the versions of training."
 _ENVIRONMENT_FIX = (
     "Use training's environment and wrappers. If the competition's is meant to differ, "
     'put environment-differs = "off" under [rules] in rlsubmit.toml.'
@@ -64,8 +64,8 @@ def _compare(trial: Trial, reference: Reference) -> Verdicts:
     asked = {index: numbers for answers in recording.trace.answers[:1] for index, numbers in enumerate(answers)}
     in_loop = {call_at[position]: numbers for position, numbers in recording.trace.followed.items()}
     partings = sorted(recording.trace.partings, key=lambda one: (one.what == "reward", one.episode, one.step))
-    if problem := _first_problem(reference, asked) or _first_problem(reference, in_loop) or _mistranslated(partings):
-        yield Finding("behaviour-differs", None, problem + differences(reference, trial), _BEHAVIOUR_FIX)
+    if problem := first_problem(reference, asked) or first_problem(reference, in_loop) or _mistranslated(partings):
+        yield Finding("behaviour-differs", None, problem + differences(reference, trial), BEHAVIOUR_FIX)
     elif asked or in_loop:
         yield Step("choices", f"as in training, on {count(max(len(asked), len(in_loop)), 'observation')}")
     elif not partings:
@@ -91,7 +91,7 @@ def _why_nothing_was_compared(recording: Recording) -> str:
     return recording.trace.obstacle or f"neither its policy nor its environment was seen; its log: {recording.log.path}"
 
 
-def _first_problem(reference: Reference, choices: Mapping[int, Numbers]) -> str | None:
+def first_problem(reference: Reference, choices: Mapping[int, Numbers]) -> str | None:
     """`choices` are the entry's, by the index of the reference's call. Returns None if they are the same policy's."""
     calls, nudged = reference.trace.calls, reference.nudged
     if share_changed(zip((call.numbers for call in calls), reference.repeated, strict=True)) > _ALLOWED_SHARE:

@@ -30,21 +30,21 @@ from packager.text.phrases import count
 
 _STEPS = 300
 _EPISODES = 12
-_NOISE = 0.02
+NOISE = 0.02
 """Up to this share of actions may differ between two runs of a policy that counts as repeatable."""
-_CLEAR_EFFECT = 0.1
+CLEAR_EFFECT = 0.1
 _MOSTLY = 0.25
 """A new seed changes at least this share of the actions of a policy that is mostly random."""
 _FIX = "Make the actions come from the weights in the packed folder, and remove any fallback."
 
 # A policy that takes one action everywhere may do so under a shuffle too, so several are tried before it fails.
-_ALTERATIONS: tuple[tuple[Alteration, ...], ...] = (
-    (alter.shuffled(1),),
-    (alter.negated,),
-    (alter.shuffled(2),),
-    (alter.shuffled(3), alter.negated),
-    (alter.shuffled(4),),
-    (alter.shuffled(5), alter.negated),
+ALTERATIONS: tuple[Alteration, ...] = (
+    alter.shuffled(1),
+    alter.negated,
+    alter.shuffled(2),
+    alter.shuffled_and_negated(3),
+    alter.shuffled(4),
+    alter.shuffled_and_negated(5),
 )
 
 _Actions = Mapping[tuple[int, int], Numbers]
@@ -82,7 +82,7 @@ def judge_shuffled(trial: Trial) -> Verdicts:
     noise = _changed(probe.baseline, again)
     if (
         (trial.not_live or recorded.loaded)
-        and noise > _NOISE
+        and noise > NOISE
         and _variation(trial, recorded.trace.recorded, offset=0) == 0
     ):
         message = f"{noise:.0%} of its actions change from one start to the next, though the policy does not sample: "
@@ -132,16 +132,16 @@ def _variation(trial: Trial, trace: Trace, offset: int) -> float | None:
 def _judge_group(
     trial: Trial, group: list[Expected], probe: _Probe, again: _Actions, recorded: Recording
 ) -> Finding | NotChecked | Step:
-    is_repeatable = _changed(probe.baseline, again) <= _NOISE
+    is_repeatable = _changed(probe.baseline, again) <= NOISE
     what = count(len(probe.baseline), "action" if probe.sees_actions else "return")
     effects = []
-    for alterations in _ALTERATIONS:
-        with _altered_files(trial, group, alterations) as files:
+    for alteration in ALTERATIONS:
+        with _altered_files(trial, group, alteration) as files:
             altered = probe.read(trial.run_again("with shuffled weights", replace(probe.job, files=files)))
         if not altered:
             continue  # It does not play at all with these.
         effects.append(_changed(probe.baseline, altered))
-        if effects[-1] >= _CLEAR_EFFECT and (is_repeatable or _stands_out(probe, again, altered)):
+        if effects[-1] >= CLEAR_EFFECT and (is_repeatable or _stands_out(probe, again, altered)):
             return Step("shuffle", f"altering the weights changes {effects[-1]:.0%} of {what}")
     if not effects:
         return NotChecked("policy-not-used", "the entry does not play with shuffled weights, so nothing was compared")
@@ -168,9 +168,9 @@ def _judge_group(
 
 def _judge_without(trial: Trial, group: list[Expected], probe: _Probe, again: _Actions) -> Finding | NotChecked:
     """For weights that cannot be shuffled, all that can be shown is that the entry notices when they are gone."""
-    with _altered_files(trial, group, (alter.blanked,)) as files:
+    with _altered_files(trial, group, alter.blanked) as files:
         blank = probe.read(trial.run_again("without the weights", replace(probe.job, files=files)))
-    is_repeatable = _changed(probe.baseline, again) <= _NOISE
+    is_repeatable = _changed(probe.baseline, again) <= NOISE
     if blank and not (_changed(probe.baseline, blank) if is_repeatable else _stands_out(probe, again, blank)):
         return Finding(
             "policy-not-used", None, "It plays the same when the weights' files hold nothing but zeros.", _FIX
@@ -192,18 +192,11 @@ def _stands_out(probe: _Probe, again: _Actions, altered: _Actions) -> bool:
 
 
 @contextmanager
-def _altered_files(
-    trial: Trial, group: list[Expected], alterations: tuple[Alteration, ...]
-) -> Iterator[dict[str, Path]]:
-    def in_turn(name: str, dtype: str, chunk: bytes) -> bytes:
-        for alteration in alterations:
-            chunk = alteration(name, dtype, chunk)
-        return chunk
-
+def _altered_files(trial: Trial, group: list[Expected], alteration: Alteration) -> Iterator[dict[str, Path]]:
     files: dict[str, Path] = {}
     with tempfile.TemporaryDirectory(dir=trial.tree.parent) as scratch:
         for number, found in enumerate(one.checkpoint for one in group):
             out = Path(scratch, str(number))
-            alter.write_altered(found.folder, found.format, found.chosen, found.manifest, in_turn, out)
+            alter.write_altered(found.folder, found.format, found.chosen, found.manifest, alteration, out)
             files |= {join(found.folder.path, name): out / name for name in DiskFolder(out).sizes}
         yield files
