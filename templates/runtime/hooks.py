@@ -6,16 +6,25 @@ front of `sys.meta_path` lets Python load a module as usual, and then hands it t
 
 import functools
 import sys
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Set
 
 _patches: Dict[Callable[[Any], None], Callable[[str], bool]] = {}
 
 
 class _Finder:
+    def __init__(self) -> None:
+        self.sought: Set[str] = set()  # Another finder of this kind would ask us again, without end.
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         patches = [patch for patch, wanted in _patches.items() if wanted(name)]
-        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None) if patches else None
+        if not patches or name in self.sought:
+            return None
+        self.sought.add(name)
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        finally:
+            self.sought.discard(name)
         loader: Any = spec and spec.loader
         if not hasattr(loader, "exec_module") or isinstance(loader, type):
             return None
