@@ -9,7 +9,7 @@ from packager import __version__
 from packager.cli import checkpoints, evaluation, machine, repository, submission
 
 app = typer.Typer(
-    help="Package a trained reinforcement-learning agent as a tested git tag.",
+    help="Package a trained reinforcement-learning agent as a tested git tag or archive.",
     epilog="Start with: rlsubmit init RUN --gin FILE -C entry && rlsubmit pack RUN -C entry",
     no_args_is_help=True,
     rich_markup_mode=None,

@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 from packager.cli import options as o
 from packager.cli.terminal import execute
+from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 
 
@@ -31,6 +32,16 @@ def smoke(
     ref: o.Ref = "HEAD",
     directory: o.Directory = Path(),
     profile: o.Profile = None,
+    environment: Annotated[str | None, Option(metavar="GAME", help="For an archive: Kaggle's game.")] = None,
+    opponent: o.Opponent = None,
+    function: o.Function = None,
+    ingestion: Annotated[
+        str | None, Option("--command", metavar="TEXT", help="For a zip: the ingestion program.")
+    ] = None,
+    package: Annotated[
+        list[str] | None, Option(metavar="NAME", help="For an archive: one that the platform has. Repeatable.")
+    ] = None,
+    settings: o.SettingsFile = None,
     strict: o.Strict = False,
     engine: o.Engine = None,
     memory: o.Memory = None,
@@ -46,15 +57,25 @@ def smoke(
     report: o.Report = None,
     output: o.Format = "text",
 ) -> None:
-    """Prove that the trained agent plays, in the image and the cap."""
+    """Prove that the trained agent plays: of a commit, or an archive."""
+    from packager.commands import archive
     from packager.commands import smoke as command
 
     flags = o.flags_in(context)
 
-    def work(outcome: Outcome) -> None:
-        command.smoke(outcome, directory, ref, flags, clip=bool(report))
+    is_file = o.names_a_file(ref, directory)
 
-    execute("smoke", directory, output, work, strict=strict, page=report)
+    def work(outcome: Outcome) -> None:
+        options = archive.FileOptions(flags, settings, environment, function, ingestion, package)
+        if is_file:
+            archive.smoke(outcome, Path(ref), options)
+        elif options != archive.FileOptions(flags):
+            message = "--environment, --function, --command, --package and --settings are for an archive."
+            raise UsageError(message, "A commit has them in its rlsubmit.toml.")
+        else:
+            command.smoke(outcome, directory, ref, flags, clip=bool(report))
+
+    execute("smoke", ref if is_file else directory, output, work, strict=strict, page=report)
 
 
 def run(

@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 _RUN = "The folder that training wrote to, such as Dopamine's base_dir, or one checkpoint file."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN, show_default=False)]
 OptionalRun = Annotated[Path | None, Argument(metavar="RUN", help=_RUN, show_default=False)]
-Ref = Annotated[str, Argument(metavar="REF", help="A commit, branch or tag.")]
+Ref = Annotated[str, Argument(metavar="REF", help="A commit, branch or tag. For smoke, also an archive.")]
 Directory = Annotated[Path, Option("-C", metavar="DIR", help="The submission repository.")]
 Format = Annotated[str, Option("--format", metavar="text|json", help="JSON is alone on standard output.")]
 Profile = Annotated[
-    str | None, Option(metavar="NAME", help="aicrowd (default), obstacle-tower, github, gitlab or huggingface.")
+    str | None,
+    Option(metavar="NAME", help="aicrowd (default), kaggle, codabench, obstacle-tower, github, gitlab or huggingface."),
 ]
 Strict = Annotated[bool, Option("--strict", help="Fail on warnings too.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
@@ -39,6 +40,13 @@ Imports = Annotated[
     list[str] | None, Option("--import", metavar="MODULE", help="Import this before gin is parsed. Repeatable.")
 ]
 Lean = Annotated[bool | None, Option("--lean/--no-lean", help="Ship the policy as ONNX, without its framework.")]
+Function = Annotated[
+    str | None, Option(metavar="MODULE:FUNCTION", help="What a Codabench organiser's program imports.")
+]
+Opponent = Annotated[str | None, Option(metavar="FILE|NAME", help="For Kaggle: another archive, or a built-in agent.")]
+SettingsFile = Annotated[
+    Path | None, Option("--settings", metavar="FILE", help="Settings to use, in place of any own.")
+]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
 Seed = Annotated[str | None, Option(metavar="N", help="The first episode's seed, which makes the returns repeatable.")]
 
@@ -48,7 +56,8 @@ GinBinding = Annotated[list[str] | None, Option(metavar="TEXT", help="A gin bind
 CreateAgent = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Builds your own Dopamine agent.")]
 Policy = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Your own load(folder), which returns act.")]
 Environment = Annotated[
-    str | None, Option(metavar="NAME|MODULE:FUNCTION", help="A Gymnasium id, or a function that makes the environment.")
+    str | None,
+    Option(metavar="NAME|MODULE:FUNCTION", help="A Gymnasium id, a function that makes it, or a Kaggle game."),
 ]
 
 
@@ -57,3 +66,12 @@ def flags_in(context: Context) -> "Flags":
     from packager.settings import Flags
 
     return cast(Flags, {name: value for name, value in context.params.items() if name in Flags.__annotations__})
+
+
+def names_a_file(ref: str, directory: Path) -> bool:
+    """Whether REF is an archive. A branch may have such a name too."""
+    if not ref.lower().endswith((".tar.gz", ".tgz", ".tar", ".zip", ".py")):
+        return False
+    from packager.repo.git import at
+
+    return Path(ref).is_file() or not (directory.is_dir() and at(directory).has_commit(ref))

@@ -14,7 +14,10 @@ from packager.results.outcome import Outcome
 
 
 def check(
-    names: Annotated[list[str] | None, Argument(metavar="[REF]", help="Default: HEAD.", show_default=False)] = None,
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="[REF]", help="Default: HEAD. Or a .tar.gz, .zip or main.py.", show_default=False),
+    ] = None,
     directories: Annotated[list[Path] | None, Option("-C", metavar="DIR", help="The repository. Repeatable.")] = None,
     repos: Annotated[bool, Option("--repos", help="The arguments are repositories, as in --repos entries/*")] = False,
     ref: Annotated[str, Option(metavar="REF", help="The ref to judge in each of --repos.")] = "HEAD",
@@ -22,14 +25,23 @@ def check(
     remote: Annotated[str | None, Option(metavar="NAME", help="Ask this remote for the LFS objects.")] = None,
     settings: Annotated[Path | None, Option(metavar="FILE", help="Use this in place of the commit's settings.")] = None,
     profile: o.Profile = None,
+    environment: Annotated[str | None, Option(metavar="GAME", help="For an archive: Kaggle's game.")] = None,
+    function: o.Function = None,
     strict: o.Strict = False,
     output: Annotated[str, Option("--format", metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
 ) -> None:
-    """Judge a commit as a fresh clone will see it. Read-only."""
+    """Judge a commit as a fresh clone will see it, or an archive."""
+    given = names or []
+    if len(given) == 1 and not repos and o.names_a_file(given[0], (directories or [Path()])[0]):
+        from packager.commands import archive
+
+        file, of_file = Path(given[0]), archive.FileOptions({"profile": profile}, settings, environment, function)
+        execute(
+            "check", file, output, lambda outcome: archive.check(outcome, file, of_file), strict=strict, formats=FORMATS
+        )
     from packager.commands import check as command
     from packager.submission.opening import CheckOptions
 
-    given = names or []
     paths = [*(directories or []), *map(Path, given if repos else [])]
 
     def work(outcome: Outcome) -> Sequence[Outcome] | None:

@@ -29,6 +29,10 @@ def init(
     stand_in: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A module that only the smoke test imports. Repeatable.")
     ] = None,
+    function: o.Function = None,
+    vendor: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A package for Kaggle's archive. Repeatable.")
+    ] = None,
     lean: o.Lean = None,
     network: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="Builds the torch module that --lean exports.")
@@ -66,6 +70,8 @@ def init(
         frame_stack=frame_stack,
         network=network,
         lean=lean,
+        function=function,
+        vendor=vendor or (),
     )
     options = command.InitOptions(files, {"profile": profile, "wheels": wheels}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))
@@ -81,6 +87,8 @@ def pack(
     into: Annotated[str | None, Option(metavar="FOLDER", help="Which of an ensemble's checkpoints to fill.")] = None,
     tag: Annotated[str | None, Option(metavar="NAME", help="Default: the next free submission-vN.")] = None,
     everything: Annotated[bool, Option("--all", help="Commit untracked files too.")] = False,
+    archive: Annotated[Path | None, Option(metavar="FILE", help="Where the archive goes. Default: the entry.")] = None,
+    opponent: o.Opponent = None,
     lean: o.Lean = None,
     keep_copy: Annotated[
         list[str] | None, Option(metavar="FILE", help="Ship the entry's version of a stale copy. Repeatable.")
@@ -116,7 +124,7 @@ def pack(
 
     flags = o.flags_in(context)
     strip = StripOptions(iteration, not no_slim, drop or ())
-    destination = Destination(tag, push, remote)
+    destination = Destination(tag, push, remote, archive)
     compared = ReferenceOptions(python, reference, no_reference)
     candidate = CandidateOptions(strip, compared, into, everything, keep_copy or ())
     options = command.PackOptions(candidate, flags, destination, dry_run, clip=bool(report))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.archive.vendoring import vendor_folder
 from packager.evaluation.engines import containers
 from packager.evaluation.engines.connection import connect, engine_errors
 from packager.evaluation.engines.virtualenv import environments_folder
@@ -82,7 +83,7 @@ def _on_disk() -> Iterator[Kept]:
     folders = [path for path in environments_folder().glob("[0-9a-f]" * 16) if path.is_dir()]
     for index, folder in enumerate(sorted(folders, key=last_use, reverse=True)):
         yield Kept("environment", str(folder), _size(folder), index > 0, functools.partial(shutil.rmtree, folder))
-    for folder in filter(Path.is_dir, (references_folder(), exports_folder())):
+    for folder in filter(Path.is_dir, (references_folder(), exports_folder(), vendor_folder())):
         yield Kept(folder.name, str(folder), _size(folder), False, functools.partial(shutil.rmtree, folder))
     if logs := list(logs_folder().glob("[0-9]*-*-*.log")):
         size = sum(log.stat().st_size for log in logs)

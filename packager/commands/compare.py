@@ -55,19 +55,15 @@ def _as_run(name: str) -> tuple[Path, str | None] | None:
     return (Path(path), iteration) if path and Path(path).exists() else None
 
 
-def _is_ref(repository: Repository, name: str) -> bool:
-    return repository.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") is not None
-
-
 def _require_known(repository: Repository, name: str) -> None:
     """Before any is played, which takes minutes."""
     if run := _as_run(name):
-        if _is_ref(repository, name):
+        if repository.has_commit(name):
             raise UsageError(
                 f"{name} is both a path and a ref.", f"Write ./{name} for the run, or {name}~0 for the ref."
             )
         locate(run[0], any_file=True)
-    elif not _is_ref(repository, name):
+    elif not repository.has_commit(name):
         raise UsageError(f"{name} is neither a run nor a ref.", repository.printed_rlsubmit("history"))
 
 

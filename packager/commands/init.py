@@ -36,7 +36,7 @@ from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
 
 CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.yml"}
-_GROWING = ("policy.imports", "policy.paths", "evaluation.stand_ins")
+_GROWING = ("policy.imports", "policy.paths", "evaluation.stand_ins", "archive.vendor")
 
 
 @dataclass(frozen=True)

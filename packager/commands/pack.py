@@ -22,7 +22,7 @@ from packager.rules.submission import Submission
 from packager.settings import Flags, Settings
 from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.submission.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
-from packager.submission.trial import TrialOptions, try_out
+from packager.submission.trial import TrialOptions
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import RUNTIME_FILE, without_home
 from packager.targets import TARGETS
@@ -63,7 +63,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             step.figure = figure(submission)
         if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.
             trial = TrialOptions(clip=options.clip, scratch=scratch, reference=prepared.reference)
-            try_out(outcome, submission, engine, trial)
+            target.try_out(outcome, submission, engine, trial)
         if not outcome.ok:
             return
         outcome.figures.commit, outcome.figures.changed = commit, commit != candidate.parent

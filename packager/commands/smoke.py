@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import tempfile
 from pathlib import Path
 
+from packager.evaluation.engines import choose_engine
 from packager.results.outcome import Outcome
 from packager.settings import Flags
 from packager.submission.opening import open_ref
 from packager.submission.trial import TrialOptions, try_unchecked
+from packager.targets import TARGETS
+from packager.targets.model import Destination
 
 
 def smoke(outcome: Outcome, path: Path, ref: str, flags: Flags, *, clip: bool) -> None:
-    try_unchecked(outcome, open_ref(outcome, path, ref, flags), TrialOptions(clip=clip))
+    submission = open_ref(outcome, path, ref, flags)
+    settings = submission.settings
+    if not settings.is_archive:
+        try_unchecked(outcome, submission, TrialOptions(clip=clip))
+        return
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
+        scratch = Path(name)
+        target = TARGETS[settings.target](submission.snapshot.repository, settings, Destination(is_trial=True))
+        engine = choose_engine(settings, outcome.notes.append)
+        target.try_out(outcome, submission, engine, TrialOptions(clip=clip, scratch=scratch))
+    outcome.headline = "Passed: this commit's archive plays."

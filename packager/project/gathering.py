@@ -40,7 +40,10 @@ def gather(
     gathering = _Gathering(project, side, root, choice.run, tracked)
     gathering.add_configuration()
     gathering.add_asked_for()
-    gathering.add_modules([*choice.contents.modules, *(settings.network or "").split(":")[:-1]], observed)
+    named = [name.partition(":")[0] for name in (settings.network, settings.imported_function) if name]
+    gathering.add_modules([*choice.contents.modules, *named], observed)
+    if settings.game and project.used:  # Kaggle's library imports whatever any of its games could use.
+        project.used &= project.imported
     gathering.add_data(observed)
     return project
 

@@ -155,6 +155,9 @@ class Repository:
             finally:
                 process.kill()
 
+    def has_commit(self, name: str) -> bool:
+        return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") is not None
+
     def config(self) -> dict[str, str]:
         entries = (entry.partition("\n") for entry in self.fields("config", "--list", "-z"))
         return {key: value for key, _, value in entries}

@@ -95,6 +95,27 @@ class ExportFigures:
 
 
 @dataclass(frozen=True)
+class ArchiveFigures:
+    path: str
+    bytes: int
+    sha256: str | None
+    """None where only its listing was read."""
+
+
+@dataclass(frozen=True)
+class Games:
+    opponent: str
+    wins: int
+    draws: int
+    losses: int
+    load_seconds: float
+    slowest_action_seconds: float
+    overage_seconds: float
+    """The most that a seat took from its bank in one game."""
+    peak_memory_bytes: int
+
+
+@dataclass(frozen=True)
 class Shell:
     exit_code: int
 
@@ -172,6 +193,8 @@ class Figures:
     smoke: Smoke | None = None
     reference: ReferenceFigures | None = None
     export: ExportFigures | None = None
+    archive: ArchiveFigures | None = None
+    games: Games | None = None
     shell: Shell | None = None
     changed: bool | None = None
     left_out: list[str] | None = None

@@ -70,6 +70,8 @@ RULES = {
     "training-mode": "Dropout or batch norm acts as in training",
     "export-differs": "The exported policy is not the same as the original",
     "export-unsupported": "The policy or the entry cannot do without its framework",
+    "archive-invalid": "The platform cannot unpack the archive, or its loader would not start the agent in it",
+    "invalid-action": "The game refuses an action",
     "stale-copy": "A file has changed both in the entry and where it was copied from",
     "dependency-conflict": "The lists of packages cannot all be satisfied",
     "list-unread": "The Dockerfile does not install what a list of packages names",
@@ -89,6 +91,7 @@ FIXED_RULES = frozenset(
         "environment-failed",
         "weights-mismatch",
         "spec-mismatch",
+        "invalid-action",
         "export-differs",
         "export-unsupported",
     }

@@ -110,7 +110,7 @@ def objects(submission: Submission) -> Results:
 
 def pushed_objects(submission: Submission) -> Results:
     snapshot, remote = submission.snapshot, submission.remote
-    if submission.offline or not snapshot.pointers:
+    if submission.offline or not snapshot.pointers or (submission.settings.is_archive and not remote):
         return
     paths = list(snapshot.pointers)
     if remote is None:

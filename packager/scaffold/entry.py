@@ -10,7 +10,7 @@ from packager.project.model import Project
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
 from packager.rules.kits import CLASS_FILES, local_evaluation
-from packager.scaffold import packages
+from packager.scaffold import archives, packages
 from packager.scaffold.model import Scaffold
 from packager.scaffold.request import EntryRequest
 from packager.scaffold.runtime import runtime_source
@@ -20,6 +20,7 @@ from packager.settings import values as read
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE
 from packager.text.phrases import listing
+from packager.text.sizes import GB
 from packager.text.templating import render
 from packager.trainers.model import policy_script
 
@@ -32,6 +33,11 @@ def plan_entry(
     settings = replace(settings, command=_kit_command(root, request, settings))
     own = packages.own_files(root, project)
     stack = packages.choose_stack(scaffold, request, project, own)
+    if settings.target == "kaggle":
+        archives.add_kaggle(scaffold, root, request, project, settings)
+        stack = archives.with_the_games(stack)
+    elif settings.is_archive and not (options.function or settings.imported_function):
+        scaffold.to_do.append("Name what the organiser's program imports from the zip: --function MODULE:FUNCTION")
     attributes = checkpoint_attributes(placement.folder)
     if not _is_class_kit(root, settings):
         _add_entry_point(scaffold, root, request, stack, settings)
@@ -60,6 +66,7 @@ def plan_entry(
         version=SETTINGS_VERSION,
         profile=settings.profile,
         checkpoints=[placement.folder],
+        memory=f"{settings.memory / GB:.3g}GB",
         gpu=options.gpu,
         versions=stack.recorded,
     )
@@ -72,18 +79,20 @@ def plan_entry(
         "policy.frame_stack": options.frame_stack,
         "policy.network": options.network,
         "submission.lean": options.lean,
+        "archive.function": options.function,
         "policy.folder": project.folder,
         "evaluation.command": list(settings.command),
         "evaluation.stand_ins": project.stand_ins,
     }
-    scaffold.settings = {key: value for key, value in needed.items() if value}
+    scaffold.settings |= {key: value for key, value in needed.items() if value}
     if options.lean is False and settings.lean:
         scaffold.settings["submission.lean"] = False
     if options.lean and not run.trainer.exporter:
         raise UsageError(f"A {run.format.name} checkpoint cannot be exported.", "Leave --lean out.")
     scaffold.files[SETTINGS_FILE] = with_values(settings_text.encode(), scaffold.settings)
     scaffold.files[".gitattributes"] = with_lines(None, attributes)
-    scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines()])
+    ignored = archives.IGNORED if settings.is_archive else []
+    scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines(), *ignored])
     return scaffold
 
 

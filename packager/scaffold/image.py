@@ -17,7 +17,7 @@ from packager.text.package_names import has_builds, library_name
 from packager.text.templating import render
 
 TORCH_BUILDS = frozenset({"torch", "torchvision", "torchaudio"})
-_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 IMAGE_FILES = (*SOURCES, *OWN_LISTS, PINS_FILE, "Pipfile.lock", "apt.txt", "postBuild", "start")
 
 
@@ -67,7 +67,7 @@ def image_files(
     if torch and not gpu:
         head = [
             "# The CPU build. The usual index has only the one for CUDA, of several GB.",
-            f"--index-url {_CPU_INDEX}",
+            f"--index-url {CPU_INDEX}",
         ]
         files[TORCH_FILE] = with_lines(None, [*head, *requirement_lines(torch, gpu=False)])
     return files

@@ -35,6 +35,8 @@ class EntryOptions:
     frame_stack: int | None = None
     network: str | None = None
     lean: bool | None = None
+    function: str | None = None
+    vendor: Sequence[str] = ()
 
     def training_side(self) -> TrainingSide:
         """What these flags, given in the current folder, say of training."""
@@ -42,6 +44,7 @@ class EntryOptions:
             ("--create-agent", self.create_agent),
             ("--policy", self.policy),
             ("--network", self.network),
+            ("--function", self.function),
         ):
             if value and not is_function_name(value):
                 raise UsageError(f"{flag} {value} is not understood.", "Write it as module:function.")

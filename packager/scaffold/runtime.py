@@ -33,10 +33,10 @@ class _Part:
     """Its code without the imports, under its docstring as a comment."""
 
 
-def runtime_source(trainer_parts: Iterable[Path]) -> str:
+def runtime_source(trainer_parts: Iterable[Path], base: Iterable[Path] = _IN_EVERY_ENTRY) -> str:
     """Returns `rlsubmit_eval.py` with the given trainers' parts, and with every part that those import."""
     parts: dict[Path, _Part] = {}
-    for path in (*_IN_EVERY_ENTRY, *dict.fromkeys(trainer_parts)):
+    for path in (*base, *dict.fromkeys(trainer_parts)):
         _gather(path, parts)
     modules = sorted({module for part in parts.values() for module in part.modules})
     typing_names = sorted({name for part in parts.values() for name in part.typing_names})

@@ -25,7 +25,7 @@ class Stack:
         return next((v for name, v in (self.resolved | self.no_deps).items() if library_name(name) == library), None)
 
 
-def _read_pins(file: Path) -> tuple[dict[str, str], dict[str, str]]:
+def read_pins(file: Path) -> tuple[dict[str, str], dict[str, str]]:
     """Returns the versions that pip may resolve, and those to install without their dependencies."""
 
     def versions(text: str) -> dict[str, str]:
@@ -42,7 +42,7 @@ def known_stack(name: str, extra_pins: Iterable[Path] = ()) -> Stack:
         similar = [other for other in known if other.partition("-")[0] == name.partition("-")[0]]
         raise UsageError(f"There are no pins for {name}.", f"There are pins for {', '.join(similar)}. Or use --python.")
     trainer, pins = known[name]
-    resolved, no_deps = _read_pins(pins.file)
+    resolved, no_deps = read_pins(pins.file)
     for file in extra_pins:
-        resolved |= _read_pins(file)[0]
+        resolved |= read_pins(file)[0]
     return Stack(pins.python, trainer.library, resolved, no_deps)

@@ -62,6 +62,7 @@ def stack_of(
     """The library, what the entrant's code uses, and all that they need. Also gives notes for the user."""
     found, library = _ask(python), trainer.library
     packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
+    packages.pop("kaggle-environments", None)  # It requires 1.7 GB that its games do without.
     if library not in packages and needs_library:
         raise UsageError(f"{python} does not have {library}.", "Give the interpreter that you trained with.")
     # What the known stacks pin covers the packages that Dopamine imports without declaring them.
@@ -113,6 +114,12 @@ def _with_dependencies(pending: list[str], packages: dict[str, Any], python: str
             chosen[name] = list(_requirements(packages[name], python))
             pending += [library_name(requirement.name) for requirement in chosen[name]]
     return chosen
+
+
+def libraries_of(python: str, modules: Set[str]) -> dict[str, tuple[str, bool]]:
+    """The packages of these modules, each with its version and whether it is pure Python."""
+    packages = (package for package in _ask(python)["packages"] if not modules.isdisjoint(package["modules"]))
+    return {library_name(one["name"]): (one["version"].partition("+")[0], bool(one.get("is_pure"))) for one in packages}
 
 
 def lean_pins(found: Any, used: Set[str]) -> dict[str, str]:

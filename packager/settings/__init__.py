@@ -43,6 +43,7 @@ class Flags(TypedDict, total=False):
     build_network: str | None
     wheels: str | None
     lean: bool | None
+    opponent: str | None
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,17 @@ class Settings:
     max_repository: int | None = None
     max_image: int | None = None
     lfs_threshold: int | None = None
+    max_archive: int | None = None
+
+    game: str | None = None
+    competition: str | None = None
+    opponent: str | None = None
+    imported_function: str | None = None
+    """What a Codabench organiser's program imports."""
+    vendored: tuple[str, ...] = ()
+    present_packages: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+
     engine: str = "auto"
     command: tuple[str, ...] = ()
     """What the smoke test starts in place of the entry point, for a kit whose evaluator imports a class."""
@@ -103,6 +115,12 @@ class Settings:
     needs_aicrowd_json: bool = False
     challenge: str = "your-challenge-id"
     default_python: str = "3.7"
+    platform_packages: Mapping[str, str] = field(default_factory=dict)
+    """The versions that an archive's platform is known to have, by module. Empty for one that is not known."""
+
+    @property
+    def is_archive(self) -> bool:
+        return self.target != Settings.target
 
     @property
     def has_environment(self) -> bool:
@@ -145,6 +163,14 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "limits.repository": ("max_repository", read.limit),
     "limits.image": ("max_image", read.limit),
     "limits.lfs_threshold": ("lfs_threshold", read.limit),
+    "limits.archive": ("max_archive", read.limit),
+    "archive.game": ("game", read.name),
+    "archive.competition": ("competition", read.name),
+    "archive.opponent": ("opponent", read.line),
+    "archive.function": ("imported_function", read.function),
+    "archive.vendor": ("vendored", read.exact_versions),
+    "archive.packages": ("present_packages", read.requirements),
+    "archive.exclude": ("excluded", read.lines),
     "evaluation.engine": ("engine", read.one_of("auto", *ENGINES)),
     "evaluation.command": ("command", read.words),
     "evaluation.stand_ins": ("stand_ins", read.paths),

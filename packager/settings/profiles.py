@@ -28,6 +28,27 @@ PROFILES: dict[str, dict[str, Any]] = {
         "environment_variables": {"OTC_EVALUATION_ENABLED": "true", "OTC_DEMO_EVALUATION": "true"},
         "environment_port": 5005,
     },
+    # The overview page of Kaggriculture, 2026. Other competitions allow more.
+    "kaggle": {
+        "target": "kaggle",
+        "max_archive": 100 * MIB,
+        "memory": int(6.5 * GIB),
+        "cpus": 1.6,
+        "default_python": "3.11",
+        # Measured from inside validation episodes in 2026: shMotaharpour/Chista, KaggleProbes. Gymnasium is what
+        # kaggle-environments 1.33.2 requires. TensorFlow and ONNX are in Kaggle/docker-python, at versions not known.
+        "platform_packages": {
+            "numpy": "2.4.6",
+            "scipy": "1.15.3",
+            "torch": "2.6.0",
+            "jax": "0.5.2",
+            "gymnasium": "1.2.0",
+            "tensorflow": "",
+            "onnx": "",
+        },
+    },
+    # codalab/codabench: compute_worker.py, and the default limit on time in src/settings/base.py.
+    "codabench": {"target": "codabench", "default_python": "3.11"},
     # GitHub Docs on large files, and git-lfs issue 4101. The LFS limit is that of the Free and Pro plans.
     "github": {"max_raw_file": 100 * MIB, "lfs_threshold": 50 * MIB, "max_lfs_file": 2 * GIB},
     # GitLab.com's settings page, and gitlab issue 428188. A push holds at most 5 GiB, so no file can be larger.

@@ -134,3 +134,19 @@ def flag(value: object) -> bool:
     if str(value).lower() not in ("true", "false", "1", "0"):
         raise ValueError(f"{value!r} is neither true nor false")
     return str(value).lower() in ("true", "1")
+
+
+def lines(value: object) -> tuple[str, ...]:
+    return tuple(map(line, value if isinstance(value, list) else [value]))
+
+
+def requirements(value: object) -> tuple[str, ...]:
+    if wrong := [text for text in lines(value) if not re.fullmatch(r"\w[\w.-]*(?:==\w[\w.+!]*)?", text, re.ASCII)]:
+        raise ValueError(f"{wrong[0]!r} is not of the form NAME or NAME==VERSION")
+    return lines(value)
+
+
+def exact_versions(value: object) -> tuple[str, ...]:
+    if wrong := [text for text in requirements(value) if "==" not in text]:
+        raise ValueError(f"{wrong[0]!r} has no ==VERSION, so one commit could give two archives")
+    return lines(value)

@@ -47,6 +47,9 @@ def plan_init(
     settings = replace(
         settings, frame_stack=settings.frame_stack or options.frame_stack, network=settings.network or options.network
     )
+    if settings.target == "kaggle":
+        settings = replace(settings, game=settings.game or options.environment)
+    settings = replace(settings, imported_function=settings.imported_function or options.function)
     side = options.training_side().over(earlier)
     if not side.folder and (side.imports or side.includes or side.stand_ins):
         side = msgspec.structs.replace(side, folder=str(Path.cwd()))

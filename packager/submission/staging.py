@@ -92,6 +92,7 @@ def _add_new_files(candidate: Candidate, placement: Placement, settings: Setting
         path
         for path in candidate.untracked()
         if not (placement.is_training(path) or is_below(path, placement.folder) or path in written)
+        and not (settings.is_archive and path.endswith(("submission.tar.gz", "submission.zip")))
     ]
     candidate.add([*written, *untracked] if everything else written)
     entrypoint = followed(candidate.repository, settings.entrypoint)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
 from packager.evaluation.reference.model import Reference
 from packager.repo.export import exported
+from packager.repo.snapshot import Snapshot
 from packager.results.errors import SubmissionError
 from packager.results.figures import Smoke
 from packager.results.findings import FIXED_RULES, Finding, NotChecked, regrade
@@ -39,6 +40,10 @@ from packager.text.sizes import format_size
 _LOG_LINES = 40
 
 
+Alter = Callable[[Snapshot, Path], Snapshot]
+"""Changes an exported tree before it is built, and returns what it then holds."""
+
+
 @dataclass(frozen=True)
 class TrialOptions:
     live: bool = False
@@ -47,13 +52,17 @@ class TrialOptions:
     scratch: Path | None = None
     reference: Reference | NotChecked = NO_REFERENCE
     judges: Sequence[Judge] = JUDGES
+    alter: Alter | None = None
 
 
 @contextmanager
-def built(outcome: Outcome, submission: Submission, engine: Engine, scratch: Path | None = None) -> Iterator[Build]:
+def built(
+    outcome: Outcome, submission: Submission, engine: Engine, scratch: Path | None = None, alter: Alter | None = None
+) -> Iterator[Build]:
     """Exports the commit and builds it. The exported files last until the block ends."""
     settings = submission.settings
     with exported(submission.snapshot, scratch) as tree:
+        snapshot = alter(submission.snapshot, tree) if alter else submission.snapshot
         recipe = recipe_for(tree, settings)
         wheels = wheels_for(tree, recipe, settings)
         outcome.progress("resolving the packages")
@@ -67,7 +76,7 @@ def built(outcome: Outcome, submission: Submission, engine: Engine, scratch: Pat
         elif settings.wheels and not is_lean(tree):
             outcome.notes.append(f"{settings.wheels} has no wheel that the lists name and that fits the image.")
         with outcome.step(engine.build_step) as step:
-            build = engine.build(submission.snapshot, tree, outcome.progress)
+            build = engine.build(snapshot, tree, outcome.progress)
             step.figure = build.summary
         outcome.figures.image = build.image
         outcome.add(*regrade([*build.findings, *unpinned_packages(tree, recipe)], settings.rules))
@@ -101,7 +110,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         return  # Running the entry would load it.
     name_checkpoint(outcome, submission)
 
-    with built(outcome, submission, engine, options.scratch) as build:
+    with built(outcome, submission, engine, options.scratch, options.alter) as build:
         if any(finding.rule == "user-missing" and finding.severity == "error" for finding in outcome.findings):
             return  # Running it as another user would show nothing about the evaluator's run.
         outcome.add(*engine.limits_not_enforced())

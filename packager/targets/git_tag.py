@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from packager.evaluation.engines.model import Engine
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
 from packager.repo.remote import default_remote
@@ -10,7 +11,9 @@ from packager.repo.snapshot import take_snapshot
 from packager.repo.tags import next_free_tag, submission_tags, tagged_commit
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome, Step
+from packager.rules.submission import Submission
 from packager.settings import Settings
+from packager.submission.trial import TrialOptions, try_out
 from packager.targets.git_push import choose_remote, push_tag
 from packager.targets.model import Destination
 from packager.targets.tag_message import tag_message
@@ -18,6 +21,8 @@ from packager.targets.tag_message import tag_message
 
 class GitTag:
     def __init__(self, repository: Repository, settings: Settings, destination: Destination) -> None:
+        if destination.archive and not settings.is_archive:
+            raise UsageError(f"The profile {settings.profile} takes a tag, not an archive.", "Leave --archive out.")
         self.repository = repository
         self.prefix = settings.tag_prefix
         self.remote = choose_remote(repository, settings, destination.remote) if destination.push else None
@@ -25,9 +30,8 @@ class GitTag:
         if self.asked_for:
             tagged_commit(repository, self.asked_for)  # Refuses what cannot be a tag's name.
         self.tag = ""
-        self.remote_tags = known_tags(
-            repository, destination.remote or settings.remote or default_remote(repository.config())
-        )
+        remote = destination.remote or settings.remote or default_remote(repository.config())
+        self.remote_tags = known_tags(repository, None if settings.is_archive else remote)
 
     def name_for(self, commit: str) -> str:
         self.tag = self.asked_for or next_free_tag(self.repository, self.prefix, self.remote_tags)
@@ -38,6 +42,9 @@ class GitTag:
             message = f"The tag {self.tag} exists, and marks another commit."
             raise UsageError(message, "Leave --tag out, or give a new name.")
         return self.tag
+
+    def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
+        try_out(outcome, submission, engine, options)
 
     def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
         earlier = self._earlier_tag(commit)

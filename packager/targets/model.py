@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
+from packager.evaluation.engines.model import Engine
 from packager.repo.candidate import Candidate
 from packager.results.outcome import Outcome
+from packager.rules.submission import Submission
+from packager.submission.trial import TrialOptions
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,9 @@ class Destination:
     tag: str | None = None
     push: bool = False
     remote: str | None = None
+    archive: Path | None = None
+    is_trial: bool = False
+    """Whether it is only tried, and goes nowhere."""
 
 
 class Target(Protocol):
@@ -23,6 +30,9 @@ class Target(Protocol):
 
     def name_for(self, commit: str) -> str:
         """Returns the name that the candidate commit will be submitted under, or raises if it cannot have one."""
+
+    def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
+        """Tests what would be handed in."""
 
     def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
         """Makes the submission from a candidate that passed. The repository is locked meanwhile."""

@@ -22,6 +22,7 @@ def _each_distribution() -> Iterator[Dict[str, Any]]:
             "version": found.version,
             "requires": found.requires or [],
             "modules": sorted(tops),
+            "is_pure": "-none-any" in (found.read_text("WHEEL") or ""),
             "from_source": bool(found.read_text("direct_url.json")),
         }
 

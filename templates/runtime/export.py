@@ -192,8 +192,7 @@ def _shadowed(original: Any, policy: _Policy, observation: Any, *args: Any, **kw
     with _export.lock:
         if _tracing.is_over:
             return original(policy, observation, *args, **kwargs)
-        if hasattr(policy.act, "from_environment") and not (args or kwargs):
-            kwargs = policy.act.from_environment()
+        args, kwargs = policy.completed(args, kwargs)
         call = functools.partial(original, policy, observation, *args, **kwargs)
         kind = "network" if _setting("policy.network") else type(policy.act).__name__
         try:

@@ -23,6 +23,7 @@ def play_episode(act: Callable[[Any], Any], environment: Any, max_steps: Optiona
     max_steps = max_steps or getattr(environment, "__dict__", {}).get("max_steps_per_episode")
     if hasattr(policy.act, "require_environment"):
         policy.act.require_environment(environment)
+    policy.kaggle_configuration = getattr(environment, "__dict__", {}).get("kaggle_configuration")
     _prepare_episode(environment, max_steps)
     observation = _read_reset(environment.reset())
     policy.reset()

@@ -7,6 +7,7 @@ from typing import Any, Callable, Dict, Optional
 
 from .choices import _pending, _timed_choice
 from .evidence import _EVIDENCE, _ROOT, _emit, _failure, _here
+from .kaggle import _KaggleGame, _plain, _takes_configuration
 from .packed import _required_manifest, checkpoint_dir
 from .project import _as_in_training, _import_project, _imported, _listed
 from .proof import _restores
@@ -30,6 +31,7 @@ class _Policy:
         self.act = act
         self.is_reset = True
         self.has_acted = False
+        self.kaggle_configuration: Any = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("act"), name)
@@ -47,9 +49,17 @@ class _Policy:
             self.act.rewarded(reward)
         return self.act(observation, *args, **kwargs)
 
+    def completed(self, args: Any, kwargs: Any) -> Any:
+        """A call's other arguments, from the environment where the caller gave none."""
+        if args or kwargs:
+            return args, kwargs
+        if hasattr(self.act, "from_environment"):
+            return (), self.act.from_environment()
+        wants_it = self.kaggle_configuration is not None and _takes_configuration(self.act)
+        return ((self.kaggle_configuration,) if wants_it else ()), {}
+
     def __call__(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(self.act, "from_environment") and not (args or kwargs):
-            kwargs = self.act.from_environment()
+        args, kwargs = self.completed(args, kwargs)
         if not _EVIDENCE or _here.unwatched or _here.in_policy:
             self.is_reset = self.is_reset and not _here.in_policy
             return self.act(observation, *args, **kwargs)
@@ -89,6 +99,21 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
         return load_agent(folders[0], environment)
 
 
+def kaggle_agent() -> Callable[[Any, Any], Any]:
+    """Returns the policy as Kaggle calls it: with an observation and the configuration, for plain Python values."""
+    policy, last_step = load_policy(), None
+
+    def agent(observation: Any, configuration: Any) -> Any:
+        nonlocal last_step
+        step = observation.get("step")
+        if last_step is None or (step is not None and step <= last_step):  # A process may play several games.
+            policy.reset()
+        last_step, policy.kaggle_configuration = step or 0, configuration
+        return _plain(policy(observation))
+
+    return agent
+
+
 def load_agent(folder: Optional[str] = None, environment: Any = None) -> Any:
     """Returns the trainer's own policy, for a `load` that only translates observations and actions."""
     with _as_in_training():
@@ -121,6 +146,8 @@ def make_environment(name: Optional[str] = None) -> Any:
         if name and re.fullmatch(r"[\w.]+:\w+", name):
             _import_project()
             return _imported(name)()
+        if name and name == _setting("archive.game"):
+            return _KaggleGame(name)
         manifest = _required_manifest(_checkpoint_folders()[0])
         playing = manifest.get("playing", {})
         if name or playing:

@@ -12,7 +12,7 @@ from .evidence import _ROOT, _failure
 def _setting(wanted: str) -> Any:
     """The value of a key such as `submission.policy` in rlsubmit.toml, or None."""
     path = os.path.join(_ROOT, "rlsubmit.toml")
-    if not os.path.exists(path) and wanted.startswith("policy."):
+    if not os.path.exists(path) and wanted.startswith(("policy.", "archive.")):
         return None
     if not os.path.exists(path):
         raise _failure("agent-not-restored", "rlsubmit.toml says how to load the policy, and is not here.", path=path)

@@ -1,12 +1,21 @@
 """Observations and actions, which may be numbers, arrays or nests of them: comparing them, and keeping them as JSON."""
 
 import base64
-from typing import Any, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 _Numbers = Tuple[Any, ...]
 _MAX_DEPTH = 6
 _IMAGE_SIZE = 1000  # Bytes from which an array of them is taken for an image.
 _IMAGE_SLACK = 2  # Resizing rounds differently from one build of OpenCV to the next.
+
+
+class _Struct(Dict[str, Any]):
+    """A dictionary whose keys are attributes too, as Kaggle's observations are."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
 
 
 def _arrays(value: Any, depth: int = 0) -> List[Any]:
@@ -89,7 +98,8 @@ def _encoded(value: Any) -> Any:
         array = numpy.asarray(value)
         return {"dtype": array.dtype.str, "shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
     if isinstance(value, dict):
-        return {"dict": [[_encoded(key), _encoded(item)] for key, item in value.items()]}
+        kind = "struct" if type(value).__name__.lstrip("_") == "Struct" else "dict"
+        return {kind: [[_encoded(key), _encoded(item)] for key, item in value.items()]}
     if isinstance(value, (list, tuple)):
         return {"tuple" if isinstance(value, tuple) else "list": [_encoded(item) for item in value]}
     if value is None or isinstance(value, (int, float, str)):
@@ -105,6 +115,8 @@ def _decoded(value: Any) -> Any:
     if "data" in value:
         array = numpy.frombuffer(base64.b64decode(value["data"]), value["dtype"]).reshape(value["shape"])
         return array.copy() if array.shape else array[()]
+    if "struct" in value:
+        return _Struct(_decoded({"dict": value["struct"]}))
     if "dict" in value:
         return {_decoded(key): _decoded(item) for key, item in value["dict"]}
     return tuple(map(_decoded, value["tuple"])) if "tuple" in value else list(map(_decoded, value["list"]))

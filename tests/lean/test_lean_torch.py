@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @container
 def test_a_ppo_with_its_normaliser_against_the_training_side(tmp_path):
-    with contextlib.chdir(pytorch.sb3_example()):
+    with contextlib.chdir(pytorch.example("sb3")):
         flags = ["--environment", "shifted:make", "--python", pytorch.python().path, "--challenge", "x"]
         passing("init", "run", *flags, "--lean", "-C", tmp_path / "entry")
         result = passing("pack", "run", "-C", tmp_path / "entry", "--min-return", 150, "--strict")

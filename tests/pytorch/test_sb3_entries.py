@@ -23,7 +23,7 @@ def init_and_pack(run, entry, *flags, pack=()):
 @pytest.fixture(scope="module")
 def packed(engine, tmp_path_factory):
     entry = tmp_path_factory.mktemp("entry")
-    with contextlib.chdir(pytorch.sb3_example()):
+    with contextlib.chdir(pytorch.example("sb3")):
         return entry, init_and_pack(
             "run", entry, "--environment", "shifted:make", pack=["--min-return", 150, "--strict"]
         )

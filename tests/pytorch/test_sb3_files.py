@@ -90,7 +90,7 @@ def test_a_normaliser_that_the_model_was_not_trained_with_is_left(models, tmp_pa
 
 
 def test_best_goes_by_the_evaluations(tmp_path):
-    run = pytorch.sb3_example() / "run"
+    run = pytorch.example("sb3") / "run"
     rows = passing("inspect", run).json["iterations"]
     best = passing("strip", run, "out", "--iteration", "best")
     assert best.json["checkpoint"]["training_return"] == max(row["return"] for row in rows) and not best.rules

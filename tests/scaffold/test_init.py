@@ -58,7 +58,7 @@ def test_gin_files_as_windows_saves_them(run, gin, tmp_path, encoding):
         ("", ["--gin-binding", "nonsense"], "not a binding"),
         ("", ["--python", "/bin/false"], "did not answer"),
         ("", ["--dopamine", "9"], "no pins"),
-        ("", ["--profile", "kaggle"], "--profile"),
+        ("", ["--profile", "evalai"], "--profile"),
         ("", ["--ci", "jenkins"], "--ci"),
         ("", ["--create-agent", "x; import os"], "--create-agent"),
     ],

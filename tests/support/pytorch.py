@@ -4,7 +4,8 @@ import functools
 import json
 import sys
 
-from packager.scaffold.stacks import known_stack
+from packager.archive.vendoring import KAGGLE_PINS
+from packager.scaffold.stacks import known_stack, read_pins
 from tests.support import ROOT, TRAINERS
 from tests.support.commands import run, write
 from tests.support.training import Interpreter, cached
@@ -32,13 +33,17 @@ def wheels():
 @functools.cache
 def python():
     pins = [f"{name}=={version}" for name, version in (STACK.resolved | STACK.no_deps).items() if name != "torch"]
+    kaggle = [f"{name}=={version}" for name, version in read_pins(KAGGLE_PINS)[1].items()]
 
     def make(folder):
         run(sys.executable, "-m", "uv", "venv", "--python", sys.executable, folder / "venv")
         install = [sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode", "--python", folder / "venv"]
-        run(*install, *wheels().glob("*.whl"), *pins, *_OTHERS)
+        run(*install, *wheels().glob("*.whl"), *pins, *_OTHERS, "jsonschema", "requests")
+        run(*install, "--no-deps", *kaggle)
 
-    return Interpreter(str(cached("torch", (pins, _OTHERS), make) / "venv" / "bin" / "python"), legacy_keras=False)
+    return Interpreter(
+        str(cached("torch", (pins, kaggle, _OTHERS), make) / "venv" / "bin" / "python"), legacy_keras=False
+    )
 
 
 def oracle(script, *arguments):
@@ -60,15 +65,15 @@ def torch_files():
     return cached("torch-files", sources, lambda folder: oracle("torch_files.py", "write", folder))
 
 
-def sb3_example():
+def example(name):
     """The example's folder, with its `run`."""
-    sources = {path.name: path.read_bytes() for path in sorted((ROOT / "examples" / "sb3").glob("*.py"))}
+    sources = {path.name: path.read_bytes() for path in sorted((ROOT / "examples" / name).glob("*.py"))}
 
     def make(folder):
         write(folder, sources)
         python()("train.py", "run", cwd=folder)
 
-    return cached("sb3-example", sources, make)
+    return cached(f"{name}-example", sources, make)
 
 
 def zoo_run(environment, algorithm, settings, *flags):

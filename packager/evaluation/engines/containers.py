@@ -120,7 +120,7 @@ def put_files(container: Container, folder: str, files: Mapping[str, Path]) -> N
         with tarfile.open(fileobj=archive, mode="w") as tar:
             for name, path in files.items():
                 entry = tarfile.TarInfo(name)
-                entry.size, entry.mode = path.stat().st_size, 0o644
+                entry.size, entry.mode = path.stat().st_size, 0o755 if path.stat().st_mode & 0o100 else 0o644
                 with path.open("rb") as content:
                     tar.addfile(entry, content)
         archive.seek(0)

@@ -73,8 +73,9 @@ class LocalEngine:
                     committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
                     stack.callback(committed.replace, build.tree / name)
                 else:
-                    stack.callback((build.tree / name).unlink)
-                shutil.copyfile(replacement, build.tree / name)
+                    (build.tree / name).parent.mkdir(parents=True, exist_ok=True)
+                    stack.callback((build.tree / name).unlink, missing_ok=True)
+                shutil.copy(replacement, build.tree / name)
             argument = job.for_supervisor(settings, [], ".", folder)
             command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", argument]
             variables = job.variables(settings, folder)

@@ -51,7 +51,7 @@ def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
     """Those in the folder that the entry's lists ask for, or that these need, and that fit the image."""
     if settings.wheels is None or recipe.python is None:
         return []
-    offered = sorted(_fitting(settings.wheels, recipe.python, settings.platform), key=lambda wheel: wheel.version)
+    offered = offered_wheels(settings, recipe.python)
     packages = installed_packages(tree)
     pending = [line.requirement for line in (*packages.pinned, *packages.own) if line.requirement]
     chosen: dict[str, Wheel] = {}
@@ -63,6 +63,12 @@ def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
             chosen[name] = fitting[-1]
             pending += [one for one in _requirements(fitting[-1]) if all(one.name != other.name for other in pending)]
     return list(chosen.values())
+
+
+def offered_wheels(settings: Settings, python: str) -> list[Wheel]:
+    """Those that fit the image, the newest last."""
+    fitting = _fitting(settings.wheels, python, settings.platform) if settings.wheels else ()
+    return sorted(fitting, key=lambda wheel: wheel.version)
 
 
 def _fitting(folder: Path, python: str, platform: str) -> Iterator[Wheel]:

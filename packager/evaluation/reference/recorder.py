@@ -85,7 +85,7 @@ def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
     seed, timeout = settings.seed or 0, settings.timeout
     played: dict[str, object] = {"policy.frame_stack": settings.frame_stack, "policy.actions": settings.actions}
-    played["policy.network"] = settings.network
+    played |= {"policy.network": settings.network, "archive.game": settings.game}
     trainer, folder = choice.run.trainer, Path(side.folder or ".")
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")

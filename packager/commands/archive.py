@@ -1,0 +1,81 @@
+"""`check FILE` and `smoke FILE`: an archive, whoever made it. Neither needs an entry or settings."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from packager.results.errors import UsageError
+from packager.results.findings import NotChecked
+from packager.results.outcome import Outcome
+from packager.settings import KEYS, Flags, Settings
+from packager.submission.archives import check_archive, settings_for_file
+from packager.text.quoting import command
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    flags: Flags
+    settings_file: Path | None = None
+    game: str | None = None
+    function: str | None = None
+    command: str | None = None
+    packages: list[str] | None = None
+
+    def settings_for(self, path: Path) -> Settings:
+        given = {
+            "--environment": ("archive.game", self.game),
+            "--function": ("archive.function", self.function),
+            "--command": ("evaluation.command", self.command),
+            "--package": ("archive.packages", self.packages),
+        }
+        values: dict[str, Any] = {}
+        for flag, (key, value) in given.items():
+            try:
+                values |= {KEYS[key][0]: KEYS[key][1](value)} if value else {}
+            except ValueError as error:
+                raise UsageError(f"{flag}: {error}", "Correct that value.") from None
+        return replace(settings_for_file(path, self.settings_file, self.flags), **values)
+
+
+def check(outcome: Outcome, path: Path, options: FileOptions) -> None:
+    settings = options.settings_for(path)
+    check_archive(outcome, path, settings)
+    outcome.add(
+        NotChecked("the weights, and that the agent plays", "check reads only the listing and the Python files")
+    )
+    outcome.headline = "Passed. Only `rlsubmit smoke` shows that the agent plays."
+    needed = (
+        ("--environment", settings.game or "GAME")
+        if settings.target == "kaggle"
+        else ("--function", settings.imported_function or "MODULE:FUNCTION")
+    )
+    if outcome.ok:
+        outcome.next_command = command("rlsubmit", "smoke", path, "--profile", settings.profile, *needed)
+
+
+def smoke(outcome: Outcome, path: Path, options: FileOptions) -> None:
+    # `check` must not pay for these.
+    from packager.evaluation.engines import choose_engine
+    from packager.submission.codabench_trial import try_on_codabench
+    from packager.submission.kaggle_trial import try_on_kaggle
+
+    settings = options.settings_for(path)
+    if settings.target != "kaggle" and not (settings.imported_function or settings.command):
+        raise UsageError(
+            "It is not known what the organiser imports.", "Give --function MODULE:FUNCTION, or --command."
+        )
+    listing = check_archive(outcome, path, settings)
+    if any(finding.severity == "error" for finding in outcome.findings):
+        return
+    engine = choose_engine(settings, outcome.notes.append)
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
+        if settings.target == "kaggle":
+            try_on_kaggle(outcome, listing, settings, engine.name, Path(scratch), None)
+        else:
+            try_on_codabench(outcome, listing, settings, engine.name, Path(scratch))
+    outcome.headline = (
+        "Passed: the archive plays." if settings.target == "kaggle" else "Passed, as far as it was tried."
+    )

@@ -1,0 +1,1 @@
+from tests.pytorch.conftest import _cpu_torch  # noqa: F401

@@ -1,0 +1,226 @@
+"""From a checkpoint to an archive."""
+
+import contextlib
+import hashlib
+import shutil
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+from packager.archive.vendoring import KAGGLE_PINS
+from tests.support import TRAINERS, pytorch
+from tests.support.archives import npz, played_by_kaggle
+from tests.support.commands import cli, commit, git, passing, run, state, text, write
+from tests.support.training import cached
+
+pytestmark = [pytest.mark.slow, pytest.mark.container]
+KAGGLE = ("--profile", "kaggle", "-C", "entry")
+
+
+@pytest.fixture(scope="module")
+def bare_kaggle():
+    """An interpreter with `kaggle-environments` and NumPy, and no framework."""
+
+    def make(folder):
+        uv = [sys.executable, "-m", "uv"]
+        run(*uv, "venv", "--python", sys.executable, folder / "venv")
+        run(*uv, "pip", "install", "--python", folder / "venv", "--no-deps", "-r", KAGGLE_PINS)
+
+    return cached("kaggle", KAGGLE_PINS.read_text(), make) / "venv" / "bin" / "python"
+
+
+def names_in(archive):
+    with tarfile.open(archive) as tar:
+        return tar.getnames()
+
+
+def test_the_example_goes_from_its_checkpoint_to_kaggles_loader(tmp_path):
+    entry, python = tmp_path / "entry", pytorch.python().path
+    with contextlib.chdir(pytorch.example("connectx")):
+        flags = ["--profile", "kaggle", "--environment", "connectx", "--policy", "policy:load", "--python", python]
+        passing("init", "run", *flags, "-C", entry)
+        result = passing("pack", "run", "-C", entry, "--strict", "--episodes", 2)
+    archive = entry / "submission.tar.gz"
+    assert result.json["archive"]["sha256"] == hashlib.sha256(archive.read_bytes()).hexdigest()
+    assert "as in training" in result.out
+    assert git(entry, "tag") == "submission-v1" and not git(entry, "status", "--porcelain")
+    assert not (entry / "aicrowd.json").exists() and "Dockerfile" not in names_in(archive)
+    assert not played_by_kaggle(python, archive)["failed"]
+
+
+TRAINING = """
+import gymnasium, stable_baselines3
+class Boards(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (42,)), gymnasium.spaces.Discrete(7)
+
+    def reset(self, seed=None):
+        return self.observation_space.sample().round(), {}
+
+    def step(self, action):
+        return self.reset()[0], float(action == 3), True, False, {}
+
+Boards.observation_space.seed(0)
+stable_baselines3.PPO("MlpPolicy", Boards(), n_steps=64, n_epochs=1, seed=0).learn(64).save("model.zip")
+"""
+
+
+def test_a_lean_sb3_agent_plays_where_there_is_no_torch(tmp_path, bare_kaggle):
+    write(tmp_path, {"mine.py": (TRAINERS / "connectx_sb3.py").read_text()})
+    pytorch.python()("-c", TRAINING, cwd=tmp_path)
+    passing("init", "model.zip", "--environment", "connectx", "--policy", "mine:load", "--lean", *KAGGLE)
+    result = passing("pack", "model.zip", "-C", "entry", "--strict", "--episodes", 2)
+    assert "as in the full entry" in result.out and result.json["smoke"]["restored"]
+    assert "vendor/onnxruntime/__init__.py" in names_in("entry/submission.tar.gz")
+    played = played_by_kaggle(bare_kaggle, "entry/submission.tar.gz")
+    assert not played["failed"] and not played["has_torch"]
+
+
+GEESE = """
+import os
+import numpy as np
+from kaggle_environments.envs.hungry_geese.hungry_geese import Action
+
+def load(folder):
+    kernel, last = np.load(os.path.join(folder, "model.npz"))["kernel"], []
+
+    def act(observation, configuration):
+        assert len(last) == observation.step, "it was not reset"
+        field = np.zeros(configuration.rows * configuration.columns)
+        field[observation.food], field[sum(observation.geese, [])] = 1, -1
+        scores = dict(zip(Action, np.roll(field, -observation.geese[observation.index][0]) @ kernel))
+        last.append(max((one for one in Action if not last or one != last[-1].opposite()), key=scores.get))
+        return last[-1].name
+
+    act.reset = last.clear
+    return act
+"""
+ORBITS = """
+import os
+import numpy as np
+
+def load(folder):
+    kernel = np.load(os.path.join(folder, "model.npz"))["kernel"]
+
+    def act(observation):
+        own = [planet for planet in observation.planets if planet[1] == observation.player and planet[5] > 9]
+        return [[one[0], np.float32(np.array(one) @ kernel[:, 0] % 6), np.int64(one[5])] for one in own]
+
+    return act
+"""
+
+
+@pytest.mark.parametrize(
+    ("game", "source", "shape", "others"),
+    [
+        ("hungry_geese", GEESE, (77, 4), ["greedy"] * 3),
+        pytest.param("orbit_wars", ORBITS, (7, 2), ["random"], marks=pytest.mark.matrix),
+    ],
+    ids=["Hungry Geese", "Orbit Wars"],
+)
+def test_simultaneous_moves_and_structured_observations(tmp_path, bare_kaggle, game, source, shape, others):
+    write(tmp_path, {"mine.py": source, "model.npz": npz(shape)})
+    passing("init", "model.npz", "--environment", game, "--policy", "mine:load", "--python", bare_kaggle, *KAGGLE)
+    result = passing("pack", "model.npz", "-C", "entry", "--strict", "--episodes", 2)
+    assert "as in training" in result.out and result.json["smoke"]["restored"]
+    assert not played_by_kaggle(bare_kaggle, "entry/submission.tar.gz", game, others)["failed"]
+
+
+LINEAR = """
+import os
+import numpy as np
+
+def load(folder):
+    kernel = np.load(os.path.join(folder, "model.npz"))["kernel"]
+
+    def act(observation):
+        from helpers import masked  # Late, and of a neighbour.
+        return masked((np.array(observation.board) - 0.5) @ kernel, observation.board).argmax()
+
+    return act
+"""
+HELPERS = "import numpy\ndef masked(scores, board):\n    return numpy.where(board[:7], -numpy.inf, scores)\n"
+
+
+@pytest.fixture
+def linear(tmp_path):
+    write(tmp_path, {"mine.py": LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
+    passing("init", "model.npz", "--environment", "connectx", "--policy", "mine:load", *KAGGLE)
+    return tmp_path / "entry"
+
+
+def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path, bare_kaggle):
+    first = passing("pack", "model.npz", "-C", linear, "--archive", "first.tar.gz").json["archive"]
+    git(tmp_path, "-c", "filter.lfs.process=git-lfs filter-process", "clone", "-q", linear, "clone")
+    assert "Next: kaggle competitions submit connectx -f" in text("pack", "model.npz", "-C", "clone").out
+    again = passing("pack", "model.npz", "-C", "clone")
+    assert not again.json["changed"] and again.json["archive"]["sha256"] == first["sha256"]
+    passing("check", "-C", "clone", "--strict")
+    assert passing("smoke", "-C", "clone", "--engine", "local").json["smoke"]["restored"]
+
+    write(tmp_path, {"model.npz": npz((41, 7))})
+    before, sent = state(linear), (tmp_path / "first.tar.gz").read_bytes()
+    assert cli("pack", "model.npz", "-C", linear, "--archive", "first.tar.gz").errors == {"agent-crashed"}
+    assert state(linear) == before and (tmp_path / "first.tar.gz").read_bytes() == sent
+
+    # Two of them in one process, as in a local tournament.
+    shutil.copy("first.tar.gz", "second.tar.gz")
+    played_by_kaggle(bare_kaggle, "second.tar.gz")
+    assert not played_by_kaggle(bare_kaggle, "first.tar.gz", others=[tmp_path / "second.tar.gz.unpacked/main.py"])[
+        "failed"
+    ]
+
+
+def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
+    write(tmp_path, {"helpers.py": "import yaml\nassert yaml.__with_libyaml__\n" + HELPERS})
+    assert "--vendor" in cli("pack", "model.npz", "-C", linear).finding("agent-crashed")["fix"]
+    assert not (linear / "submission.tar.gz").exists()
+    passing("init", "model.npz", "--vendor", "pyyaml", "-C", linear)
+    passing("pack", "model.npz", "-C", linear)
+    assert "vendor/yaml/__init__.py" in names_in(linear / "submission.tar.gz")
+
+
+def test_what_pack_refuses(linear, tmp_path):
+    write(linear, {"submission.tar.gz": "her own"})
+    for flags, words in [([], "did not make it"), (["--push"], "never uploads"), (["--archive", "a.zip"], ".tar.gz")]:
+        result = cli("pack", "model.npz", "-C", linear, *flags)
+        assert result.code == 2 and words in result.out
+    assert (linear / "submission.tar.gz").read_text() == "her own"
+    write(linear, {"rlsubmit.toml": (linear / "rlsubmit.toml").read_text() + '[limits]\narchive = "10kB"\n'})
+    assert cli("pack", "model.npz", "-C", linear, "--archive", "new.tar.gz").errors == {"submission-too-large"}
+    assert not (tmp_path / "new.tar.gz").exists()
+
+
+SUBMISSION = """
+import rlsubmit_eval
+
+def make_agent():
+    return rlsubmit_eval.load_policy()
+"""
+PLAYING = "import os\nimport numpy as np\ndef load(folder):\n    kernel = np.load(folder + '/model.npz')['kernel']\n"
+PLAYING += "    return lambda observation: int((observation @ kernel).argmax())\n"
+INGESTION = """
+import game, rlsubmit_eval, submission
+rlsubmit_eval.play(submission.make_agent(), game.make())
+"""
+
+
+def test_codabench(tmp_path):
+    files = {"submission/__init__.py": SUBMISSION, "mine.py": PLAYING, "model.npz": npz((4, 2))}
+    write(tmp_path, {**files, "game.py": (TRAINERS / "game.py").read_text()})
+    flags = ["--policy", "mine:load", "--environment", "game:make", "--function", "submission:make_agent"]
+    passing("init", "model.npz", "--profile", "codabench", *flags, "-C", "entry")
+    result = passing("pack", "model.npz", "-C", "entry")
+    assert "own ingestion program" in result.unchecked and result.json["smoke"]["restored"]
+    with zipfile.ZipFile("entry/submission.zip") as archive:
+        assert {"submission/__init__.py", "checkpoints/model.npz"} <= set(archive.namelist())
+
+    settings = (tmp_path / "entry" / "rlsubmit.toml").read_text()
+    commanded = settings.replace("[evaluation]\n", '[evaluation]\ncommand = "python ingestion.py"\n')
+    commanded = commanded.replace("[archive]\n", '[archive]\nexclude = ["ingestion.py"]\n')
+    commit(tmp_path / "entry", {"ingestion.py": INGESTION, "rlsubmit.toml": commanded})
+    assert "ingestion" not in passing("pack", "model.npz", "-C", "entry").unchecked
+
+    commit(tmp_path / "entry", {"rlsubmit.toml": settings.replace("[archive]\n", '[archive]\nexclude = ["mine.py"]\n')})
+    assert "No module named 'mine'" in cli("pack", "model.npz", "-C", "entry").finding("agent-crashed")["message"]
