@@ -21,9 +21,10 @@ class SubmissionError(RlsubmitError):
 
     exit_code = 1
 
-    def __init__(self, *findings: Finding) -> None:
+    def __init__(self, *findings: Finding, log: str = "") -> None:
         super().__init__(findings[0].message, findings[0].fix)
         self.findings = findings
+        self.log = log
 
 
 class UsageError(RlsubmitError):

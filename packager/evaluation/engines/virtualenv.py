@@ -114,4 +114,5 @@ def _install(
             message = f"The packages do not install:\n{log.last_lines(12)}\nThe whole log: {log.path}"
             if "No space left" in message or "NewConnectionError" in log.tail():
                 raise MachineError(message, "Check the network and the free disk space, then run the command again.")
-            raise SubmissionError(Finding("build-failed", name, message, f"Mend {name}, or use --engine docker."))
+            fix = f"Mend {name}, or use --engine docker."
+            raise SubmissionError(Finding("build-failed", name, message, fix), log=log.tail())
