@@ -78,34 +78,38 @@ def absent_from_remote(snapshot: Snapshot, remote: str, pointers: Collection[Poi
 
 
 def absent_by_download(snapshot: Snapshot, url: str, pointers: list[Pointer]) -> set[Pointer]:
-    """Let git-lfs fetch into an empty store. It is slower, and works with every transport, proxy and login."""
-    require_lfs(snapshot.repository)
+    """It is slower, and works with every transport, proxy and login."""
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
-        at(Path(name)).run("init", "--quiet", "--bare", "--template=")
-        room = replace(at(Path(name)), bare=True)
-        settings = {
-            k: v for k, v in snapshot.config.items() if re.match(r"(credential|http|url)\.|core\.sshcommand", k)
-        }
-        settings.update(
-            {"remote.origin.url": url, "lfs.storage": "lfs", "lfs.fetchexclude": "", "lfs.fetchinclude": ""}
-        )
-        if redirected := redirected_url(snapshot):
-            settings["lfs.url"] = redirected
-        room = room.using(GIT_CONFIG_COUNT=str(len(settings)))
-        for index, (key, value) in enumerate(settings.items()):
-            room = room.using(**{f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value})
-        # A commit of just these pointers, made without touching the user's repository.
-        script = b"commit refs/heads/wanted\ncommitter rlsubmit <> 0 +0000\ndata 0\n"
-        for pointer in pointers:
-            data = pointer.serialize()
-            script += b"M 644 inline %s\ndata %d\n%s\n" % (pointer.oid.encode(), len(data), data)
-        room.run("fast-import", "--quiet", stdin=script)
-        result = room.attempt("lfs", "fetch", "origin", "refs/heads/wanted")
-        store = Store(Path(name) / "lfs" / "objects")
-        absent = {pointer for pointer in pointers if store.state(pointer) != "present"}
+        store = downloaded(snapshot, url, pointers, Path(name))
+        return {pointer for pointer in pointers if store.state(pointer) != "present"}
+
+
+def downloaded(snapshot: Snapshot, url: str, pointers: Collection[Pointer], folder: Path) -> Store:
+    """Lets git-lfs fetch into an empty folder. The store lacks only what the server says that it does not have."""
+    require_lfs(snapshot.repository)
+    at(folder).run("init", "--quiet", "--bare", "--template=")
+    room = replace(at(folder), bare=True)
+    if snapshot.repository.patience:
+        room = room.unattended(snapshot.repository.patience)
+    settings = {k: v for k, v in snapshot.config.items() if re.match(r"(credential|http|url)\.|core\.sshcommand", k)}
+    settings.update({"remote.origin.url": url, "lfs.storage": "lfs", "lfs.fetchexclude": "", "lfs.fetchinclude": ""})
+    if redirected := redirected_url(snapshot):
+        settings["lfs.url"] = redirected
+    room = room.using(GIT_CONFIG_COUNT=str(len(settings)))
+    for index, (key, value) in enumerate(settings.items()):
+        room = room.using(**{f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value})
+    # A commit of just these pointers, made without touching the user's repository.
+    script = b"commit refs/heads/wanted\ncommitter rlsubmit <> 0 +0000\ndata 0\n"
+    for pointer in pointers:
+        data = pointer.serialize()
+        script += b"M 644 inline %s\ndata %d\n%s\n" % (pointer.oid.encode(), len(data), data)
+    room.run("fast-import", "--quiet", stdin=script)
+    result = room.attempt("lfs", "fetch", "origin", "refs/heads/wanted")
+    store = Store(folder / "lfs" / "objects")
+    absent = {pointer for pointer in pointers if store.state(pointer) != "present"}
     # Only the server's word that it has no such object counts. A refusal for quota or access names objects too.
     not_found = [line for line in result.stderr.decode(errors="replace").splitlines() if _NOT_FOUND.search(line)]
     if any(not any(pointer.oid in line for line in not_found) for pointer in absent):
         message = f"{without_passwords(url)} could not be asked: {GitError(('lfs',), result).detail}"
         raise MachineError(message, "Check the network and your credentials, then run the command again.")
-    return absent
+    return store
