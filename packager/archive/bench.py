@@ -18,8 +18,7 @@ from packager.evaluation.image.wheels import offered_wheels
 from packager.evaluation.job import Job
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
-from packager.repo.git import at
-from packager.repo.snapshot import FILE, Snapshot, TreeEntry
+from packager.repo.folder import snapshot_of
 from packager.results.findings import NotChecked
 from packager.scaffold.image import CPU_INDEX
 from packager.scaffold.runtime import runtime_source
@@ -101,8 +100,7 @@ def open_bench(
         cpus=settings.cpus and min(settings.cpus, os.cpu_count() or 1),
     )
     engine, digest = open_engine(engine_name, whole), hashlib.sha256(ascii(files).encode()).hexdigest()
-    snapshot = Snapshot(at(tree), digest, {}, {name: TreeEntry(FILE, "", len(text)) for name, text in files.items()})
-    build = engine.build(snapshot, tree, progress)
+    build = engine.build(snapshot_of(tree, digest), tree, progress)
     return Bench(engine, build, whole, [*gaps, *(one for one in build.findings if isinstance(one, NotChecked))])
 
 
