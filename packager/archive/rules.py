@@ -17,7 +17,7 @@ from packager.text.sizes import format_size
 _LARGEST_SHOWN = 5
 
 
-def judge_listing(listing: Listing, settings: Settings) -> Iterator[Finding | NotChecked]:
+def judge_size(listing: Listing, settings: Settings) -> Iterator[Finding]:
     path, size = str(listing.path), listing.path.stat().st_size
     if settings.max_archive is not None and size > settings.max_archive:
         largest = heapq.nlargest(_LARGEST_SHOWN, listing.sizes, key=listing.sizes.__getitem__)
@@ -27,6 +27,10 @@ def judge_listing(listing: Listing, settings: Settings) -> Iterator[Finding | No
         message += "".join(f"\n{format_size(listing.sizes[name]):>8}  {name}" for name in largest)
         fix = f"Leave some out. If the competition allows more, set limits.archive in {SETTINGS_FILE}."
         yield Finding("submission-too-large", path, message, fix)
+
+
+def judge_listing(listing: Listing, settings: Settings) -> Iterator[Finding | NotChecked]:
+    yield from judge_size(listing, settings)
     if settings.target == "kaggle":
         yield from _for_kaggle(listing)
     else:

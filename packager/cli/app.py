@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from packager import __version__
-from packager.cli import checkpoints, evaluation, machine, repository, submission
+from packager.cli import checkpoints, evaluation, machine, organiser, repository, submission
 
 app = typer.Typer(
     help="Package a trained reinforcement-learning agent as a tested git tag or archive.",
@@ -31,6 +31,7 @@ for command in (
     evaluation.compare,
     repository.push,
     repository.history,
+    organiser.score,
     machine.doctor,
     machine.clean,
 ):

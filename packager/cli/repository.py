@@ -19,8 +19,9 @@ def check(
         Argument(metavar="[REF]", help="Default: HEAD. Or a .tar.gz, .zip or main.py.", show_default=False),
     ] = None,
     directories: Annotated[list[Path] | None, Option("-C", metavar="DIR", help="The repository. Repeatable.")] = None,
-    repos: Annotated[bool, Option("--repos", help="The arguments are repositories, as in --repos entries/*")] = False,
-    ref: Annotated[str, Option(metavar="REF", help="The ref to judge in each of --repos.")] = "HEAD",
+    repos: Annotated[bool, Option("--repos", help="The arguments are repositories, URLs or archives.")] = False,
+    ref: Annotated[str | None, Option(metavar="REF", help="For --repos. Default: the newest submission tag.")] = None,
+    challenge: Annotated[str | None, Option(metavar="ID", help="The challenge_id that --repos must have.")] = None,
     staged: Annotated[bool, Option("--staged", help="Judge the index, as a pre-commit hook must.")] = False,
     remote: Annotated[str | None, Option(metavar="NAME", help="Ask this remote for the LFS objects.")] = None,
     settings: Annotated[Path | None, Option(metavar="FILE", help="Use this in place of the commit's settings.")] = None,
@@ -42,20 +43,22 @@ def check(
     from packager.commands import check as command
     from packager.submission.opening import CheckOptions
 
-    paths = [*(directories or []), *map(Path, given if repos else [])]
+    entries = [*map(str, directories or []), *(given if repos else [])]
 
     def work(outcome: Outcome) -> Sequence[Outcome] | None:
-        if (len(given) > 1 and not repos) or (repos and not paths):
-            raise UsageError(
-                "check takes one ref, or with --repos some repositories.", "rlsubmit check --repos DIR DIR"
-            )
-        options = CheckOptions(ref if repos or not given else given[0], staged, remote, settings, {"profile": profile})
-        if repos or len(paths) > 1:
-            return command.check_each(outcome, paths, options)
-        command.check(outcome, paths[0] if paths else Path(), options)
+        if (len(given) > 1 and not repos) or (repos and not entries) or (challenge and not repos):
+            message = "check takes one ref, or with --repos some repositories and perhaps a --challenge."
+            raise UsageError(message, "rlsubmit check --repos DIR DIR")
+        named = ref if repos or not given else given[0]
+        options = CheckOptions(named or "HEAD", staged, remote, settings, {"profile": profile})
+        if repos or len(entries) > 1:
+            from packager.commands.check_field import check_each
+
+            return check_each(outcome, entries, options, named if repos else options.ref, challenge)
+        command.check(outcome, Path(*entries), options)
         return None
 
-    execute("check", paths[0] if paths else ".", output, work, strict=strict, formats=FORMATS)
+    execute("check", entries[0] if entries else ".", output, work, strict=strict, formats=FORMATS)
 
 
 def fix(directory: o.Directory = Path(), yes: o.Yes = False, output: o.Format = "text") -> None:

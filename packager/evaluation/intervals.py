@@ -1,8 +1,9 @@
-"""How sure a mean return is, and whether two differ. Intervals are of 95%, by Student's t."""
+"""How sure a mean return is, and whether two differ. Intervals are of 95%, and Student's unless they say."""
 
 from __future__ import annotations
 
 import math
+import random
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 _T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
 """For 1 to 10 degrees of freedom."""
 _NORMAL = 1.96
+_RESAMPLES = 2000
 _MATERIAL = 0.1
 """A few episodes may agree by chance, so a loss is remarked on only from this share of the earlier mean."""
 
@@ -31,6 +33,13 @@ def interval(sample: Sequence[float]) -> Interval:
     mean = statistics.fmean(sample)
     half = _t(len(sample) - 1) * statistics.stdev(sample) / math.sqrt(len(sample))
     return Interval(mean, mean - half, mean + half)
+
+
+def bootstrap(sample: Sequence[float]) -> Interval:
+    """By the percentiles of resampled means. The same sample always gives the same."""
+    chance = random.Random(0)
+    means = sorted(statistics.fmean(chance.choices(sample, k=len(sample))) for _ in range(_RESAMPLES))
+    return Interval(statistics.fmean(sample), means[_RESAMPLES // 40], means[-1 - _RESAMPLES // 40])
 
 
 def paired_difference(one: Sequence[float], other: Sequence[float]) -> Interval:

@@ -47,6 +47,8 @@ def overview(outcomes: Sequence[Outcome]) -> list[tuple[str, ...]]:
     for outcome in outcomes:
         errors = sum(finding.severity == "error" for finding in outcome.findings)
         result = "passed" if outcome.ok else "error" if outcome.error else "failed"
+        if outcome.ok and outcome.figures.weights_read is False:
+            result = "weights unread"
         rules = outcome.error.message if outcome.error else ", ".join(dict.fromkeys(f.rule for f in problems(outcome)))
         counts = map(str, (errors, len(outcome.findings) - errors, len(outcome.not_checked)))
         rows.append((printable(outcome.subject), result, *counts, printable(rules)))

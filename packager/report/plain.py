@@ -25,7 +25,11 @@ def lines(outcomes: Sequence[Outcome]) -> Iterator[Line]:
     outcome = outcomes[0]
     if outcome.one_of_many:
         passed = sum(one.ok for one in outcomes)
-        blocks = [_table(overview(outcomes)), [[(f"{passed} of {len(outcomes)} passed.", "bold")]]]
+        unread = sum(one.ok and one.figures.weights_read is False for one in outcomes)
+        total = f"{passed} of {len(outcomes)} passed" + (
+            f", {unread} without their weights being read." if unread else "."
+        )
+        blocks = [_table(overview(outcomes)), [[(total, "bold")]]]
     else:
         found = list(_findings(problems(outcome)))
         notes = [[("note: ", "cyan"), (printable(note), "")] for note in outcome.notes]

@@ -116,6 +116,23 @@ class Games:
 
 
 @dataclass(frozen=True)
+class LeaderboardRow:
+    entry: str
+    status: str
+    """`scored`, or a rule's name."""
+    rank: int | None
+    mean: float | None
+    low: float | None
+    high: float | None
+    returns: list[float]
+    ref: str | None
+    commit: str | None
+    """For what is no repository, the digest of its files."""
+    message: str
+    log: str
+
+
+@dataclass(frozen=True)
 class Shell:
     exit_code: int
 
@@ -204,6 +221,10 @@ class Figures:
     ready: bool | None = None
     submissions: list[SubmissionRow] | None = None
     comparison: list[ComparisonRow] | None = None
+    leaderboard: list[LeaderboardRow] | None = None
+    played: int | None = None
+    ref: str | None = None
+    weights_read: bool | None = None
     plan: list[PlannedAction] | None = None
     applied: bool | None = None
     remote: str | None = None

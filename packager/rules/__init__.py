@@ -23,6 +23,7 @@ CHECKS = (
     entrypoint.entrypoint,
     kits.stand_ins,
     documents.aicrowd_json,
+    documents.challenge,
     documents.build_files,
     layout.tag_name,
     layout.links,

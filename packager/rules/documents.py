@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 
 from packager.checkpoint.folder import Unavailable
 from packager.results.findings import Finding, NotChecked
@@ -48,6 +49,24 @@ def aicrowd_json(submission: Submission) -> Results:
         yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8 JSON.", getattr(error, "line", None))
         return
     yield from _judge_keys(text, document)
+
+
+def challenge(submission: Submission) -> Results:
+    if submission.settings.required_challenge:
+        try:
+            yield from judge_challenge(submission.snapshot.read(AICROWD_JSON), submission.settings.required_challenge)
+        except Unavailable:
+            yield NotChecked("wrong-challenge", f"the content of {AICROWD_JSON} is not here")
+
+
+def judge_challenge(data: bytes | None, required: str) -> Iterator[Finding]:
+    try:
+        named = json.loads(decode(data or b""))["challenge_id"]
+    except (ValueError, RecursionError, LookupError, TypeError):
+        named = None
+    if named != required:
+        message = f"Its challenge_id is {json.dumps(named)[:100]}, and the contest's is {json.dumps(required)}."
+        yield Finding("wrong-challenge", AICROWD_JSON, message, "Enter it under the contest's challenge_id.")
 
 
 def _absent(submission: Submission) -> Finding:

@@ -89,7 +89,7 @@ def objects(submission: Submission) -> Results:
     states = {path: snapshot.object_state(pointer) for path, pointer in snapshot.pointers.items()}
     missing = [path for path, state in states.items() if state == "missing"]
     lost = missing
-    if missing and remote_names(snapshot.config):
+    if missing and remote_names(snapshot.config) and not submission.is_fetched:
         # What came from a remote may simply not have been downloaded. What was committed here has no such excuse.
         unpushed = set() if only_fetched(snapshot) else unpushed_blobs(snapshot)
         lost = [path for path in missing if snapshot.entries[path].blob in unpushed]
@@ -110,7 +110,8 @@ def objects(submission: Submission) -> Results:
 
 def pushed_objects(submission: Submission) -> Results:
     snapshot, remote = submission.snapshot, submission.remote
-    if submission.offline or not snapshot.pointers or (submission.settings.is_archive and not remote):
+    is_settled = submission.offline or submission.is_fetched or (submission.settings.is_archive and not remote)
+    if is_settled or not snapshot.pointers:
         return
     paths = list(snapshot.pointers)
     if remote is None:

@@ -75,6 +75,8 @@ class Submission:
     """Ask this remote for the LFS objects."""
     offline: bool = False
     """Do not ask any remote, because nothing has been pushed yet."""
+    is_fetched: bool = False
+    """Whether the snapshot has every LFS object that its remote has."""
 
     @cached_property
     def checkpoints(self) -> list[Committed]:

@@ -84,6 +84,16 @@ class Settings:
     present_packages: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
 
+    contest_environment: str | None = None
+    contest_requirements: tuple[str, ...] = ()
+    contest_files: tuple[str, ...] = ()
+    contest_seeds: tuple[int, ...] = ()
+    max_steps: int | None = None
+    load_timeout: float = 120
+    referee_memory: int = GB
+    referee_image: str | None = None
+    required_challenge: str | None = None
+
     engine: str = "auto"
     command: tuple[str, ...] = ()
     """What the smoke test starts in place of the entry point, for a kit whose evaluator imports a class."""
@@ -101,6 +111,7 @@ class Settings:
     base_image: str | None = None
     platform: str = "linux/amd64"
     build_network: str | None = None
+    build_timeout: float | None = None
     wheels: Path | None = None
     environment_command: tuple[str, ...] = ()
     environment_image: str | None = None
@@ -187,6 +198,16 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "image.base": ("base_image", read.name),
     "image.platform": ("platform", read.name),
     "image.build_network": ("build_network", read.name),
+    "image.build_timeout": ("build_timeout", read.positive),
+    "contest.environment": ("contest_environment", read.line),
+    "contest.requirements": ("contest_requirements", read.lines),
+    "contest.include": ("contest_files", read.paths),
+    "contest.seeds": ("contest_seeds", read.seeds),
+    "contest.max_steps": ("max_steps", read.whole),
+    "contest.load_timeout": ("load_timeout", read.positive),
+    "contest.memory": ("referee_memory", read.memory),
+    "contest.image": ("referee_image", read.name),
+    "contest.challenge_id": ("required_challenge", read.line),
     "environment.command": ("environment_command", read.words),
     "environment.image": ("environment_image", read.name),
     "environment.variables": ("environment_variables", read.table),

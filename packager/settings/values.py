@@ -117,6 +117,14 @@ def seed(value: object) -> int:
     return int(number(value))
 
 
+def seeds(value: object) -> tuple[int, ...]:
+    if not isinstance(value, list) or not value:
+        raise ValueError(f"{value!r} is not a list such as [11, 12, 13]")
+    if len(set(map(seed, value))) < len(value):
+        raise ValueError("a seed is given twice, which would make the intervals too narrow")
+    return tuple(map(seed, value))
+
+
 def modules(value: object) -> tuple[str, ...]:
     names = tuple(map(line, value if isinstance(value, list) else [value]))
     if wrong := [name for name in names if not all(part.isidentifier() for part in name.split("."))]:

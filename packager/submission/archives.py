@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
 from packager.archive.reading import Listing, list_archive
@@ -11,20 +12,19 @@ from packager.results.figures import ArchiveFigures
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome
 from packager.settings import Flags, Settings, load_settings
-from packager.text.decoding import MAX_TEXT_BYTES
+from packager.submission.opening import settings_in
 from packager.text.phrases import count
 from packager.text.sizes import format_size
 
 
 def settings_for_file(path: Path, settings_file: Path | None, flags: Flags) -> Settings:
     """Without a profile, a zip is taken for Codabench's, and anything else for Kaggle's."""
-    for file in filter(None, (path, settings_file)):
-        if not file.is_file():
-            raise UsageError(f"{file} is not a file.", "Check the path.")
-    data = settings_file.read_bytes()[: MAX_TEXT_BYTES + 1] if settings_file else None
-    settings = load_settings(data, flags)
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file.", "Check the path.")
+    load = functools.partial(settings_in, settings_file) if settings_file else functools.partial(load_settings, None)
+    settings = load(flags)
     if not settings.is_archive and not flags.get("profile"):
-        settings = load_settings(data, {**flags, "profile": "codabench" if path.suffix == ".zip" else "kaggle"})
+        settings = load({**flags, "profile": "codabench" if path.suffix == ".zip" else "kaggle"})
     if not settings.is_archive:
         raise UsageError(f"The profile {settings.profile} takes no archive.", "Give --profile kaggle or codabench.")
     return settings

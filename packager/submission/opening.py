@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packager.checkpoint.folder import Unavailable
 from packager.repo.git import OFFLINE, Repository, find_repository, resolve_commit
-from packager.repo.snapshot import take_snapshot
+from packager.repo.snapshot import Snapshot, take_snapshot
 from packager.results.errors import UsageError
 from packager.results.figures import (
     CheckpointName,
@@ -34,33 +34,43 @@ class CheckOptions:
     flags: Flags = field(default_factory=Flags)
 
 
+def settings_in(path: Path, flags: Flags) -> Settings:
+    if not path.is_file():
+        raise UsageError(f"{path} does not exist.", "Give a settings file.")
+    with path.open("rb") as file:
+        try:
+            return load_settings(file.read(MAX_TEXT_BYTES + 1), flags)
+        except UsageError as error:
+            raise UsageError(error.message.replace(SETTINGS_FILE, str(path)), error.fix) from None
+
+
+def _committed_settings(outcome: Outcome, snapshot: Snapshot) -> bytes | None:
+    if SETTINGS_FILE in snapshot.entries and not snapshot.is_file(snapshot.resolve(SETTINGS_FILE) or ""):
+        message = f"{SETTINGS_FILE} is a link to something that is not committed."
+        raise UsageError(message, "Commit the file that it points to, or put the settings themselves in its place.")
+    try:
+        return snapshot.read(SETTINGS_FILE)
+    except Unavailable:
+        outcome.add(NotChecked(SETTINGS_FILE, "its content is not here, so the defaults were used"))
+        return None
+
+
 def open_submission(outcome: Outcome, repository: Repository, options: CheckOptions) -> Submission:
     """The ref's snapshot, with the settings that are committed in it."""
     commit = None if options.staged else resolve_commit(repository, options.ref)
     if options.staged and (index := os.environ.get("GIT_INDEX_FILE")):
         repository = repository.using(GIT_INDEX_FILE=os.path.abspath(index))  # `git commit -a` uses one of its own.
     snapshot = take_snapshot(repository, commit)
-    data = None
     if options.settings:
-        if not options.settings.is_file():
-            raise UsageError(f"{options.settings} does not exist.", "Give a settings file.")
-        with options.settings.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
-    elif SETTINGS_FILE in snapshot.entries and not snapshot.is_file(snapshot.resolve(SETTINGS_FILE) or ""):
-        message = f"{SETTINGS_FILE} is a link to something that is not committed."
-        raise UsageError(message, "Commit the file that it points to, or put the settings themselves in its place.")
+        settings = settings_in(options.settings, options.flags)
     else:
-        try:
-            data = snapshot.read(SETTINGS_FILE)
-        except Unavailable:
-            outcome.add(NotChecked(SETTINGS_FILE, "its content is not here, so the defaults were used"))
+        settings = load_settings(_committed_settings(outcome, snapshot), options.flags)
     name = (
         repository.using(**OFFLINE).maybe("rev-parse", "--symbolic-full-name", options.ref)
         if options.ref != "HEAD"
         else ""
     )
     tag = name.removeprefix("refs/tags/") if name and name.startswith("refs/tags/") else None
-    settings = load_settings(data, options.flags)
     if (
         not settings.command
         and settings.entrypoint == Settings.entrypoint

@@ -1,7 +1,7 @@
 """Observations and actions, which may be numbers, arrays or nests of them: comparing them, and keeping them as JSON."""
 
 import base64
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 _Numbers = Tuple[Any, ...]
 _MAX_DEPTH = 6
@@ -91,35 +91,44 @@ def _sketch(observation: Any) -> str:
     return repr(observation)[:80]
 
 
-def _encoded(value: Any) -> Any:
-    import numpy
+def _as_text(data: bytes) -> Any:
+    return base64.b64encode(data).decode()
 
-    if hasattr(value, "__array__") and numpy.asarray(value).dtype.kind in "biuf":
+
+def _encoded(value: Any, keep: Callable[[bytes], Any] = _as_text) -> Any:
+    """As JSON. `keep` takes an array's bytes, and returns what stands for them."""
+    if hasattr(value, "__array__"):
+        import numpy
+
         array = numpy.asarray(value)
-        return {"dtype": array.dtype.str, "shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
+        if array.dtype.kind in "biuf":
+            return {"dtype": array.dtype.str, "shape": array.shape, "data": keep(array.tobytes())}
     if isinstance(value, dict):
         kind = "struct" if type(value).__name__.lstrip("_") == "Struct" else "dict"
-        return {kind: [[_encoded(key), _encoded(item)] for key, item in value.items()]}
+        return {kind: [[_encoded(key, keep), _encoded(item, keep)] for key, item in value.items()]}
     if isinstance(value, (list, tuple)):
-        return {"tuple" if isinstance(value, tuple) else "list": [_encoded(item) for item in value]}
+        return {"tuple" if isinstance(value, tuple) else "list": [_encoded(item, keep) for item in value]}
     if value is None or isinstance(value, (int, float, str)):
         return value
-    raise TypeError(f"a {type(value).__name__} cannot be kept in a trace")
+    raise TypeError(f"a {type(value).__name__} is neither a number, a text, an array nor a nest of them")
 
 
-def _decoded(value: Any) -> Any:
-    import numpy
-
+def _decoded(value: Any, fetch: Callable[[Any], Any] = base64.b64decode) -> Any:
     if not isinstance(value, dict):
         return value
     if "data" in value:
-        array = numpy.frombuffer(base64.b64decode(value["data"]), value["dtype"]).reshape(value["shape"])
+        import numpy
+
+        if numpy.dtype(value["dtype"]).kind not in "biuf":
+            raise TypeError("an array must be of numbers")
+        array = numpy.frombuffer(fetch(value["data"]), value["dtype"]).reshape(value["shape"])
         return array.copy() if array.shape else array[()]
     if "struct" in value:
-        return _Struct(_decoded({"dict": value["struct"]}))
+        return _Struct(_decoded({"dict": value["struct"]}, fetch))
     if "dict" in value:
-        return {_decoded(key): _decoded(item) for key, item in value["dict"]}
-    return tuple(map(_decoded, value["tuple"])) if "tuple" in value else list(map(_decoded, value["list"]))
+        return {_decoded(key, fetch): _decoded(item, fetch) for key, item in value["dict"]}
+    items = [_decoded(item, fetch) for item in value["tuple" if "tuple" in value else "list"]]
+    return tuple(items) if "tuple" in value else items
 
 
 def _network_inputs(values: Any) -> List[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import posixpath
 import re
 import shutil
@@ -17,9 +18,9 @@ import docker
 from docker.models.containers import Container
 from docker.types import DeviceRequest
 
-from packager.evaluation.engines import containers, watch
+from packager.evaluation.engines import containers, docker_program, watch
 from packager.evaluation.engines.connection import connect, engine_errors
-from packager.evaluation.engines.model import Build
+from packager.evaluation.engines.model import Build, Program, Running
 from packager.evaluation.image.build import IMAGE_PREFIX, build_image, unpacked_size
 from packager.evaluation.image.credentials import credentials_for
 from packager.evaluation.image.recipe import recipe_for
@@ -202,6 +203,24 @@ class DockerEngine:
                 recording.environment_ended(seen[0], log)
 
         return look
+
+    def start(self, program: Program, seat: str | None = None) -> contextlib.AbstractContextManager[Running]:
+        with engine_errors():
+            limits = self._options(program.build.location)
+        return docker_program.started(self.client, program, seat, self.settings.variables, limits)
+
+    def memory(self) -> int:
+        with engine_errors():
+            return int(self.client.info()["MemTotal"])
+
+    def discard(self, build: Build) -> None:
+        with engine_errors(), contextlib.suppress(docker.errors.APIError):  # Another build may rest on a layer.
+            layers = self.client.images.get(build.location).history()
+            self.client.images.remove(build.location, noprune=True)
+            for above, layer in itertools.pairwise(layers):
+                if layer["Tags"] or re.search(r"\b(?:COPY|ADD) ", above["CreatedBy"]):
+                    break
+                self.client.images.remove(layer["Id"], noprune=True)
 
     def shell(self, build: Build) -> int:
         image, program = build.location, shutil.which("docker")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,14 +13,18 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from packager.evaluation.engines.model import Build
+import psutil
+
+from packager.evaluation.engines.model import Build, Ending, Program, Running
 from packager.evaluation.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
 from packager.evaluation.image.packages import pins_file
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.image.wheels import wheels_for
+from packager.evaluation.job import Job
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
 from packager.repo.snapshot import Snapshot
@@ -31,6 +36,7 @@ from packager.system.interrupts import uninterrupted
 # -I keeps the entry's own modules from being imported in place of ours, and so drops our own path too.
 _OWN_PATH = str(Path(__file__).parents[3])
 _WATCH = f"import sys; sys.path.append({_OWN_PATH!r}); import packager.evaluation.engines.watch_tree as w"
+_A_DAY = 86400
 
 
 class LocalEngine:
@@ -104,6 +110,37 @@ class LocalEngine:
             recording.environment_failure = f"It did not start: {error}"
             return lambda: None
         return lambda: recording.environment_ended(process.poll() or 0, log)
+
+    @contextlib.contextmanager
+    def start(self, program: Program, seat: str | None = None) -> Iterator[Running]:
+        kills = threading.Event()
+
+        def watch(events: bytes) -> None:
+            if re.search(rb'"kills": [1-9]', events):
+                kills.set()
+
+        with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder, contextlib.ExitStack() as stack:
+            for name, path in program.files.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, Path(folder, name))
+            script, *arguments = program.arguments
+            settings = replace(self.settings, command=("python", f"{folder}/{script}", *arguments))
+            job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.in_its_folder else ".", folder)
+            command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", job]
+            variables = {"PYTHONUNBUFFERED": "1", **settings.variables, "RLSUBMIT_SEAT": seat or folder}
+            process = stack.enter_context(_started(program.build, command, variables, watch, program.output))
+
+            def stop() -> Ending:
+                stack.close()
+                return Ending(process.returncode, kills.is_set())
+
+            yield Running(folder, lambda: process.poll() is None, stop)
+
+    def memory(self) -> int:
+        return psutil.virtual_memory().total
+
+    def discard(self, build: Build) -> None:
+        pass  # The environment holds only packages.
 
     def shell(self, build: Build) -> int:
         variables = {"TERM": os.environ.get("TERM", "dumb"), **_variables(build), **self.settings.variables}

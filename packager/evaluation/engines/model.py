@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -26,6 +27,33 @@ class Build:
     image: Image | None = None
 
 
+@dataclass(frozen=True)
+class Program:
+    """A Python script that is started in place of the entry point, under the engine's limits."""
+
+    build: Build
+    files: Mapping[str, Path]
+    """They are put in a folder of their own."""
+    arguments: Sequence[str]
+    """The first is the script among those files."""
+    output: Callable[[bytes], None]
+    in_its_folder: bool = False
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int
+    is_out_of_memory: bool
+
+
+@dataclass(frozen=True)
+class Running:
+    seat: str
+    """Names the folder that RLSUBMIT_SEAT leads to, for a second program to share. They share nothing else."""
+    is_alive: Callable[[], bool]
+    stop: Callable[[], Ending]
+
+
 class Engine(Protocol):
     name: str
     build_step: str
@@ -38,6 +66,15 @@ class Engine(Protocol):
 
     def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
         """Runs the entry point until it ends or the recording says to stop, calling `tick` meanwhile."""
+
+    def start(self, program: Program, seat: str | None = None) -> AbstractContextManager[Running]:
+        """It runs until the block ends. Given another's `seat`, it can only connect to a socket there."""
+
+    def memory(self) -> int:
+        """The bytes that its machine has."""
+
+    def discard(self, build: Build) -> None:
+        """Frees what holds the commit's files, and keeps the packages for the next build."""
 
     def shell(self, build: Build) -> int:
         """Opens a shell where the entry point would run, and returns its exit code."""

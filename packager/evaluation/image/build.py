@@ -12,13 +12,16 @@ import os
 import re
 import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 import docker
 
+from packager.evaluation.engines.connection import ENGINE_ERRORS
 from packager.evaluation.image.context import write_context, write_files
 from packager.evaluation.image.credentials import registry_header
 from packager.evaluation.image.recipe import Recipe
@@ -44,6 +47,15 @@ class _Order:
     settings: Settings
     log: Log
     progress: Callable[[str], None]
+    started: float = field(default_factory=time.monotonic)
+
+    def is_overdue(self) -> bool:
+        """Says so in the log."""
+        limit = self.settings.build_timeout
+        if limit is None or time.monotonic() < self.started + limit:
+            return False
+        self.log.write(f"\nThe build was stopped after {limit:g} s.\n".encode())
+        return True
 
     @property
     def arguments(self) -> dict[str, str]:
@@ -108,7 +120,7 @@ def _build(
         fix = f"Install docker-buildx and emulation for {settings.platform}, as Docker Desktop has, or give --platform."
         raise MachineError(message, fix)
     fix = f"Mend that step in {recipe.source or 'the image settings'}, then pack again."
-    raise SubmissionError(Finding("build-failed", recipe.source, message, fix))
+    raise SubmissionError(Finding("build-failed", recipe.source, message, fix), log=log.tail())
 
 
 def unpacked_size(client: docker.DockerClient, name: str) -> int:
@@ -142,10 +154,11 @@ def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | N
             rm=True,
             forcerm=True,
             decode=True,
+            timeout=order.settings.build_timeout,  # type: ignore[arg-type]
         ):
             text = item.get("stream") or item.get("error") or ""
             order.log.write(text.encode(errors="replace"))
-            if "error" in item:
+            if "error" in item or order.is_overdue():
                 return step
             if text.startswith("Step "):
                 step = " ".join(text.split())[:160]
@@ -155,6 +168,9 @@ def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | N
                 step = ""
     except docker.errors.APIError as error:  # A Dockerfile that does not parse.
         order.log.write(str(error.explanation).encode())
+    except ENGINE_ERRORS:
+        if not order.is_overdue():
+            raise
     return step or None
 
 
@@ -190,7 +206,9 @@ def _with_buildkit(program: str, order: _Order, folder: Path | None) -> str | No
         stderr=subprocess.STDOUT,
     ) as process:
         assert process.stdout
-        output = process.stdout
+        output, alarm = process.stdout, threading.Timer(order.settings.build_timeout or 0, process.terminate)
+        if order.settings.build_timeout:
+            alarm.start()
         try:
             for line in iter(lambda: output.readline(2**16), b""):
                 order.log.write(line)
@@ -200,7 +218,8 @@ def _with_buildkit(program: str, order: _Order, folder: Path | None) -> str | No
                     order.progress(f"build: {step}")
             process.wait()
         finally:
+            alarm.cancel()
             process.terminate()
-    if process.returncode < 0:
+    if process.returncode and not order.is_overdue() and process.returncode < 0:
         raise MachineError("The docker program was killed before the build had finished.", "Run the command again.")
     return step if process.returncode else None

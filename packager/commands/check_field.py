@@ -1,0 +1,79 @@
+"""`check --repos`: many entries at once."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from packager.archive.models import models_in
+from packager.archive.reading import list_archive, unpack
+from packager.archive.rules import judge_listing, judge_size
+from packager.repo.git import without_passwords
+from packager.results.findings import regrade
+from packager.results.outcome import Outcome
+from packager.scoring.field import judge_folder
+from packager.settings import Settings, load_settings
+from packager.submission.archives import settings_for_file
+from packager.submission.fetching import fetch_lfs_content, find_submitted, is_url
+from packager.submission.opening import CheckOptions, check_step, open_submission, settings_in
+
+
+def check_each(
+    template: Outcome, names: Sequence[str], options: CheckOptions, ref: str | None, challenge: str | None
+) -> list[Outcome]:
+    """Without a `ref`, each one's newest submission tag is judged."""
+    shared = settings_in(options.settings, options.flags) if options.settings else load_settings(None, options.flags)
+    shared = replace(shared, required_challenge=challenge or shared.required_challenge)
+
+    def check_one(name: str) -> Outcome:
+        outcome = Outcome(template.command, without_passwords(name), template.strict, one_of_many=True)
+        try:
+            with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
+                if Path(name).is_file():
+                    _check_archive(outcome, Path(name), options, shared, Path(scratch))
+                else:
+                    _check_repository(outcome, name, ref, options, shared, Path(scratch))
+        except Exception as error:
+            outcome.fail(error)
+        template.progress(f"check: {outcome.subject}")
+        return outcome
+
+    with ThreadPoolExecutor(min(16, 2 * (os.cpu_count() or 1))) as pool:
+        return list(pool.map(check_one, names))
+
+
+def _check_repository(
+    outcome: Outcome, name: str, ref: str | None, options: CheckOptions, shared: Settings, scratch: Path
+) -> None:
+    found = find_submitted(name, ref, shared.tag_prefix, scratch, with_history=True)
+    submission = open_submission(outcome, found.repository, replace(options, ref=found.ref, staged=False))
+    submission.settings = replace(submission.settings, required_challenge=shared.required_challenge)
+    snapshot = submission.snapshot
+    if is_url(name):
+        fetch_lfs_content(snapshot, scratch)
+        submission.is_fetched = True
+    check_step(outcome, submission, found.commit[:12])
+    outcome.figures.commit, outcome.figures.ref = found.commit, found.ref
+    paths = [path for one in submission.needed if one.is_sure for path in one.paths_of(one.chosen)]
+    pointers = [snapshot.pointers[path] for path in paths if path in snapshot.pointers]
+    are_here = all(snapshot.object_state(one) == "present" for one in pointers) and not {*paths} & {*snapshot.unknown}
+    outcome.figures.weights_read = bool(paths) and are_here
+
+
+def _check_archive(outcome: Outcome, path: Path, options: CheckOptions, shared: Settings, scratch: Path) -> None:
+    listing = list_archive(path)
+    unpack(listing, scratch)
+    if shared.contest_environment:
+        found = [*judge_size(listing, shared), *judge_folder(scratch, shared)]
+        outcome.add(*regrade(found, shared.rules))
+    else:
+        outcome.add(
+            *regrade(judge_listing(listing, settings_for_file(path, options.settings, options.flags)), shared.rules)
+        )
+    models = list(models_in(scratch))
+    outcome.add(*regrade((finding for model in models for finding in model.findings), shared.rules))
+    outcome.figures.weights_read = bool(models)

@@ -1,0 +1,101 @@
+"""What crosses between an entry and the referee."""
+
+import json
+import pickle
+import socket
+import struct
+import time
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from packager.scaffold.runtime import runtime_source
+from packager.text.templating import RUNTIME_PARTS
+
+
+@pytest.fixture(scope="module")
+def referee():
+    names = {"__name__": "referee", "__file__": "referee.py"}
+    exec(runtime_source([RUNTIME_PARTS / "referee.py"], base=()), names)
+    return names
+
+
+@pytest.fixture
+def ends(referee):
+    one, other = socket.socketpair()
+    with one, other:
+        yield referee["_Wire"](one, 2**20), referee["_Wire"](other, 2**20)
+
+
+def test_an_observation_arrives_as_it_was(ends):
+    screen = np.arange(24, dtype="u1").reshape(2, 3, 4).T
+    ends[0].send(observation={"screen": screen, 3: (np.float32(0.1), [None, "a", True])})
+    found = ends[1].receive()["observation"]
+    assert found[3] == (np.float32(0.1), [None, "a", True]) and type(found[3][0]) is np.float32
+    assert found["screen"].dtype == "u1" and found["screen"].flags.writeable and (found["screen"] == screen).all()
+
+
+def framed(fields, arrays=b""):
+    text = json.dumps(fields).encode()
+    return struct.pack("<II", len(text), len(arrays)) + text + arrays
+
+
+EIGHT = {"dtype": "u1", "shape": [8], "data": [0, 8]}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pickle.dumps(np.int64(1)),
+        struct.pack("<II", 2**31, 0),
+        framed({"action": {**EIGHT, "dtype": "O", "shape": [1]}}, bytes(8)),
+        framed({"action": {**EIGHT, "shape": [2**40]}}, bytes(8)),
+        framed({"action": {"list": [EIGHT, EIGHT]}}, bytes(8)),
+    ],
+    ids=["a pickle", "enormous", "objects", "a false shape", "the same bytes twice"],
+)
+def test_anything_else_is_refused(ends, data):
+    ends[0].connection.sendall(data)
+    with pytest.raises((ValueError, TypeError)):
+        ends[1].receive()
+
+
+def test_half_a_message_does_not_stop_the_clock(ends):
+    ends[0].connection.sendall(framed({"action": 1})[:-1])
+    ends[1].deadline = time.perf_counter() + 0.05
+    with pytest.raises(TimeoutError):
+        ends[1].receive()
+
+
+BOX, THREE = spaces.Box(-1, 1, (2,)), spaces.Discrete(3)
+
+
+@pytest.mark.parametrize(
+    ("space", "action", "taken"),
+    [
+        (THREE, np.array([2]), 2),
+        (THREE, 1.0, 1),
+        (BOX, [5, -0.5], np.array([1, -0.5], "f4")),
+        (spaces.MultiBinary(2), [True, False], np.array([1, 0], "i1")),
+        (spaces.Dict(a=spaces.Tuple([THREE, THREE])), {"a": [np.int8(1), 2]}, {"a": (1, 2)}),
+        (None, "anything", "anything"),
+    ],
+)
+def test_an_action_is_given_the_form_of_its_space(referee, space, action, taken):
+    assert repr(referee["_legal"](action, space)) == repr(taken)
+
+
+@pytest.mark.parametrize(
+    ("space", "action"),
+    [
+        *((THREE, action) for action in (3, -1, 0.5, "1", None, [0, 1], 2**70)),
+        *((BOX, action) for action in ([0], [np.nan, 0], [np.inf, 0])),
+        (spaces.MultiBinary(2), [256, 1]),
+        (spaces.Tuple([THREE]), [1, 1]),
+        (spaces.Dict(a=THREE), {"a": 1, "b": 1}),
+    ],
+)
+def test_an_action_outside_its_space(referee, space, action):
+    with pytest.raises((ValueError, KeyError)):
+        referee["_legal"](action, space)
