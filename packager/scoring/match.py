@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 import secrets
 import threading
 import time
@@ -124,7 +125,7 @@ def _why_it_failed(contest: Contest, judge: Running, log: Log) -> str:
         return f"It needs more than {format_size(contest.settings.referee_memory)}. Raise contest.memory."
     if not was_alive and ending.code in _STOPPED_FROM_OUTSIDE:
         raise MachineError("The referee was stopped from outside.", "Run the command again.")
-    return "It hangs." if was_alive else log.last_lines(6)
+    return "It hangs." if was_alive else re.sub(r" *File \"<frozen .*\n", "", log.last_lines(6))
 
 
 def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left: bool, log: Log) -> Played:

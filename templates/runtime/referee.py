@@ -36,7 +36,8 @@ class _Referee:
     def __init__(self, contest: Dict[str, Any]) -> None:
         self.contest = contest
         self.returns: List[float] = []
-        self.steps, self.spent, self.slowest, self.began = 0, 0.0, 0.0, 0.0
+        self.steps = self.earlier_steps = 0
+        self.spent = self.slowest = self.began = 0.0
         module, _, function = contest["environment"].partition(":")
         if re.fullmatch(r"[\w.]+:\w+", contest["environment"]):
             self.environment = getattr(importlib.import_module(module), function)()
@@ -82,14 +83,14 @@ class _Referee:
             self.wire.send(observation=observation, is_first=is_first, **masks)
             answer = self.heard()
         except socket.timeout:
-            waited = f"it gave no action in {time.perf_counter() - started:.1f} s"
-            used_up = f"its {self.contest['timeout']:g} s for all episodes were used up"
+            waited = f"It gave no action in {time.perf_counter() - started:.1f} s"
+            used_up = f"Its {self.contest['timeout']:g} s for all episodes were used up"
             raise _Fault("timed-out", self.at(used_up if left < limit + _GRACE_SECONDS else waited)) from None
         except ConnectionError:
-            raise _Fault("agent-crashed", self.at("it ended without a word")) from None
+            raise _Fault("agent-crashed", self.at("It ended without a word")) from None
         seconds = time.perf_counter() - started
         if seconds > limit:
-            raise _Fault("slow-action", self.at(f"it took {seconds:.2f} s, and the limit is {limit:g} s"))
+            raise _Fault("slow-action", self.at(f"It took {seconds:.2f} s, and the limit is {limit:g} s"))
         self.spent, self.slowest = self.spent + seconds, max(self.slowest, seconds if self.steps else 0)
         self.steps, self.began = self.steps + 1, self.began or time.perf_counter()
         return answer
@@ -105,11 +106,11 @@ class _Referee:
         except (OSError, _Fault):
             raise
         except Exception as error:
-            shown = repr(answer["action"])[:100] if "action" in answer else "its answer"
+            shown = repr(answer["action"])[:100] if "action" in answer else "Its answer"
             raise _Fault("invalid-action", self.at(f"{shown} is no action: {str(error)[:300]}")) from None
 
     def at(self, what: str) -> str:
-        return f"In episode {len(self.returns) + 1}, at its action {self.steps + 1} in all: {what}"
+        return f"{what} (episode {len(self.returns) + 1}, step {self.steps - self.earlier_steps + 1})"
 
     def play(self, seed: int) -> None:
         observation, total, is_first = self.reset(seed), 0.0, True
@@ -123,6 +124,7 @@ class _Referee:
         if not math.isfinite(total):
             raise ValueError(f"The return of episode {len(self.returns) + 1} is {total}.")
         self.returns.append(total)
+        self.earlier_steps = self.steps
 
 
 def _referee() -> None:

@@ -56,7 +56,7 @@ def test_they_are_ranked_by_the_referee_alone(field):
         rows = {os.path.basename(row["entry"]): row for row in csv.DictReader(file)}
     assert float(rows["weak"]["low"]) < float(rows["weak"]["mean"]) < float(rows["weak"]["high"])
     assert "ZeroDivisionError" in (out / rows["crashing"]["log"]).read_text()
-    assert "In episode 2, at its action 25" in rows["crashing"]["message"]
+    assert "(episode 2, step 5)" in rows["crashing"]["message"]
     assert not [path for path in out.rglob("*") if path.is_file() and str(SEEDS[0]) in path.read_text()]
 
 
