@@ -67,6 +67,10 @@ class ArenaEvents:
     def matches(self) -> list[Game]:
         return [game for game in self.games if game.seat is not None]
 
+    @property
+    def so_far(self) -> str:
+        return f" game {len(self.games) + 1}" if self.games else ""
+
     def _on_game(self, event: Event) -> None:
         self.games.append(msgspec.convert(event, Game))
 

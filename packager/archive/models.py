@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packager.archive.reading import Listing
 from packager.archive.vendoring import VENDOR
 from packager.checkpoint import alter
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration
 from packager.checkpoint.verify import verify
+from packager.repo.pointer import looks_like_pointer
 from packager.results.findings import Finding
 from packager.system.paths import join
+from packager.system.portable import encode_name
 from packager.trainers import formats, recognise, weights
 
+_LEAST_BYTES = 1000
+_NO_DATA = (".py", ".md", ".log", ".toml")
 _OF_LIBRARIES = (".dist-info", ".egg-info")
 
 
@@ -55,9 +61,28 @@ def models_in(root: Path) -> Iterator[Model]:
         with contextlib.suppress(Damaged, Unavailable):
             for kind, iteration, manifest in _saves(folder):
                 files = {path / name for name in iteration.weights}
-                if files - taken and not iteration.missing:
+                if files - taken and not iteration.missing and not any(map(_lists_paths, files)):
                     taken |= {path / name for name in iteration.files}
                     yield Model(place, folder, kind, iteration, manifest, verify(folder, kind, iteration))
+
+
+def _lists_paths(path: Path) -> bool:
+    """Python's own .pth files are short texts. So is an LFS pointer, which is a model that is missing."""
+    is_short = path.suffix == ".pth" and 0 < path.stat().st_size < _LEAST_BYTES
+    return is_short and path.read_bytes().isascii() and not looks_like_pointer(path.read_bytes())
+
+
+def named_data(listing: Listing) -> list[str]:
+    """Files that main.py or a neighbour names, and that may be weights of no known format."""
+    code = b"\n".join(source for name, source in listing.sources.items() if "/" not in name)
+    return [
+        name
+        for name, size in listing.sizes.items()
+        if size >= _LEAST_BYTES
+        and not name.endswith(_NO_DATA)
+        and not name.startswith(f"{VENDOR}/")
+        and re.search(rb"""["'/]%s["']""" % re.escape(encode_name(name.rpartition("/")[2])), code)
+    ]
 
 
 def _folders(path: Path) -> Iterator[Path]:

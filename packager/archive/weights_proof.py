@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from packager.archive.games import Replay, remedy_for
+from packager.archive.loader_rules import FIND_THE_FOLDER
 from packager.archive.models import Model
 from packager.checkpoint import alter
 from packager.evaluation.judges.likeness import BEYOND_CHANCE, oddness, share_changed
@@ -32,9 +33,6 @@ class Replayer:
 
 
 def judge_weights(models: list[Model], calls: list[dict[str, Any]], replayer: Replayer) -> Iterator[Verdict]:
-    if not models:
-        yield NotChecked("the weights", "the archive has none of a known format, as a heuristic bot need not")
-        return
     if len(models) > _MOST_MODELS:
         yield NotChecked(
             listing(model.name for model in models[_MOST_MODELS:]), f"only {_MOST_MODELS} models are tried"
@@ -51,6 +49,23 @@ def judge_weights(models: list[Model], calls: list[dict[str, Any]], replayer: Re
     for verdict in verdicts:
         severity: Severity = "warning" if is_spare else "error"
         yield replace(verdict, severity=severity) if isinstance(verdict, Finding) else verdict
+
+
+def judge_other_data(names: list[str], calls: list[dict[str, Any]], replayer: Replayer) -> Iterator[Verdict]:
+    """For an archive without a known model. A file was never read if nothing changes when it holds nonsense."""
+    yield NotChecked("the weights", "the archive has none of a known format, as a heuristic bot need not")
+    if not names:
+        return
+    first, again = replayer.replay(calls, {}, [0, 0], True)
+    (replayer.scratch / "nonsense").write_bytes(b"\xff")
+    (without,) = replayer.replay(calls, dict.fromkeys(names, replayer.scratch / "nonsense"), [0], True)
+    is_same = not (_changed(first, without) and _stands_out(without.answers, (first, again)))
+    if is_same and len(without.answers) == len(first.answers) and without.caught == first.caught:
+        signs = ("__file__", *(name.rpartition("/")[2] for name in names))
+        severity: Severity = "error" if any(sign in text for sign in signs for text in first.caught) else "warning"
+        message = f"Its code names {listing(names)}, and it plays no differently without.{_hidden(first)}"
+        fix = remedy_for("\n".join(first.caught), replayer.files, f"Check the path. {FIND_THE_FOLDER}")
+        yield Finding("policy-not-used", names[0], message, fix, severity)
 
 
 def _changed(one: Replay, other: Replay) -> float:

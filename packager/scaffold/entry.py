@@ -67,6 +67,7 @@ def plan_entry(
         profile=settings.profile,
         checkpoints=[placement.folder],
         memory=f"{settings.memory / GB:.3g}GB",
+        timeout=f"{settings.timeout:g}",
         gpu=options.gpu,
         versions=stack.recorded,
     )

@@ -34,6 +34,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "max_archive": 100 * MIB,
         "memory": int(6.5 * GIB),
         "cpus": 1.6,
+        "timeout": 4 * 3600,  # Each game has its own clocks, and a seat that searches may use all that they allow.
         "default_python": "3.11",
         # Measured from inside validation episodes in 2026: shMotaharpour/Chista, KaggleProbes. Gymnasium is what
         # kaggle-environments 1.33.2 requires. TensorFlow and ONNX are in Kaggle/docker-python, at versions not known.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,9 @@ from typing import Any
 from packager.archive.bench import Bench, open_bench
 from packager.archive.games import ArenaEvents, Replay, figures_of, judge_seats
 from packager.archive.loader_rules import MAIN
-from packager.archive.models import models_in
+from packager.archive.models import models_in, named_data
 from packager.archive.reading import Listing, is_archive_name, list_archive, unpack
-from packager.archive.weights_proof import Replayer, Verdict, judge_weights
+from packager.archive.weights_proof import Replayer, Verdict, judge_other_data, judge_weights
 from packager.evaluation.job import Job
 from packager.evaluation.judges.behaviour import BEHAVIOUR_FIX, first_problem
 from packager.evaluation.judges.diagnosis import last_exception
@@ -27,7 +28,7 @@ from packager.settings import Settings
 from packager.text.phrases import count, duration, suggestion
 from packager.text.sizes import format_size
 
-_REPLAYED_CALLS = 150
+_FEWEST_REPLAYED, _MOST_REPLAYED, _REPLAY_SECONDS = 30, 150, 30
 _LOADING_SECONDS = 120
 
 
@@ -43,7 +44,7 @@ class _Arena:
     ) -> tuple[Recording, ArenaEvents]:
         events, files = ArenaEvents(), {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}}
         job = Job(1, self.settings.timeout, {"arena": {**orders, "memory": self.settings.memory}}, files=files)
-        recording = self.bench.play(job, events, lambda: self.outcome.progress(f"smoke: {purpose}"))
+        recording = self.bench.play(job, events, lambda: self.outcome.progress(f"smoke: {purpose}{events.so_far}"))
         if recording.timed_out:
             over = count(len(events.games), "game")
             message = f"It was still {purpose} after {self.settings.timeout:g} s, with {over} over."
@@ -100,15 +101,25 @@ def try_on_kaggle(
             raise UsageError(f"There is no {events.unknown['what']} {name}.", suggestion(name, events.unknown["known"]))
         verdicts: list[Verdict] = [*_reported(recording), *judge_seats(events, listing.sizes.keys())]
         del verdicts[1:]  # The others follow from the first.
-        calls = [call for seat in reversed(events.our_seats) for call in seat.calls][:_REPLAYED_CALLS]
-        if not verdicts:
-            verdicts += judge_weights(models, calls, Replayer(arena.replay, listing.sizes.keys(), scratch))
+        calls, replayer = _to_replay(events), Replayer(arena.replay, listing.sizes.keys(), scratch)
+        if not verdicts and models:
+            verdicts += judge_weights(models, calls, replayer)
+        elif not verdicts:
+            verdicts += judge_other_data(named_data(listing), calls, replayer)
         if not any(isinstance(verdict, Finding) for verdict in verdicts):
             verdicts += _beside_the_reference(arena, reference, calls[0]["configuration"])
         step.figure = f"{engine_name}: {count(len(events.games), 'game')} of {settings.game}, the first against itself"
     outcome.add(*regrade((one for one in verdicts if not isinstance(one, Step)), settings.rules))
     outcome.steps += [one for one in verdicts if isinstance(one, Step)]
-    _show(outcome, settings, recording, events, engine_name, is_proved=bool(models) and outcome.ok)
+    is_proved = outcome.ok and any(isinstance(one, Step) and one.name == "shuffle" for one in verdicts)
+    _show(outcome, settings, recording, events, engine_name, is_proved=is_proved)
+
+
+def _to_replay(events: ArenaEvents) -> list[dict[str, Any]]:
+    """Fewer of an agent that searches for as long as it may."""
+    calls = [call for seat in reversed(events.our_seats) for call in seat.calls]
+    pace = statistics.median([call["seconds"] for call in calls] or [1])
+    return calls[: min(_MOST_REPLAYED, max(_FEWEST_REPLAYED, int(_REPLAY_SECONDS / pace)))]
 
 
 def _unpacked(listing: Listing, settings: Settings, scratch: Path) -> list[Path]:

@@ -41,7 +41,7 @@ class _Contestant:
         if "action" not in self.last:
             raise RuntimeError("The seat gave no action.")
         if len(self.calls) < _MOST_CALLS:
-            self.calls.append(dict(call, numbers=self.last["numbers"]))
+            self.calls.append(dict(call, seconds=self.seconds[-1]))
         return self.last["action"]
 
     def figures(self, seat: int, game: Any) -> Dict[str, Any]:

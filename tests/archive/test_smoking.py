@@ -1,5 +1,6 @@
 """`smoke FILE`, on archives that rlsubmit did not make."""
 
+import numpy as np
 import pytest
 
 from tests.support import pytorch
@@ -61,6 +62,21 @@ def test_a_dead_model_behind_a_catch_all_which_kaggle_takes(path, fallback, caus
     result = smoke(with_model(path, fallback))
     assert result.errors == {"policy-not-used"} and cause in result.out
     assert not played_by_kaggle(pytorch.python().path, "submission.tar.gz")["failed"]
+
+
+@pytest.mark.parametrize(
+    ("path", "severities"),
+    [
+        ('HERE + "/w.bin"', []),
+        ('"w.bin"', ["error"]),
+        ('"w.bin" if os.path.exists("w.bin") else "/dev/null"', ["warning"]),
+    ],
+)
+def test_weights_of_no_known_format_that_are_never_read(path, severities):
+    source = with_model(path)["main.py"].replace(f'np.load({path})["kernel"]', f"np.fromfile({path}).reshape(42, 7)")
+    files = {"main.py": source, "w.bin": np.random.default_rng(0).normal(size=(42, 7)).tobytes()}
+    result = smoke({**files, "distutils-precedence.pth": "import os\n", "._old.pt": b"\0\5\26\7"})
+    assert [finding["severity"] for finding in result.json["findings"]] == severities
 
 
 # The rows of the loader's table that reading alone does not settle.
