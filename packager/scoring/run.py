@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import tempfile
 import threading
 from collections import defaultdict
@@ -92,6 +93,7 @@ class Run:
             result = Result("machine-failed", "No machine could play it.")
             return Played(result, for_the_organiser=f"{known.message} {known.fix}")
         self.played.add(entry.identity)
+        gc.collect()  # The command line seldom does, and Docker's clients hold their sockets in cycles.
         if played.result.status not in NOT_THE_ENTRYS:
             self.store.keep(entry.identity, played)
         return played

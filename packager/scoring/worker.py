@@ -23,6 +23,8 @@ from packager.system.paths import write_atomically
 from packager.text.templating import render
 
 _PYTHON = "3.11"
+_ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+"""Idle threads of the referee would spin, on the processors that the entry is timed on."""
 _ONE_BUILDS_THE_REFEREE = threading.Lock()
 
 
@@ -63,7 +65,7 @@ def _referee(contest: Contest, tree: Path, tick: Callable[[], None]) -> Side:
     given = contest.settings
     settings = Settings(
         memory=given.referee_memory,
-        variables=given.environment_variables,
+        variables={**_ONE_THREAD, **given.environment_variables},
         platform=given.platform,
         build_network=given.build_network,
         wheels=given.wheels,

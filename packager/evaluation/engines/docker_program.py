@@ -36,8 +36,9 @@ def started(
             healthcheck={"test": ["NONE"]},
             **limits,
         ) as container:
-            containers.put_folder(container, _FOLDER, {})
-            containers.put_files(container, _FOLDER, program.files)
+            containers.put_files(
+                container, "/", {f"{_FOLDER[1:]}/{name}": path for name, path in program.files.items()}
+            )
             volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
             try:
                 pump = containers.start(container, program.output, program.output)
