@@ -85,6 +85,9 @@ class _Experiment:
             return open(_gin_path(path))
 
         gin.config.register_file_reader(read, lambda path: os.path.isfile(_gin_path(path)))
+        # Gin's reader of packages raises on a plain folder that is on Python's path, so ours must come before it.
+        readers = getattr(gin.config, "_FILE_READERS", [])
+        readers[1:] = readers[1:][-1:] + readers[1:-1]
         self.module.load_gin_configs([_gin_path(path) for path in files], [])
 
     def factory(self) -> Callable[..., Any]:
