@@ -77,6 +77,31 @@ def test_a_lean_sb3_agent_plays_where_there_is_no_torch(tmp_path, bare_kaggle):
     assert not played["failed"] and not played["has_torch"]
 
 
+BALANCING = """
+import numpy as np
+import rlsubmit_eval
+
+def load(folder):
+    agent = rlsubmit_eval.load_agent(folder)
+
+    def act(observation):
+        free = [column for column in range(7) if not observation.board[column]]
+        leaning = (np.reshape(observation.board, (6, 7)).sum(0) - 2)[[0, 1, 5, 6]] * [0.1, -0.1, 0.02, -0.1]
+        return free[-int(agent(leaning))]
+
+    return act
+"""
+
+
+@pytest.mark.matrix
+def test_a_lean_dopamine_agent_too(tmp_path, bare_kaggle, jax_cartpole):
+    write(tmp_path, {"mine.py": BALANCING})
+    flags = ["--gin", jax_cartpole.gin, "--environment", "connectx", "--policy", "mine:load", "--lean"]
+    passing("init", jax_cartpole.run, *flags, *KAGGLE)
+    assert passing("pack", jax_cartpole.run, "-C", "entry").json["smoke"]["restored"]
+    assert not played_by_kaggle(bare_kaggle, "entry/submission.tar.gz")["failed"]
+
+
 GEESE = """
 import os
 import numpy as np
@@ -181,6 +206,15 @@ def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
     assert "vendor/yaml/__init__.py" in names_in(linear / "submission.tar.gz")
 
 
+def test_a_pure_python_package_is_carried_unasked(tmp_path, bare_kaggle):
+    write(tmp_path, {"mine.py": "import tqdm\n" + LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
+    flags = ["--environment", "connectx", "--policy", "mine:load", "--python", pytorch.python().path]
+    passing("init", "model.npz", *flags, *KAGGLE)
+    passing("pack", "model.npz", "-C", "entry", "--episodes", 2)
+    assert "vendor/tqdm/__init__.py" in names_in("entry/submission.tar.gz")
+    assert not played_by_kaggle(bare_kaggle, "entry/submission.tar.gz")["failed"]
+
+
 def test_what_pack_refuses(linear, tmp_path):
     write(linear, {"submission.tar.gz": "her own"})
     for flags, words in [([], "did not make it"), (["--push"], "never uploads"), (["--archive", "a.zip"], ".tar.gz")]:
@@ -224,3 +258,15 @@ def test_codabench(tmp_path):
 
     commit(tmp_path / "entry", {"rlsubmit.toml": settings.replace("[archive]\n", '[archive]\nexclude = ["mine.py"]\n')})
     assert "No module named 'mine'" in cli("pack", "model.npz", "-C", "entry").finding("agent-crashed")["message"]
+
+
+@pytest.mark.matrix
+def test_dopamine_on_codabench_and_that_zip_in_a_field(tmp_path, tf_cartpole):
+    write(tmp_path, {"submission.py": SUBMISSION})
+    flags = ["--gin", tf_cartpole.gin, "--profile", "codabench", "--function", "submission:make_agent"]
+    passing("init", tf_cartpole.run, *flags, "-C", "entry")
+    passing("pack", tf_cartpole.run, "-C", "entry", "--min-return", 150)
+    contest = '[contest]\nenvironment = "CartPole-v1"\nseeds = [1, 2]\nmax_steps = 100\n[evaluation]\nmemory = "2GB"\n'
+    write(tmp_path, {"contest.toml": contest})
+    result = passing("score", "entry/submission.zip", "--settings", "contest.toml", "--out", "out")
+    assert result.json["leaderboard"][0]["returns"] == [100, 100]
