@@ -61,10 +61,7 @@ def _missing(submission: Submission, folder: str) -> Finding:
     if on_disk:
         names = list(on_disk[1][-1].files)
     elif others := [path for path in submission.snapshot.containing(*_OTHER_WEIGHTS) if path.endswith(_OTHER_WEIGHTS)]:
-        message = (
-            f"{folder}/ holds nothing that rlsubmit packed.{_ignored_by(submission, [join(folder, n) for n in names])}"
-        )
-        message += f" These may be weights: {listing(others)}."
+        message = f"{folder}/ holds nothing that rlsubmit packed. These may be weights: {listing(others)}."
         fix = f"Pack the run, or the one of those that plays: {repository.printed_rlsubmit('pack', 'RUN')}"
         return Finding("checkpoint-missing", others[0], message, fix)
     message = "No checkpoint is committed." + _ignored_by(submission, [join(folder, name) for name in names])
