@@ -155,9 +155,9 @@ def test_pointers_in_place_of_weights(run):
 
 
 def test_unknown_format_lists_what_is_there_and_what_is_supported(tmp_path):
-    write(tmp_path / "run", {"model.pt": "x", "search.index": "x"})
+    write(tmp_path / "run", {"model.dat": "x", "search.index": "x"})
     message = cli("inspect", "run").finding("checkpoint-missing")["message"]
-    assert "model.pt" in message and "tf-agents" in message and "rl-coach" in message
+    assert "model.dat" in message and "tf-agents" in message and "rl-coach" in message
 
 
 @pytest.mark.parametrize("foreign", ["notes.txt", "sub/folder/x", "ckpt.3"])
