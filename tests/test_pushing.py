@@ -141,6 +141,13 @@ class TestWithAServer:
         assert not passing("check", "-C", tagged, "--remote", "aicrowd").unchecked
         assert_clone_is_whole(url, tagged)
 
+    def test_an_organiser_gets_the_weights_from_the_url(self, tagged, url):
+        git(tagged, "push", "-q", "--no-verify", "aicrowd", TAG)
+        assert cli("check", "--repos", url).errors == {"lfs-object-missing"}
+        passing("push", "-C", tagged)
+        result = passing("check", "--repos", url)
+        assert result.json["repositories"][0]["weights_read"] and gitea.PASSWORD not in repr(result)
+
     def test_a_credential_helper_and_the_download_fallback(self, tagged, url, tmp_path):
         plain = url.replace(f"{gitea.USER}:{gitea.PASSWORD}@", "")
         write(tmp_path, {"credentials": url + "\n"})

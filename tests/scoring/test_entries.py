@@ -81,6 +81,16 @@ def test_the_image_that_an_entry_rests_on_is_not_removed_with_it(contest, traine
     assert statuses(score("entry")) == {"entry": "no-policy"} and engine.images.list(base)
 
 
+def test_the_legal_actions_reach_a_policy_that_takes_them(contest, trained, tmp_path):
+    masks = "Game.action_masks = lambda game: game.numbers[:2] == game.numbers[:2].max()\n"
+    write(tmp_path, {"contest/game.py": (TRAINERS / "game.py").read_text() + masks})
+    enter(trained, tmp_path / "without")
+    masked = "def load(folder):\n    return lambda observation, action_masks: action_masks.argmax()\n"
+    enter(trained, tmp_path / "with", files={"mine.py": masked})
+    board = score("with", "without", flags=["--engine", "local"]).json["leaderboard"]
+    assert [row["mean"] for row in board] == [20, 20]
+
+
 def test_what_is_refused_unplayed(trained, tmp_path):
     write_contest(tmp_path, CONTEST.replace("[contest]", '[contest]\nchallenge_id = "tiny"'))
     enter(trained, tmp_path / "wrong-challenge", files={"aicrowd.json": '{"challenge_id": "other"}'})
