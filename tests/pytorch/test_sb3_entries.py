@@ -96,6 +96,7 @@ def test_a_forgotten_frame_stack_and_code_of_another_python(packed, tmp_path):
     assert result.errors == {"spec-mismatch", "version-drift"} and "policy.frame_stack" in result.out
 
 
+@pytest.mark.matrix
 def test_the_zoos_wrappers_and_frame_stack(tmp_path):
     run = pytorch.zoo_pendulum()
     init_and_pack(run, tmp_path / "entry")
