@@ -7,6 +7,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from packager.evaluation.engines import open_engine
@@ -23,8 +24,8 @@ from packager.system.paths import write_atomically
 from packager.text.templating import render
 
 _PYTHON = "3.11"
-_ONE_THREAD = {"OMP_NUM_THREADS": "1"}
-"""Idle threads of the referee would spin, on the processors that the entry is timed on."""
+_THREADS = "OMP_NUM_THREADS"
+"""NumPy and torch otherwise start one for each of the host's cores, and those spin while entries are being timed."""
 _ONE_BUILDS_THE_REFEREE = threading.Lock()
 
 
@@ -45,7 +46,9 @@ def score_parcel(contest: Contest, identity: str, parcel: Path | bytes, tick: Ca
 
 
 def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Played:
-    engine = open_engine(contest.settings.engine, contest.settings)
+    given = contest.settings
+    variables = {_THREADS: str(max(1, int(given.cpus or 1))), **given.variables}
+    engine = open_engine(given.engine, replace(given, variables=variables))
     try:
         build = engine.build(snapshot_of(tree, identity), tree, lambda _: tick())
     except SubmissionError as error:
@@ -65,7 +68,7 @@ def _referee(contest: Contest, tree: Path, tick: Callable[[], None]) -> Side:
     given = contest.settings
     settings = Settings(
         memory=given.referee_memory,
-        variables={**_ONE_THREAD, **given.environment_variables},
+        variables={_THREADS: "1", **given.environment_variables},
         platform=given.platform,
         build_network=given.build_network,
         wheels=given.wheels,

@@ -91,6 +91,16 @@ def test_the_legal_actions_reach_a_policy_that_takes_them(contest, trained, tmp_
     assert [row["mean"] for row in board] == [20, 20]
 
 
+@pytest.mark.parametrize(
+    ("setting", "threads"), [("", 1), ("cpus = 2.5", 2), ('variables = {OMP_NUM_THREADS = "7"}', 7)]
+)
+def test_an_entrys_threads_follow_its_share_of_the_machine(trained, tmp_path, setting, threads):
+    write_contest(tmp_path, CONTEST + setting)
+    enter(trained, tmp_path / "entry", "sys.exit('threads: ' + os.environ['OMP_NUM_THREADS'])")
+    (row,) = score("entry", flags=["--engine", "local"]).json["leaderboard"]
+    assert f"threads: {threads}" in row["message"]
+
+
 def test_what_is_refused_unplayed(trained, tmp_path):
     write_contest(tmp_path, CONTEST.replace("[contest]", '[contest]\nchallenge_id = "tiny"'))
     enter(trained, tmp_path / "wrong-challenge", files={"aicrowd.json": '{"challenge_id": "other"}'})
