@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import time
 import uuid
@@ -26,6 +27,7 @@ from packager.settings import load_settings
 from packager.text.phrases import count
 
 RESOURCE = "memory"
+_SECONDS_TO_CONNECT = 10
 _SECONDS_WITHOUT_WORKERS = 300
 _MEND = "Mend the workers, and run the command again."
 
@@ -73,13 +75,21 @@ def _play(contest: Contest, identity: str, parcel: bytes) -> Played | tuple[str,
         return distributed.get_worker().address, known.exit_code, known.message, known.fix
 
 
+async def _knock(address: str) -> None:
+    """A `Client` that could not connect holds up the program's end, and then prints a traceback."""
+    secured = distributed.Security().get_connection_args("client")
+    connection = await distributed.connect(address, _SECONDS_TO_CONNECT, **secured)
+    await connection.close()
+
+
 class Cluster:
     def __init__(self, contest: Contest, address: str, jobs: int | None) -> None:
         self.contest = contest
         warnings.filterwarnings("ignore", "Sending large graph")  # That is the entry, as no disk is shared.
         try:
-            self.client: Any = distributed.Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
+            asyncio.run(_knock(address))
+            self.client: Any = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
             fix = "Give the address that `dask scheduler` prints. For tls://, set Dask's certificates in its settings."
             raise MachineError(f"No Dask scheduler answers at {address}: {str(error)[:200]}", fix) from None
         try:

@@ -1,7 +1,9 @@
 """The kinds of entries, their failures, and the organiser's mistakes."""
 
 import contextlib
+import os
 import shutil
+import subprocess
 import tarfile
 
 import psutil
@@ -9,7 +11,7 @@ import pytest
 
 from packager.evaluation.engines.docker_engine import DockerEngine
 from tests.support import TRAINERS
-from tests.support.commands import cli, commit, git, run, state, write
+from tests.support.commands import RLSUBMIT, cli, commit, git, run, state, write
 from tests.support.field import CONTEST, POLICY, SEEDS, enter, write_contest
 
 container = pytest.mark.container
@@ -99,6 +101,15 @@ def test_an_entrys_threads_follow_its_share_of_the_machine(trained, tmp_path, se
     enter(trained, tmp_path / "entry", "sys.exit('threads: ' + os.environ['OMP_NUM_THREADS'])")
     (row,) = score("entry", flags=["--engine", "local"]).json["leaderboard"]
     assert f"threads: {threads}" in row["message"]
+
+
+@pytest.mark.parametrize("address", ["tls://127.0.0.1:1", "127.0.0.1:1", "127.0.0.1"])
+def test_a_cluster_that_cannot_be_joined(contest, address):
+    """Each is refused before anything is dialled."""
+    variables = os.environ | {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": str("://" not in address)}
+    command = [*RLSUBMIT, "score", "contest", "--settings", contest, "--out", "out", "--cluster", address]
+    result = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert result.returncode == 3 and "No Dask scheduler" in result.stderr and "Traceback" not in result.stderr
 
 
 def test_what_is_refused_unplayed(trained, tmp_path):
