@@ -65,7 +65,8 @@ def judge_challenge(data: bytes | None, required: str) -> Iterator[Finding]:
     except (ValueError, RecursionError, LookupError, TypeError):
         named = None
     if named != required:
-        message = f"Its challenge_id is {json.dumps(named)[:100]}, and the contest's is {json.dumps(required)}."
+        has = "It names no challenge_id" if named is None else f"Its challenge_id is {json.dumps(named)[:100]}"
+        message = f"{has}, and the contest's is {json.dumps(required)}."
         yield Finding("wrong-challenge", AICROWD_JSON, message, "Enter it under the contest's challenge_id.")
 
 
