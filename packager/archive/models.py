@@ -14,7 +14,7 @@ from packager.checkpoint import alter
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration
-from packager.checkpoint.verify import verify
+from packager.checkpoint.verify import against_manifest, damage, verify
 from packager.repo.pointer import looks_like_pointer
 from packager.results.findings import Finding
 from packager.system.paths import join
@@ -64,6 +64,21 @@ def models_in(root: Path) -> Iterator[Model]:
                 if files - taken and not iteration.missing and not any(map(_lists_paths, files)):
                     taken |= {path / name for name in iteration.files}
                     yield Model(place, folder, kind, iteration, manifest, verify(folder, kind, iteration))
+
+
+def against_manifests(root: Path) -> Iterator[Finding]:
+    """What would make the runtime refuse a packed checkpoint."""
+    for manifest_file in filter(Path.is_file, (path / MANIFEST_FILE for path in _folders(root))):
+        folder = DiskFolder(manifest_file.parent)
+        try:
+            manifest = read_manifest(folder)
+            found = list(against_manifest(folder, manifest, {})) if manifest else []
+        except Damaged as error:
+            found = [damage(folder, error)]
+        except Unavailable as error:
+            fix = "Run git lfs pull in the repository that it came from, and hand it in again."
+            found = [Finding("lfs-object-missing", folder.where(error.name), "It is only an LFS pointer.", fix)]
+        yield from (replace(one, path=Path(str(one.path)).relative_to(root).as_posix()) for one in found)
 
 
 def _lists_paths(path: Path) -> bool:

@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from packager.archive.models import models_in
+from packager.archive.models import against_manifests, models_in
 from packager.archive.reading import list_archive, unpack
 from packager.archive.rules import judge_listing, judge_size
 from packager.repo.git import without_passwords
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome
-from packager.scoring.field import judge_folder
+from packager.scoring.field import is_plain_folder, judge_folder, open_entry
 from packager.settings import Settings, load_settings
 from packager.submission.archives import settings_for_file
 from packager.submission.fetching import fetch_lfs_content, find_submitted, is_url
@@ -35,6 +35,9 @@ def check_each(
             with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
                 if Path(name).is_file():
                     _check_archive(outcome, Path(name), options, shared, Path(scratch))
+                elif shared.contest_environment and is_plain_folder(Path(name)):
+                    open_entry(name, None, shared, Path(scratch))
+                    _check_models(outcome, Path(name), shared)
                 else:
                     _check_repository(outcome, name, ref, options, shared, Path(scratch))
         except Exception as error:
@@ -53,7 +56,7 @@ def _check_repository(
     submission = open_submission(outcome, found.repository, replace(options, ref=found.ref, staged=False))
     submission.settings = replace(submission.settings, required_challenge=shared.required_challenge)
     snapshot = submission.snapshot
-    if is_url(name):
+    if is_url(name) or shared.contest_environment:
         fetch_lfs_content(snapshot, scratch)
         submission.is_fetched = True
     check_step(outcome, submission, found.commit[:12])
@@ -74,6 +77,11 @@ def _check_archive(outcome: Outcome, path: Path, options: CheckOptions, shared: 
         outcome.add(
             *regrade(judge_listing(listing, settings_for_file(path, options.settings, options.flags)), shared.rules)
         )
-    models = list(models_in(scratch))
+    _check_models(outcome, scratch, shared)
+
+
+def _check_models(outcome: Outcome, tree: Path, shared: Settings) -> None:
+    outcome.add(*regrade(against_manifests(tree), shared.rules))
+    models = list(models_in(tree))
     outcome.add(*regrade((finding for model in models for finding in model.findings), shared.rules))
     outcome.figures.weights_read = bool(models)

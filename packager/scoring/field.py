@@ -35,13 +35,18 @@ class Entry:
 
 def open_entry(name: str, ref: str | None, settings: Settings, scratch: Path) -> Entry:
     path = Path(name)
-    if is_url(name) or (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir()):
-        found = find_submitted(name, ref, settings.tag_prefix, scratch, with_history=False)
-        return Entry(found.commit, found.ref, functools.partial(_of_commit, found, settings, scratch))
-    if path.is_dir():
+    if is_plain_folder(path):
         parcel = _of_folder(path, settings, scratch)
         return Entry(_digest(parcel), None, lambda: parcel)
+    if is_url(name) or path.is_dir():
+        found = find_submitted(name, ref, settings.tag_prefix, scratch, with_history=False)
+        return Entry(found.commit, found.ref, functools.partial(_of_commit, found, settings, scratch))
     return Entry(_digest(path), None, functools.partial(_of_archive, path, settings, scratch))
+
+
+def is_plain_folder(path: Path) -> bool:
+    is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir()
+    return path.is_dir() and not is_bare and not (path / ".git").exists()
 
 
 def _digest(path: Path) -> str:

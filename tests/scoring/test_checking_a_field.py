@@ -2,8 +2,10 @@
 
 import shutil
 
+import pytest
+
 from tests.support.archives import BOT, npz, tar_of
-from tests.support.commands import cli, commit, git, text
+from tests.support.commands import cli, commit, git, state, text, write
 from tests.support.field import enter
 
 
@@ -25,6 +27,35 @@ def test_weights_that_were_not_read_are_no_plain_pass(trained, tmp_path):
     assert total == "2 of 2 passed, 1 without their weights being read."
     shutil.rmtree(tmp_path / "entry" / ".git" / "lfs")
     assert cli("check", "--repos", (tmp_path / "entry").as_uri()).errors == {"lfs-object-missing"}
+
+
+def test_with_a_contest_it_opens_what_score_does(contest, trained, tmp_path):
+    git(tmp_path, "clone", "-q", enter(trained, tmp_path / "entry"), "clone")
+    for name in ("plain", "damaged"):
+        shutil.copytree("entry", name, ignore=shutil.ignore_patterns(".git"))
+    write(tmp_path, {"damaged/checkpoints/model.npz": npz(), "empty/README.md": ""})
+    before = state(tmp_path / "clone")
+    judged = cli("check", "--repos", "clone", "plain", "damaged", "empty", "--settings", contest).json["repositories"]
+    assert [one["ok"] for one in judged] == [True, True, False, False]
+    assert judged[0]["weights_read"] and judged[1]["weights_read"] and judged[3]["findings"][0]["rule"] == "no-policy"
+    assert state(tmp_path / "clone") == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "rule"),
+    [
+        ({"checkpoints/model.npz": npz()}, "checkpoint-corrupt"),
+        ({"checkpoints/model.npz": None}, "checkpoint-incomplete"),
+        ({"checkpoints/model.npz": b"version https://git-lfs.github.com/spec/v1\n"}, "lfs-object-missing"),
+        ({"checkpoints/rlsubmit-manifest.json": b"{"}, "manifest-invalid"),
+    ],
+)
+def test_an_archives_weights_are_held_to_their_manifest(contest, trained, changes, rule):
+    names = ["rlsubmit_eval.py", "checkpoints/model.npz", "checkpoints/rlsubmit-manifest.json"]
+    files = {name: (trained / name).read_bytes() for name in names} | changes
+    tar_of({name: content for name, content in files.items() if content}, "entry.tar.gz")
+    (judged,) = cli("check", "--repos", "entry.tar.gz", "--settings", contest).json["repositories"]
+    assert [(one["rule"], one["path"]) for one in judged["findings"]] == [(rule, *changes)]
 
 
 def test_the_contests_challenge_can_be_required(trained, tmp_path):
