@@ -175,7 +175,7 @@ def _show(
     games = outcome.figures.games = figures_of(events, settings.opponent or "the built-in agent")
     returns = [game.rewards[game.seat or 0] or 0 for game in events.matches]
     if returns:
-        results = f"{count(games.wins, 'win')}, {count(games.draws, 'draw')}, {games.losses} lost"
+        results = f"{games.wins} won, {games.draws} drawn, {games.losses} lost"
         outcome.steps.append(Step("games", f"{results}, against {games.opponent}, from each seat"))
         if settings.min_return is not None:
             outcome.add(*regrade(judge_returns(returns, None, [], settings.min_return), settings.rules))
