@@ -47,5 +47,5 @@ def history(outcome: Outcome, path: Path, remote: str | None) -> None:
             "" if row.mean is None else f"{row.mean:.1f}",
         )
         outcome.table.append((row.tag, row.date[:16], row.run or "", iteration, mean, "yes" if row.pushed else "no"))
-    if not rows[-1].pushed:
+    if not rows[-1].pushed and not settings.is_archive:
         outcome.next_command = repository.printed_rlsubmit("push", rows[-1].tag)

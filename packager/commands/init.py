@@ -29,7 +29,6 @@ from packager.scaffold.unapplied import unapplied_flags
 from packager.scaffold.unfinished import left_to_the_entrant
 from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.submission.carrying import show_renewal, stale_copies
-from packager.submission.placement import Placement
 from packager.submission.planning import Plan, plan_init
 from packager.system.paths import read_if_present, write_atomically
 from packager.text.phrases import count, listing, suggestion
@@ -129,12 +128,12 @@ def _write(repository: Repository, scaffold: Scaffold, entrypoint: str) -> tuple
     return new, kept
 
 
-def _ignore_the_run(outcome: Outcome, root: Path, placement: Placement) -> None:
-    """Otherwise one `git add .` would commit gigabytes of replay."""
+def _ignore(outcome: Outcome, root: Path, lines: list[str]) -> None:
+    """Otherwise one `git add .` would commit gigabytes of replay, or each archive."""
     before = (root / ".gitignore").read_bytes()
-    if (after := with_lines(before, placement.ignore_lines())) != before:
+    if (after := with_lines(before, lines)) != before:
         write_atomically(root / ".gitignore", after)
-        outcome.steps.append(Step("extended", ".gitignore, with the training run's folders"))
+        outcome.steps.append(Step("extended", f".gitignore, with {listing(lines)}"))
 
 
 def _complete_settings(
@@ -179,7 +178,7 @@ def _finish(
     root = repository.root
     stored = load_settings(read_if_present(root / SETTINGS_FILE))
     if ".gitignore" in kept:
-        _ignore_the_run(outcome, root, plan.placement)
+        _ignore(outcome, root, plan.scaffold.ignored)
     if SETTINGS_FILE in kept:
         _complete_settings(outcome, root, stored, plan.scaffold, options)
     if options.python:

@@ -92,8 +92,8 @@ def plan_entry(
         raise UsageError(f"A {run.format.name} checkpoint cannot be exported.", "Leave --lean out.")
     scaffold.files[SETTINGS_FILE] = with_values(settings_text.encode(), scaffold.settings)
     scaffold.files[".gitattributes"] = with_lines(None, attributes)
-    ignored = archives.IGNORED if settings.is_archive else []
-    scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *placement.ignore_lines(), *ignored])
+    scaffold.ignored = [*placement.ignore_lines(), *(archives.IGNORED if settings.is_archive else [])]
+    scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *scaffold.ignored])
     return scaffold
 
 

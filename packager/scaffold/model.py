@@ -16,6 +16,8 @@ class Scaffold:
     """What keeps the entry from being ready."""
     settings: dict[str, Any] = field(default_factory=dict)
     """What the entry needs, also from a settings file that it already has."""
+    ignored: list[str] = field(default_factory=list)
+    """What it needs of a `.gitignore` that it already has."""
 
     def add(self, path: str, text: str) -> None:
         self.files[path] = text.encode()

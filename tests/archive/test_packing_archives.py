@@ -182,6 +182,7 @@ def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path, 
     again = passing("pack", "model.npz", "-C", "clone")
     assert not again.json["changed"] and again.json["archive"]["sha256"] == first["sha256"]
     passing("check", "-C", "clone", "--strict")
+    assert "rlsubmit push" not in text("history", "-C", linear).out
     assert passing("smoke", "-C", "clone", "--engine", "local").json["smoke"]["restored"]
 
     write(tmp_path, {"model.npz": npz((41, 7))})
@@ -194,6 +195,15 @@ def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path, 
     played_by_kaggle(bare_kaggle, "second.tar.gz")
     assert not played_by_kaggle(bare_kaggle, "first.tar.gz", others=[tmp_path / "second.tar.gz.unpacked/main.py"])[
         "failed"
+    ]
+
+
+def test_her_own_gitignore_gains_the_archive(tmp_path):
+    write(tmp_path, {"mine.py": LINEAR, "helpers.py": HELPERS, "model.npz": npz(), "entry/.gitignore": "notes/\n"})
+    passing("init", "model.npz", "--environment", "connectx", "--policy", "mine:load", *KAGGLE)
+    assert git(tmp_path / "entry", "check-ignore", "submission.tar.gz", "notes/x").split() == [
+        "submission.tar.gz",
+        "notes/x",
     ]
 
 
