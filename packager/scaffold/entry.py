@@ -54,6 +54,7 @@ def plan_entry(
         )
     packages.add_image(scaffold, root, request, stack, own, settings)
     packages.name_missing_modules(scaffold, request, project, stack, own)
+    scaffold.notes += request.choice.contents.doubts
     if "Dockerfile" in scaffold.files:
         training = [re.sub(r"[^\w./ -]", "?", path) for path in placement.training]
         scaffold.add(".dockerignore", render("entry/dockerignore", training=training))

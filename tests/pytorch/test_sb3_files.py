@@ -17,6 +17,7 @@ from tests.support.commands import cli, commit, fingerprint, git, passing, write
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sb3 files")]
 
 MODELS = ["ppo", "ppo-image", "ppo-stacked", "a2c", "dqn", "sac", "td3", "recurrent", "maskable"]
+MODELS += ["sac-doubles", "sac-doubles-raw"]
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,15 @@ def test_the_normaliser_goes_with_it_or_is_missed(models, tmp_path):
     assert "several names" in cli("strip", run, "out").out
     (run / "env.pkl").unlink()
     assert cli("strip", run / "model.zip", "out").errors == {"normaliser-missing"}
+
+
+def test_an_off_policy_model_without_its_normaliser(models, tmp_path):
+    for name in ("sac-doubles", "td3", "ppo-image"):
+        shutil.copy(models / name / "model.zip", f"{name}.zip")
+    assert cli("strip", "sac-doubles.zip", "out").errors == {"normaliser-missing"}
+    for name, cannot_tell in (("td3", True), ("ppo-image", False)):
+        result = passing("init", f"{name}.zip", "--environment", "Pendulum-v1", "--challenge", "x", "-C", name)
+        assert (f"{name}_vecnormalize.pkl" in result.out) == cannot_tell
 
 
 def test_a_normaliser_that_the_model_was_not_trained_with_is_left(models, tmp_path):

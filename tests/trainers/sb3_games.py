@@ -43,5 +43,10 @@ def cartpole():
     return gymnasium.make("CartPole-v1", max_episode_steps=60)
 
 
+def pendulum_in_doubles():
+    """As MuJoCo's observations are."""
+    return gymnasium.wrappers.DtypeObservation(pendulum(), np.float64)
+
+
 def pendulum():
     return gymnasium.make("Pendulum-v1", max_episode_steps=40)

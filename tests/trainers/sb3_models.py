@@ -41,6 +41,8 @@ MODELS = {
     ),
     "dqn": (DQN, "MlpPolicy", games.cartpole, OFF, []),
     "sac": (SAC, "MlpPolicy", games.pendulum, OFF, []),
+    "sac-doubles": (SAC, "MlpPolicy", games.pendulum_in_doubles, OFF, ["normalise"]),
+    "sac-doubles-raw": (SAC, "MlpPolicy", games.pendulum_in_doubles, OFF, []),
     "td3": (
         TD3,
         "MlpPolicy",

@@ -16,6 +16,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from packager.checkpoint.codecs.pickle_arrays import as_array
 from packager.checkpoint.codecs.pickle_reader import Global, Persistent, Pickle, read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.torch_file import TorchFile, read_torch, write_torch
@@ -74,8 +75,21 @@ class ModelZip:
 
     @property
     def was_normalised(self) -> bool | None:
-        """None for an off-policy algorithm, which keeps the telling field with or without VecNormalize."""
-        return self.data.get("_last_original_obs") is not None if "gae_lambda" in self.data else None
+        """None where that cannot be told."""
+        if "gae_lambda" in self.data:
+            return self.data.get("_last_original_obs") is not None
+        # An off-policy algorithm keeps that field either way. But VecNormalize turns any observation into float32.
+        space = self.data.get("observation_space")
+        declared = space.get("dtype") if isinstance(space, dict) else None
+        if declared in (None, "float32"):
+            return None
+        try:
+            seen, original = (as_array(self._pickle(key).value) for key in ("_last_obs", "_last_original_obs"))
+        except (Damaged, ValueError):
+            return None
+        if not (seen and original and original.dtype == declared):
+            return None
+        return {"float32": True, "uint8": False, "int64": False}.get(seen.dtype)
 
     def _torch_files(self) -> Iterator[tuple[str, TorchFile]]:
         for member in self.archive.members:
@@ -85,10 +99,13 @@ class ModelZip:
     def _pickles(self) -> Iterator[tuple[str, Pickle]]:
         for key, value in self.data.items():
             if isinstance(value, dict) and ":serialized:" in value:
-                try:
-                    yield key, read_pickle(io.BytesIO(base64.b64decode(value[":serialized:"])), self.name)
-                except (ValueError, TypeError):
-                    raise Damaged(self.name, f"has a {key[:80]} that cannot be decoded") from None
+                yield key, self._pickle(key)
+
+    def _pickle(self, key: str) -> Pickle:
+        try:
+            return read_pickle(io.BytesIO(base64.b64decode(self.data[key][":serialized:"])), self.name)
+        except (ValueError, TypeError, KeyError):
+            raise Damaged(self.name, f"has a {key[:80]} that cannot be decoded") from None
 
     def _for_training(self, policy: TorchFile) -> set[str]:
         """A critic may share its extractor with the actor. A policy of the entrant's own may act with its critic."""

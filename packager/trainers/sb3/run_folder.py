@@ -109,12 +109,18 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
     else:
         findings = [finding for path in iteration.files[1:] for finding in _judge_normaliser(folder, iteration, path)]
     modules = [*playing.get("imports", ()), *(wrapper.rpartition(".")[0] for wrapper, _ in playing.get("wrappers", ()))]
+    doubt = f"{name} does not record whether it was trained under VecNormalize. If it was: {_where_statistics_go(name)}"
     return replace(
         contents,
+        doubts=(doubt,) if was_normalised is None and len(iteration.files) == 1 else (),
         findings=(*contents.findings, *findings),
         playing=playing,
         modules=(*contents.modules, *map(str, modules)),
     )
+
+
+def _where_statistics_go(name: str) -> str:
+    return f"Put the file that env.save(PATH) wrote beside it, as {name.removesuffix('.zip')}_vecnormalize.pkl."
 
 
 def _normaliser_missing(folder: Folder, name: str) -> Finding:
@@ -123,8 +129,8 @@ def _normaliser_missing(folder: Folder, name: str) -> Finding:
     )
     if others := _normalisers(folder):
         message += f" It is not clear that any of these is its own: {listing(others)}."
-    fix = f"Put the file that env.save(PATH) wrote beside it, as {name.removesuffix('.zip')}_vecnormalize.pkl. "
-    fix += 'If only rewards were normalised, put normaliser-missing = "off" under [rules] in rlsubmit.toml.'
+    fix = _where_statistics_go(name)
+    fix += ' If only rewards were normalised, put normaliser-missing = "off" under [rules] in rlsubmit.toml.'
     return Finding("normaliser-missing", folder.where(name), message, fix)
 
 
