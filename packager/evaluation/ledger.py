@@ -19,8 +19,6 @@ class Episode:
     steps: int
     observed: int
     """Actions that could be set beside the policy's choices."""
-    consulted: int
-    """Those for which the policy was asked."""
     followed: int
     """Those of them that were the policy's choice."""
     unproved: int = 0
@@ -87,7 +85,6 @@ class Ledger:
             total=float(total) if total is not None and math.isfinite(total) else None,
             steps=int(event["steps"]),
             observed=int(event["observed"]),
-            consulted=int(event["consulted"]),
             followed=int(event["followed"]),
             unproved=int(event.get("unproved", 0)),
             timed_actions=int(event.get("timed_actions", 0)),
