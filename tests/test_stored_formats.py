@@ -32,6 +32,12 @@ def test_checkpoints_of_version_1(name, tmp_path):
     assert (tmp_path / "out" / MANIFEST_FILE).read_bytes() == (SAMPLES / name / MANIFEST_FILE).read_bytes()
 
 
+def test_a_stored_score_is_not_played_again(tmp_path):
+    shutil.copytree(SAMPLES.parent / "score-1", tmp_path, dirs_exist_ok=True)
+    result = passing("score", "entry", "--settings", "contest.toml", "--out", "out", "--engine", "local").json
+    assert result["played"] == 0 and result["leaderboard"][0]["returns"] == [51, 35, 36]
+
+
 def with_manifest(tmp_path, **changes):
     folder = shutil.copytree(SAMPLES / "dopamine-jax", tmp_path / "packed")
     write(folder, {MANIFEST_FILE: json.dumps(json.loads((folder / MANIFEST_FILE).read_text()) | changes)})
