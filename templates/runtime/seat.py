@@ -1,9 +1,12 @@
 """One seat of a Kaggle game: a process of its own, in which Kaggle's loader runs a `main.py`. No entry carries this."""
 
 import contextlib
+import glob
+import itertools
 import json
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
@@ -16,6 +19,29 @@ from .seeds import _reseed
 from .values import _numbers
 
 _MEMORY_INTERVAL = 0.01
+_CHILDREN_EVERY = 20  # Of those intervals, since a child's own pages take long to count.
+
+
+def _descendants(pid: int) -> List[int]:
+    children: List[int] = []
+    for path in glob.glob(f"/proc/{pid}/task/*/children"):
+        with contextlib.suppress(OSError), open(path) as file:
+            children += map(int, file.read().split())
+    return children + [below for child in children for below in _descendants(child)]
+
+
+def _bytes_in(path: str, *names: str) -> int:
+    """Nothing for a process that has ended."""
+    with contextlib.suppress(OSError), open(path) as file:
+        return sum(int(line.split()[1]) * 1024 for line in file if line.startswith(names))
+    return 0
+
+
+def _kill_with_descendants(pid: int) -> None:
+    """A search engine that an agent has started must not weigh on the next game."""
+    for one in [*_descendants(pid), pid]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(one, signal.SIGKILL)
 
 
 class _Player:
@@ -68,13 +94,17 @@ class _Player:
         return self.trace
 
     def watch_memory(self) -> None:
-        while True:
-            with open("/proc/self/status") as status:
-                size = sum(int(line.split()[1]) * 1024 for line in status if line.startswith(("RssAnon", "RssShmem")))
+        for turn in itertools.count():
+            if turn % _CHILDREN_EVERY == 0:
+                # What a fork still shares with this process is counted here already.
+                below = sum(
+                    _bytes_in(f"/proc/{pid}/smaps_rollup", "Private_Dirty") for pid in _descendants(os.getpid())
+                )
+            size = below + _bytes_in("/proc/self/status", "RssAnon", "RssShmem")
             self.peak = max(self.peak, size)
             if size > self.orders["memory"]:
                 _emit("seat-out-of-memory", folder=os.path.basename(self.folder))
-                os._exit(137)
+                _kill_with_descendants(os.getpid())
             time.sleep(_MEMORY_INTERVAL)
 
     def displaced_by(self) -> Optional[str]:
@@ -129,5 +159,6 @@ class _Seat:
             return {"error": f"Its process ended, with code {self.process.exitcode}."}
 
     def leave(self) -> None:
-        self.process.kill()
+        if self.process.pid and self.process.is_alive():
+            _kill_with_descendants(self.process.pid)
         self.process.join()

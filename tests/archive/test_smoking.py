@@ -114,11 +114,15 @@ def test_each_trap_fails_here_as_it_does_there(trap, tmp_path):
     assert played_by_kaggle(pytorch.python().path, "submission.tar.gz", others=[itself])["failed"]
 
 
+CHILD = "import os, time\nif not os.fork():\n    {}\n    time.sleep(999)\ntime.sleep({})\n"
+
+
 @pytest.mark.parametrize(
     ("head", "flags", "rule", "words"),
     [
         ("import yaml\n", [], "agent-crashed", "Kaggle is not known to have yaml"),
         ("import time\nhoard = b'x' * 400_000_000\ntime.sleep(1)\n", ["--memory", "200MB"], "out-of-memory", "200 MB"),
+        (CHILD.format("hoard = bytes([1]) * 250_000_000", 2), ["--memory", "200MB"], "out-of-memory", "200 MB"),
         ("import os\nos._exit(3)\n", [], "agent-crashed", "with code 3"),
         pytest.param("import time\ntime.sleep(70)\n", [], "timed-out", "TIMEOUT", marks=matrix),
     ],
@@ -126,6 +130,12 @@ def test_each_trap_fails_here_as_it_does_there(trap, tmp_path):
 def test_what_kaggles_machines_would_not_bear(head, flags, rule, words):
     result = smoke({"main.py": head + BOT}, *flags)
     assert result.errors == {rule} and words in result.out
+
+
+def test_a_seats_children_end_with_it_and_shared_pages_count_once():
+    head = "shared = bytes([1]) * 120_000_000\n" + CHILD.format("hoard = bytes([1]) * 80_000_000", 0.5)
+    result = smoke({"main.py": head + BOT}, "--memory", "300MB", "--episodes", 12)
+    assert result.code == 0 and result.json["games"]["peak_memory_bytes"] > 200_000_000
 
 
 def test_each_seat_has_its_own_process_and_no_network():
