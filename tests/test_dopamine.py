@@ -35,6 +35,7 @@ def test_the_trap_and_its_cure(framework, request, tmp_path):
     assert untrained["resumed"] == 0 and untrained["q_values"] != intact["q_values"]
 
 
+@pytest.mark.matrix
 def test_sac_acts_by_its_policy(tmp_path):
     trained = briefly_trained("4.1.2", "sac", "pendulum", Interpreter())
     entry = committed_entry(trained, tmp_path / "entry")
@@ -43,6 +44,7 @@ def test_sac_acts_by_its_policy(tmp_path):
     assert trained.actions("override", entry / "checkpoints", tmp_path)["actions"] != intact["actions"]
 
 
+@pytest.mark.matrix
 def test_jax_with_gzip_replay_from_its_own_interpreter(tmp_path):
     python = stack_interpreter("dopamine-4.0.9")
     trained = briefly_trained("4.0.9", "jax_dqn", "cartpole", python)

@@ -216,6 +216,7 @@ def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
     assert "vendor/yaml/__init__.py" in names_in(linear / "submission.tar.gz")
 
 
+@pytest.mark.matrix
 def test_a_pure_python_package_is_carried_unasked(tmp_path, bare_kaggle):
     write(tmp_path, {"mine.py": "import tqdm\n" + LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
     flags = ["--environment", "connectx", "--policy", "mine:load", "--python", pytorch.python().path]

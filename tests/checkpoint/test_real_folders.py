@@ -55,6 +55,7 @@ def test_good_weights_beside_a_python_2_bundle(bundle, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_a_long_training_log(run):
     logs = {f"iteration_{n}": {"eval_episode_returns": list(np.full(250_000, n / 2))} for n in range(3)}
     write(run, {"checkpoints/ckpt.2": pickle.dumps(tiny.bundle(2, logs=logs), 4)})
