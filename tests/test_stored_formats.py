@@ -10,6 +10,7 @@ from packager.checkpoint.manifest import MANIFEST_FILE, read_manifest
 from packager.settings import KEYS, Settings, load_settings
 from tests.support import ROOT
 from tests.support.commands import cli, fingerprint, passing, write
+from tests.support.project import make_project
 
 SAMPLES = ROOT / "tests" / "samples" / "version-1"
 
@@ -36,6 +37,14 @@ def test_a_stored_score_is_not_played_again(tmp_path):
     shutil.copytree(SAMPLES.parent / "score-1", tmp_path, dirs_exist_ok=True)
     result = passing("score", "entry", "--settings", "contest.toml", "--out", "out", "--engine", "local").json
     assert result["played"] == 0 and result["leaderboard"][0]["returns"] == [51, 35, 36]
+
+
+@pytest.mark.container
+def test_a_stored_reference_is_played_whole(tmp_path):
+    entry = make_project(tmp_path, "load")
+    result = passing("pack", "run", "-C", entry, "--all", "--reference", SAMPLES.parent / "reference-1" / "agent.trace")
+    assert result.json["reference"]["steps"] == 300 and not result.rules
+    assert "-differs" not in str(result.json["not_checked"])
 
 
 def with_manifest(tmp_path, **changes):
