@@ -10,11 +10,17 @@ from packager.cli.terminal import confirmation, execute
 from packager.results.outcome import Outcome
 
 
-def doctor(directory: o.Directory = Path(), output: o.Format = "text") -> None:
+def doctor(
+    directory: o.Directory = Path(),
+    allow_unprotected: Annotated[
+        bool, Option("--allow-unprotected", help="From now on, run your code even where it could change your files.")
+    ] = False,
+    output: o.Format = "text",
+) -> None:
     """Say what this machine has and lacks, and how to get it."""
     from packager.commands.doctor import doctor as examine
 
-    execute("doctor", directory, output, lambda outcome: examine(outcome, directory))
+    execute("doctor", directory, output, lambda outcome: examine(outcome, directory, accept_risk=allow_unprotected))
 
 
 def clean(

@@ -22,19 +22,22 @@ from packager.results.figures import (
 )
 from packager.results.outcome import Outcome
 from packager.settings import SETTINGS_FILE, Settings, load_settings
+from packager.system import protection
 from packager.system.paths import read_if_present
 from packager.text.sizes import GB, format_size
 
 _ROOM_FOR_AN_IMAGE = 8 * GB
 
 
-def doctor(outcome: Outcome, path: Path) -> None:
+def doctor(outcome: Outcome, path: Path, *, accept_risk: bool = False) -> None:
+    if accept_risk:
+        protection.allow_unprotected()
     try:
         repository = find_repository(path)
     except (UsageError, MachineError):
         repository = at(Path.cwd())
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE))
-    readings = [*_git(repository), *_engine(settings)]
+    readings = [*_git(repository), *_engine(settings), _protection()]
     readings += [
         _disk("disk, repository", repository.root, GB),
         _disk("disk, temporary", Path(tempfile.gettempdir()), GB),
@@ -99,6 +102,18 @@ def _engine(settings: Settings) -> Iterator[MachineCheck]:
         )
     if info.get("Name") == socket.gethostname() and os.access(info["DockerRootDir"], os.F_OK):
         yield _disk("disk, engine", Path(info["DockerRootDir"]), _ROOM_FOR_AN_IMAGE)
+
+
+def _protection() -> MachineCheck:
+    name = "protection of your files"
+    if found := protection.available_protection():
+        return MachineCheck(name, "ok", f"{found.name}: when rlsubmit runs your code, {found.effect}")
+    if protection.is_unprotected_allowed():
+        fix = f"To take that back, delete {protection.consent_file()}"
+        return MachineCheck(name, "warning", "none, and you have allowed your code to run without", fix)
+    fix = "Code that saves when it is imported could overwrite your checkpoint. "
+    fix += f"To accept that risk: {protection.ALLOW_UNPROTECTED}"
+    return MachineCheck(name, "warning", "none, so --python and the local engine are refused", fix)
 
 
 def _disk(name: str, path: Path, wanted: int) -> MachineCheck:

@@ -68,6 +68,7 @@ RULES = {
     "buildkit-needed": "The Dockerfile uses what the evaluator's builder does not know",
     "normaliser-missing": "The agent lacks the statistics that its observations were normalised with",
     "training-mode": "Dropout or batch norm acts as in training",
+    "training-on-import": "A module that the policy imports trains or saves when it is imported",
     "export-differs": "The exported policy is not the same as the original",
     "export-unsupported": "The policy or the entry cannot do without its framework",
     "archive-invalid": "The platform cannot unpack the archive, or its loader would not start the agent in it",

@@ -18,6 +18,7 @@ from packager.evaluation.image.packages import FRAMEWORKS, image_markers
 from packager.results.errors import UsageError
 from packager.scaffold.image import TORCH_BUILDS
 from packager.scaffold.stacks import Stack, known_stack
+from packager.system.protection import protected
 from packager.text.package_names import library_name
 from packager.text.templating import RUNTIME_PARTS
 from packager.trainers.model import Trainer
@@ -140,8 +141,9 @@ def lean_pins(found: Any, used: Set[str]) -> dict[str, str]:
 def _ask(python: str) -> Any:
     script = (RUNTIME_PARTS / "distributions.py").read_bytes() + b"\nimport json\nprint(json.dumps(_distributions()))\n"
     try:
-        command = [shutil.which(python) or python, "-"]
-        result = subprocess.run(command, input=script, capture_output=True, timeout=120, check=True)
+        # The interpreter may start code of hers, such as a sitecustomize.py.
+        with protected([shutil.which(python) or python, "-"], writable=[]) as command:
+            result = subprocess.run(command, input=script, capture_output=True, timeout=120, check=True)
         return json.loads(result.stdout.splitlines()[-1])
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         fix = "Give the python program of the training environment, such as .venv/bin/python."

@@ -97,5 +97,6 @@ def _watch(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Setti
     try:
         return record_step(outcome, side, choice, settings).observed
     except UsageError as error:
-        outcome.to_do.append(f"Only imports were followed, and nothing was watched. {' '.join(error.message.split())}")
+        cause = " ".join(error.message.split())
+        outcome.to_do.append(f"Only imports were followed, and nothing was watched. {cause} {error.fix}")
         return None

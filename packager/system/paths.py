@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 
 RUNTIME_FILE = "rlsubmit_eval.py"
@@ -30,6 +31,13 @@ def cache_folder() -> Path:
         return Path(chosen).absolute()
     base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
     return Path(base) / "rlsubmit"
+
+
+def own_program(module: str) -> list[str]:
+    """The command that runs `main()` of one of our modules in a new process."""
+    # -I keeps the user's modules from being imported in place of ours, and so drops our own path too.
+    script = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); import {module}; "
+    return [sys.executable, "-I", "-c", f"{script}sys.exit({module}.main())"]
 
 
 def write_atomically(path: Path, data: bytes, *, executable: bool = False) -> None:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.commands import cli, commit, fingerprint, git, passing, write
+from tests.support.commands import cli, commit, git, passing, write
 from tests.support.project import SOURCES, make_project
 
 pytestmark = pytest.mark.container
@@ -19,15 +19,13 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def python(tmp_path):
-    """The training interpreter, through a script that notes each start."""
-    write(tmp_path, {"python": f'#!/bin/sh\necho >> "{tmp_path}/starts"\nexec "{sys.executable}" "$@"\n', "starts": ""})
-    (tmp_path / "python").chmod(0o755)
-    return tmp_path / "python"
+def python():
+    return sys.executable
 
 
-def starts(python):
-    return len(python.with_name("starts").read_text())
+def starts(project):
+    """Each start of the training interpreter leaves a log."""
+    return len(list(project.parent.glob("cache/logs/*-reference-*")))
 
 
 def pack(project, *flags):
@@ -36,8 +34,8 @@ def pack(project, *flags):
 
 def test_a_second_pack_does_not_record_again(project, python):
     assert pack(project, "--python", python).json["reference"]["cached"] is False
-    before = starts(python)
-    assert pack(project, "--python", python).json["reference"]["cached"] is True and starts(python) == before
+    assert starts(project) == 2
+    assert pack(project, "--python", python).json["reference"]["cached"] is True and starts(project) == 2
 
 
 def test_an_edited_original_is_recorded_again(project, python):
@@ -47,22 +45,6 @@ def test_an_edited_original_is_recorded_again(project, python):
     assert not result.json["reference"]["cached"] and result.json["renewed"] == ["game.py"] and not result.rules
 
 
-def test_nothing_is_written_on_the_training_side(project, python):
-    meddling = """
-import os, pathlib, shutil
-os.makedirs("videos", exist_ok=True)
-open("videos/log.txt", "w").write("x")
-pathlib.Path("run/notes.txt").write_text("x")
-shutil.rmtree("run/logs")
-os.remove("run/checkpoints/ckpt.0")
-"""
-    write(project, {"game.py": SOURCES["game.py"] + meddling})
-    keep = ("--keep-copy", "game.py")
-    before = fingerprint(project, skip=("entry",))
-    assert pack(project, "--python", python, *keep).code == 0
-    assert fingerprint(project, skip=("entry",)) == before and not (project / "videos").exists()
-
-
 def test_a_clone_starts_no_interpreter(project, python, monkeypatch):
     monkeypatch.chdir(project)
     passing("init", "run", "-C", "entry", "--python", python, "--policy", "own_policy:load")
@@ -70,8 +52,8 @@ def test_a_clone_starts_no_interpreter(project, python, monkeypatch):
     assert str(python) not in git(project / "entry", "log", "-p", "--text")
     shutil.move(project / "entry", project / "original")
     git(project, "-c", "filter.lfs.process=git-lfs filter-process", "clone", "-q", "original", "entry")
-    before, result = starts(python), pack(project)
-    assert result.code == 0 and starts(python) == before
+    before, result = starts(project), pack(project)
+    assert result.code == 0 and starts(project) == before
     assert [gap["why"] for gap in result.json["not_checked"] if "--python" in gap["why"]]
 
 

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -32,10 +32,10 @@ from packager.results.errors import MachineError, UsageError
 from packager.results.findings import NotChecked
 from packager.settings import Settings
 from packager.system.interrupts import uninterrupted
+from packager.system.paths import own_program
+from packager.system.protection import protected
 
-# -I keeps the entry's own modules from being imported in place of ours, and so drops our own path too.
-_OWN_PATH = str(Path(__file__).parents[3])
-_WATCH = f"import sys; sys.path.append({_OWN_PATH!r}); import packager.evaluation.engines.watch_tree as w"
+_SUPERVISOR = own_program("packager.evaluation.engines.watch_tree")
 _A_DAY = 86400
 
 
@@ -61,7 +61,7 @@ class LocalEngine:
         wheels = wheels_for(tree, recipe, self.settings)
         folder, cached = ensure_environment(python or sys.executable, tree, wheels, progress)
         why = "no image was built, so the Dockerfile, system libraries and the lack of a network are untested, "
-        why += "and this machine's files were visible to the entry"
+        why += "and the entry could read this machine's files"
         gaps.append(NotChecked("the image", why))
         summary = f"no image was built; {'cached' if cached else 'new'} virtual environment"
         return Build(tree, str(folder), summary, tuple(gaps))
@@ -83,7 +83,7 @@ class LocalEngine:
                     stack.callback((build.tree / name).unlink, missing_ok=True)
                 shutil.copy(replacement, build.tree / name)
             argument = job.for_supervisor(settings, [], ".", folder)
-            command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", argument]
+            command = [*_SUPERVISOR, argument]
             variables = job.variables(settings, folder)
             agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))
             recording.start()
@@ -126,9 +126,10 @@ class LocalEngine:
             script, *arguments = program.arguments
             settings = replace(self.settings, command=("python", f"{folder}/{script}", *arguments))
             job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.in_its_folder else ".", folder)
-            command = [sys.executable, "-I", "-c", f"{_WATCH}; sys.exit(w.main())", job]
             variables = {"PYTHONUNBUFFERED": "1", **settings.variables, "RLSUBMIT_SEAT": seat or folder}
-            process = stack.enter_context(_started(program.build, command, variables, watch, program.output))
+            process = stack.enter_context(
+                _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, [Path(folder)])
+            )
 
             def stop() -> Ending:
                 stack.close()
@@ -144,7 +145,13 @@ class LocalEngine:
 
     def shell(self, build: Build) -> int:
         variables = {"TERM": os.environ.get("TERM", "dumb"), **_variables(build), **self.settings.variables}
-        return subprocess.run(["/bin/sh"], cwd=build.tree, env=variables, check=False).returncode
+        with protected(["/bin/sh"], writable=_own_folders(build)) as command:
+            return subprocess.run(command, cwd=build.tree, env=variables, check=False).returncode
+
+
+def _own_folders(build: Build) -> list[Path]:
+    """The exported commit with its home folder, and the virtual environment, where Python keeps its bytecode."""
+    return [build.tree.parent, Path(build.location)]
 
 
 def _variables(build: Build) -> dict[str, str]:
@@ -162,18 +169,29 @@ def _started(
     variables: Mapping[str, str],
     out: Callable[[bytes], None],
     err: Callable[[bytes], None],
+    scratch: Sequence[Path] = (),
 ) -> Iterator[subprocess.Popen[bytes]]:
-    process = subprocess.Popen(
-        command,
-        cwd=build.tree,
-        env={**_variables(build), **variables},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
-        umask=0o022,
-    )
+    with protected(command, writable=[*_own_folders(build), *scratch]) as protected_command:
+        process = subprocess.Popen(
+            protected_command,
+            cwd=build.tree,
+            env={**_variables(build), **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            umask=0o022,
+        )
+        with _relayed(process, out, err):
+            yield process
+
+
+@contextlib.contextmanager
+def _relayed(
+    process: subprocess.Popen[bytes], out: Callable[[bytes], None], err: Callable[[bytes], None]
+) -> Iterator[None]:
+    """Passes the output on, and ends the process and its children with the block."""
     pumps = [
         threading.Thread(target=_pump, args=pair, daemon=True)
         for pair in ((process.stdout, out), (process.stderr, err))
@@ -181,7 +199,7 @@ def _started(
     try:
         for pump in pumps:
             pump.start()
-        yield process
+        yield
     finally:
         with uninterrupted():
             for number in (signal.SIGTERM, signal.SIGKILL):

@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from packager.evaluation.log import Log
 from packager.results.errors import MachineError, SubmissionError
 from packager.results.findings import Finding
 from packager.system.paths import SCRATCH_PREFIX, cache_folder
+from packager.system.protection import protected
 
 OWN_VERSION = "{}.{}".format(*sys.version_info)
 _READY = "rlsubmit-ready"
@@ -62,8 +63,9 @@ def ensure_environment(
     steps = [step for step in steps if step.lines]
     if any(line.is_local for line in (*packages.resolved, *packages.no_deps)):
         # A package of the entry's own changes with the commit, and an editable one points into this export.
-        with Log("install") as log:
-            _install(python, tree.parent / "environment", tree, steps, log, progress)
+        # Building it runs the entry's own code.
+        with Log("install") as log, protected([], writable=[tree.parent]) as launcher:
+            _install(python, tree.parent / "environment", tree, steps, log, progress, launcher)
         return tree.parent / "environment", False
 
     key = repr((os.path.realpath(python), steps, [wheel.path.stat().st_mtime_ns for wheel in wheels]))
@@ -84,12 +86,25 @@ def _step(lines: list[Line], options: list[str]) -> _Step:
 
 
 def _install(
-    python: str, folder: Path, tree: Path, steps: list[_Step], log: Log, progress: Callable[[str], None]
+    python: str,
+    folder: Path,
+    tree: Path,
+    steps: list[_Step],
+    log: Log,
+    progress: Callable[[str], None],
+    launcher: Sequence[str] = (),
 ) -> None:
     def run(*command: str) -> bool:
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+        if launcher:
+            variables |= {"TMPDIR": str(tree.parent), "UV_CACHE_DIR": str(tree.parent / "uv")}
         with subprocess.Popen(
-            command, cwd=tree, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            [*launcher, *command],
+            cwd=tree,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         ) as process:
             for line in process.stdout or ():
                 log.write(line)

@@ -12,6 +12,7 @@ from packager.system.paths import RUNTIME_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 
 INSTALL = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
+ADD_MAIN_GUARD = 'Put the code that trains or saves under: if __name__ == "__main__":'
 
 _NOT_THE_ENTRANTS = re.compile(rf"-packages/|/lib/python\d|^<|{re.escape(RUNTIME_FILE)}$|\.(pyx|c|cc)$")
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from packager.evaluation.judges.diagnosis import INSTALL, last_exception
+from packager.evaluation.judges.training_script import imported_training_script
 from packager.evaluation.judges.trial import Trial, Verdicts
 from packager.evaluation.recording import Recording
 from packager.results.errors import MachineError
@@ -95,11 +96,18 @@ def _ending(trial: Trial) -> Iterator[Finding]:
     elif recording.failures:
         return
     elif recording.timed_out:
-        fix = f"Raise --timeout, lower --episodes, or see where it waits: {trial.shell}"
-        message = f"It was still running after {recording.job.timeout:g} s. {progress}"
-        yield Finding("timed-out", None, message, INSTALL if recording.versions is None else fix)
+        yield _timed_out(trial)
     elif recording.exit_code != 0 and not (recording.stopped and recording.exit_code is None):
         yield _crash(trial, f"It exited with code {recording.exit_code}{_SIGNALS.get(recording.exit_code, '')}.")
+
+
+def _timed_out(trial: Trial) -> Finding:
+    recording = trial.recording
+    message = f"It was still running after {recording.job.timeout:g} s. {_progress(recording)}"
+    if recording.first_choice_seconds is None and (cause := imported_training_script(trial.snapshot)):
+        return Finding("timed-out", cause.path, f"{message}\n{cause.message}", cause.fix)
+    fix = f"Raise --timeout, lower --episodes, or see where it waits: {trial.shell}"
+    return Finding("timed-out", None, message, INSTALL if recording.versions is None else fix)
 
 
 def _crash(trial: Trial, how: str, exception: str | None = None) -> Finding:

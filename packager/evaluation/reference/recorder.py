@@ -6,13 +6,12 @@ chance alone: whether the environment repeats itself, which choices are sampled,
 
 from __future__ import annotations
 
-import json
+import functools
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -21,13 +20,10 @@ from packager.checkpoint import alter
 from packager.checkpoint.choose import Choice
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.strip import tensors_to_drop, write_checkpoint
-from packager.evaluation.events import Event, deliver
-from packager.evaluation.judges.diagnosis import last_exception
-from packager.evaluation.log import Log
 from packager.evaluation.reference import cache
 from packager.evaluation.reference.differences import text_digest
 from packager.evaluation.reference.model import REFERENCE_VERSION, Reference
-from packager.evaluation.trace import TraceEvents
+from packager.evaluation.reference.process import SCRIPT, SCRIPT_FILE, TRAINING_ON_IMPORT, play_training_side
 from packager.project import gin
 from packager.project.training_side import Observed, TrainingSide
 from packager.results.errors import UsageError
@@ -37,33 +33,8 @@ from packager.system.paths import RUNTIME_FILE, write_atomically
 from packager.text.templating import RUNTIME_PARTS
 
 STEPS = 600
-_MOST_EPISODES = 10
 OTHER_SEEDS = [1, 2, 3, 4]
-_START = "import rlsubmit_eval\n\nif __name__ == '__main__':\n    rlsubmit_eval._play_reference()\n"
-# Training may still be running, and must keep its GPU.
-_VARIABLES = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu", "PYTHONDONTWRITEBYTECODE": "1"}
-
-
-@dataclass
-class _Played:
-    trace: TraceEvents = field(default_factory=TraceEvents)
-    versions: dict[str, str] = field(default_factory=dict)
-    modules: dict[str, str] = field(default_factory=dict)
-    files: dict[str, bool] = field(default_factory=dict)
-    libraries: list[str] = field(default_factory=list)
-    package_folders: list[str] = field(default_factory=list)
-
-    def _on_installed(self, event: Event) -> None:
-        self.versions = event["versions"]
-
-    def _on_sources(self, event: Event) -> None:
-        self.modules, self.files, self.libraries = event["modules"], event["files"], event["libraries"]
-        self.package_folders = event["package_folders"]
-
-    def observed(self, scratch: Path) -> Observed:
-        modules = {name: path for name, path in self.modules.items() if not Path(path).is_relative_to(scratch)}
-        files = {path: how for path, how in self.files.items() if not Path(path).is_relative_to(scratch)}
-        return Observed(modules, files, self.libraries)
+_IMPORT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -113,6 +84,10 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
         nudged = _write_stand_in(scratch, side, choice, configuration, runtime, played)
         beside = [path.parent for path in (*configuration.sources, *map(Path, side.stand_ins))]
         places = list(dict.fromkeys(map(str, [folder, *beside, folder / "src"])))
+        project_folders = [
+            os.path.realpath(path) for path in (*places, str(choice.run.base), str(choice.run.folder.path))
+        ]
+        play = functools.partial(play_training_side, side, scratch, list(map(Path, project_folders)), timeout)
         by_trainer = _is_by_trainer(side, choice)
         orders: dict[str, object] = {
             "seed": seed,
@@ -120,15 +95,14 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
             "by_trainer": by_trainer,
             "environment": side.environment,
             "places": places,
-            "protected": [
-                os.path.realpath(path) for path in (*places, str(choice.run.base), str(choice.run.folder.path))
-            ],
-            "writable": [str(scratch)],
+            "project_folders": project_folders,
+            "run_files": [os.path.abspath(choice.run.folder.path / name) for name in choice.iteration.files],
+            "import_seconds": _import_seconds(settings),
             "nudged": [],
         }
         levels = ["agent" if by_trainer else "act"]
         progress("reference: playing on the training side")
-        first = _play(side, scratch, orders | {"record": {"steps": STEPS, "levels": levels}}, timeout)
+        first = play(orders | {"record": {"steps": STEPS, "levels": levels}})
         trace = first.trace.recorded
         trace.seed = seed
         if first.trace.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
@@ -136,7 +110,7 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
             raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.")
         progress("reference: playing the same again")
         orders |= {**trace.to_answer(levels, [0, *OTHER_SEEDS]), **trace.to_follow(substitute=False), "nudged": nudged}
-        second = _play(side, scratch, orders, timeout)
+        second = play(orders)
 
     answers = second.trace.answers
     if len(answers) != len(nudged) + 1 + len(OTHER_SEEDS):
@@ -160,6 +134,13 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
     return Recorded(reference, observed, was_cached=False)
 
 
+def _import_seconds(settings: Settings) -> float | None:
+    """How long the top-level code of one of her modules may run. A longer --timeout allows more."""
+    if settings.rules.get(TRAINING_ON_IMPORT, "error") != "error":
+        return None
+    return min(max(_IMPORT_SECONDS, settings.timeout / 20), settings.timeout / 2)
+
+
 def _write_stand_in(
     scratch: Path,
     side: TrainingSide,
@@ -181,7 +162,7 @@ def _write_stand_in(
         **played,
     }
     write_atomically(scratch / SETTINGS_FILE, with_values(None, {key: value for key, value in values.items() if value}))
-    files = {RUNTIME_FILE: runtime, "rlsubmit_reference.py": _START}
+    files = {RUNTIME_FILE: runtime, SCRIPT_FILE: SCRIPT}
     for name, text in configuration.files.items():
         # Gin looks in the working folder first, which may have a config/ of its own.
         files[name] = re.sub(r"(?m)^([ \t]*include[ \t]+')", lambda match: f"{match[1]}{scratch.as_posix()}/", text)
@@ -197,44 +178,6 @@ def _write_stand_in(
             packed, kind, choice.iteration if kind.is_loose else kind.find(packed)[0], manifest, alter.nudged(sign), out
         )
     return list(map(str, copies.values()))
-
-
-def _play(side: TrainingSide, scratch: Path, orders: dict[str, object], timeout: float) -> _Played:
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    (folder / "job.json").write_text(json.dumps(orders))
-    (folder / "evidence").touch()
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("RLSUBMIT_")}
-    variables |= {**_VARIABLES, "TMPDIR": str(folder), "RLSUBMIT_EPISODES": str(_MOST_EPISODES)}
-    variables |= {"RLSUBMIT_EVIDENCE": str(folder / "evidence"), "RLSUBMIT_JOB": str(folder / "job.json")}
-    command = [str(side.python), str(scratch / "rlsubmit_reference.py")]
-    fix = "Give the interpreter that you trained with to --python, or pack with --no-reference."
-    with Log("reference") as log, tempfile.TemporaryFile() as output:
-        try:
-            code = subprocess.call(
-                command,
-                cwd=side.folder,
-                env=variables,
-                timeout=timeout,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        except OSError as error:
-            raise UsageError(f"{side.python} cannot be started: {error.strerror}.", fix) from None
-        except subprocess.TimeoutExpired:
-            raise UsageError(f"The training side was still playing after {timeout:g} s.", "Raise --timeout.") from None
-        finally:
-            output.seek(0)
-            for chunk in iter(lambda: output.read(2**16), b""):
-                log.write(chunk)
-    if code:
-        cause = last_exception(log.tail()) or log.last_lines(5)
-        raise UsageError(f"The training side exited with code {code}.\n{cause}\nIts log: {log.path}", fix)
-    played = _Played()
-    with (folder / "evidence").open("rb") as lines:
-        for line in lines:
-            deliver(json.loads(line), played, played.trace)
-    return played
 
 
 def _names_in_an_entry(played: Observed, folder: Path) -> dict[str, str]:
