@@ -2,10 +2,11 @@ import subprocess
 
 import pytest
 
-from packager.repo.git import find_repository, without_passwords
+from packager.repo.git import find_repository
 from packager.repo.pointer import Pointer
 from packager.repo.remote import absent_by_download
 from packager.repo.snapshot import take_snapshot
+from packager.text.secrets import without_passwords
 from tests.support import gitea
 from tests.support.commands import cli, commit, fingerprint, git, passing, text, write
 from tests.support.loopback import make_key, ssh_command

@@ -15,6 +15,7 @@ from packager.results.errors import RlsubmitError, UsageError
 from packager.results.outcome import Outcome
 from packager.text.phrases import suggestion
 from packager.text.quoting import printable
+from packager.text.secrets import hide_secrets
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -34,7 +35,7 @@ class Progress:
         self.shown = time.monotonic() - _QUIET_SECONDS + 2
 
     def update(self, text: str) -> None:
-        text = printable(text[:100])
+        text = printable(hide_secrets(text)[:100])
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.text import Text
@@ -52,7 +53,7 @@ class Progress:
 
     def say(self, text: str) -> None:
         self.stop()
-        print(printable(text, keep="\n"), file=sys.stderr, flush=True)
+        print(printable(hide_secrets(text), keep="\n"), file=sys.stderr, flush=True)
 
 
 def confirmation(outcome: Outcome, *, yes: bool) -> Callable[[str], bool]:
@@ -98,6 +99,8 @@ def execute(
     finally:
         signal.signal(signal.SIGTERM, previous)
         progress.stop()
+    for one in outcomes:
+        one.hide_secrets()
     if page:
         _write_page(outcome, page)
     _print(output, outcomes)

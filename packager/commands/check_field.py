@@ -12,7 +12,6 @@ from pathlib import Path
 from packager.archive.models import against_manifests, models_in
 from packager.archive.reading import list_archive, unpack
 from packager.archive.rules import judge_listing, judge_size
-from packager.repo.git import without_passwords
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome
 from packager.scoring.field import is_plain_folder, judge_folder, open_entry
@@ -20,6 +19,7 @@ from packager.settings import Settings, load_settings
 from packager.submission.archives import settings_for_file
 from packager.submission.fetching import fetch_lfs_content, find_submitted, is_url
 from packager.submission.opening import CheckOptions, check_step, open_submission, settings_in
+from packager.text.secrets import without_passwords
 
 
 def check_each(

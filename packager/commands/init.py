@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.checkpoint.locate import locate
-from packager.evaluation.image.packages import OWN_LISTS, lines_of, pins_file
+from packager.evaluation.image.packages import pins_file
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.image.resolving import judge_packages
 from packager.evaluation.image.wheels import wheels_for
@@ -22,7 +22,7 @@ from packager.repo.written import remember_written
 from packager.results.errors import UsageError
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
-from packager.scaffold.image import IMAGE_FILES
+from packager.scaffold.image import image_sources
 from packager.scaffold.model import Scaffold
 from packager.scaffold.request import EntryOptions
 from packager.scaffold.unapplied import unapplied_flags
@@ -35,7 +35,7 @@ from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
 
 CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.yml"}
-_GROWING = ("policy.imports", "policy.paths", "evaluation.stand_ins", "archive.vendor")
+_GROWING = ("policy.imports", "policy.paths", "evaluation.stand_ins", "archive.vendor", "submission.allowed_secrets")
 
 
 @dataclass(frozen=True)
@@ -160,9 +160,9 @@ def _copy(outcome: Outcome, repository: Repository, plan: Plan) -> list[str]:
     renewal = plan.renewal
     for name, original in (renewal.new | renewal.renewed).items():
         write_atomically(repository.root / name, original.read(), executable=original.is_executable)
-    own_lists = (line.file for name in OWN_LISTS for line in lines_of(repository.root, name))
     tracked = set(repository.fields("ls-files", "-z"))
-    remember_written(repository, {*IMAGE_FILES, *own_lists} - tracked)  # The image cannot be built without them.
+    # The image cannot be built without these.
+    remember_written(repository, image_sources(repository.root) - tracked - plan.project.withheld.keys())
     remember(repository, plan.side)
     remember_origins(repository, renewal.origins)
     show_renewal(outcome, renewal)

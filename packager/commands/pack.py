@@ -18,15 +18,16 @@ from packager.repo.lfs_setup import require_lfs
 from packager.repo.lock import exclusive
 from packager.repo.written import forget_written
 from packager.results.outcome import Outcome
-from packager.rules.submission import Submission
+from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
 from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
-from packager.submission.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
+from packager.submission.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
 from packager.submission.trial import TrialOptions
+from packager.submission.withheld import proving_private_files_unneeded
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import RUNTIME_FILE, without_home
 from packager.targets import TARGETS
-from packager.targets.model import Destination
+from packager.targets.model import Destination, Target
 from packager.targets.tag_message import read_submissions
 
 
@@ -52,18 +53,14 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     engine = choose_engine(settings, outcome.notes.append)
 
     with exclusive(repository) as scratch:
-        prepared = prepare(
-            outcome, gather_parts(outcome, run, repository, settings, options.candidate, scratch), engine
-        )
+        parts = gather_parts(outcome, run, repository, settings, options.candidate, scratch)
+        with proving_private_files_unneeded(outcome, repository, run, parts.withheld, settings, parts.reference):
+            prepared = prepare(outcome, parts, engine)
+            submission = _check(outcome, prepared, target, options)
+            if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.
+                trial = TrialOptions(clip=options.clip, scratch=scratch, reference=prepared.reference)
+                target.try_out(outcome, submission, engine, trial)
         candidate, commit = prepared.candidate, prepared.commit
-        with outcome.step("check") as step:
-            submission = open_submission(outcome, repository, CheckOptions(commit, flags=options.flags))
-            submission.tag, submission.offline = target.name_for(commit), True
-            apply_rules(outcome, submission)
-            step.figure = figure(submission)
-        if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.
-            trial = TrialOptions(clip=options.clip, scratch=scratch, reference=prepared.reference)
-            target.try_out(outcome, submission, engine, trial)
         if not outcome.ok:
             return
         outcome.figures.commit, outcome.figures.changed = commit, commit != candidate.parent
@@ -82,6 +79,17 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             remember_origins(repository, prepared.carried.renewal.origins)
             forget_written(repository)
     target.deliver(outcome)
+
+
+def _check(outcome: Outcome, prepared: Prepared, target: Target, options: PackOptions) -> Submission:
+    with outcome.step("check") as step:
+        repository = prepared.candidate.repository
+        submission = open_submission(outcome, repository, CheckOptions(prepared.commit, flags=options.flags))
+        submission.tag, submission.offline = target.name_for(prepared.commit), True
+        submission.pushing = Push(options.destination.remote) if options.destination.remote else None
+        apply_rules(outcome, submission)
+        step.figure = figure(submission)
+    return submission
 
 
 def _could_be_lean(submission: Submission) -> bool:

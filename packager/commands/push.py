@@ -9,10 +9,11 @@ from packager.repo.lfs_setup import require_lfs
 from packager.repo.tags import submission_tags, tagged_commit
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
+from packager.rules.submission import Push
 from packager.settings import SETTINGS_FILE, Flags, load_settings
 from packager.submission.opening import CheckOptions, check_step, open_submission
 from packager.system.paths import read_if_present
-from packager.targets.git_push import choose_remote, push_tag
+from packager.targets.git_push import choose_remote, push_tag, refs_to_push
 from packager.text.phrases import listing
 
 
@@ -30,6 +31,7 @@ def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flag
     outcome.figures.remote, outcome.figures.pushed = remote, False
     submission = open_submission(outcome, repository, CheckOptions(f"refs/tags/{tag}", flags=flags))
     submission.offline = True
+    submission.pushing = Push(remote, tuple(refs_to_push(repository, tag, tag_only=tag_only)))
     check_step(outcome, submission, tag)
     if outcome.ok:
         push_tag(

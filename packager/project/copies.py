@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from packager.project.model import Original, Project
+from packager.project.model import Original, Project, Withheld
 from packager.repo.git import Repository
 from packager.system.paths import is_inside, read_if_present, write_atomically
 
@@ -30,6 +30,8 @@ class Origins(msgspec.Struct):
     """By path in the entry."""
     libraries: list[str] = []
     """The modules whose packages have been considered for the pins."""
+    withheld: dict[str, Withheld] = {}
+    """The private files that the code was last seen to read."""
 
 
 @dataclass
@@ -68,8 +70,8 @@ def _digest(content: bytes) -> str:
 
 def plan_renewal(root: Path, project: Project, known: Origins, *, keep: Collection[str], restore: bool) -> Renewal:
     """`keep` names copies that stay whatever their origin holds. With `restore`, a deleted copy is written anew."""
-    renewal = Renewal(Origins(dict(known.files), known.libraries))
-    for name, original in {**_earlier_copies(known, project), **project.copies}.items():
+    renewal = Renewal(Origins(dict(known.files), known.libraries, project.withheld))
+    for name, original in {**earlier_copies(known, project), **project.copies}.items():
         content = read_if_present(root / name)
         present, wanted = None if content is None else _digest(content), _digest(original.read())
         before = known.files[name].digest if name in known.files else None
@@ -89,7 +91,8 @@ def plan_renewal(root: Path, project: Project, known: Origins, *, keep: Collecti
     return renewal
 
 
-def _earlier_copies(known: Origins, project: Project) -> Mapping[str, Original]:
+def earlier_copies(known: Origins, project: Project) -> Mapping[str, Original]:
     """A file that one watched run read stays up to date, though the next is not watched or does not read it."""
     earlier = {name: Path(taken.origin) for name, taken in known.files.items() if taken.is_verbatim and is_inside(name)}
-    return {name: Original(path) for name, path in earlier.items() if path.is_file() and name not in project.in_place}
+    elsewhere = {*project.in_place, *project.withheld}
+    return {name: Original(path) for name, path in earlier.items() if path.is_file() and name not in elsewhere}

@@ -17,18 +17,19 @@ from packager.checkpoint.locate import Run
 from packager.checkpoint.names import is_desktop_litter
 from packager.evaluation.image.packages import OWN_LISTS, flattened, is_ours
 from packager.project import gin, modules
-from packager.project.model import STAND_INS, Original, Project
+from packager.project.model import MAX_FILE_BYTES, STAND_INS, Original, Project
 from packager.project.training_side import Observed, TrainingSide
-from packager.project.unasked import why_not_carried
 from packager.results.errors import UsageError
 from packager.settings import Settings
 from packager.settings.values import is_function_name
 from packager.system.paths import is_inside
 from packager.text.quoting import quote
+from packager.text.sizes import MIB, format_size
 from packager.trainers import is_leftover, is_replay
 
 _FILE_NAME = re.compile(r"[\w./\\:~ -]+\.(?:np[yz]|pkl|pickle|json|ya?ml|csv|txt|xml|h5|pth?|bin|dat|png|wad|cfg)")
 _DEEPEST = 30
+_MAX_TOTAL_BYTES = 25 * MIB
 
 
 def gather(
@@ -172,7 +173,7 @@ class _Gathering:
         if base == self.root and name in self.tracked:
             return
         is_within = name and any(path.resolve().is_relative_to(place) for place in self.places)
-        reason = why_not_carried(path, self.carried_bytes) if is_within else "it is outside the project"
+        reason = self._why_too_large(path) if is_within else "it is outside the project"
         if reason or name is None:
             self.taken.add(path)
             remedy = f"To carry it, run init with --include {quote(path)}"
@@ -180,6 +181,14 @@ class _Gathering:
         else:
             self.carried_bytes += path.stat().st_size
             self._put(name, Original(path))
+
+    def _why_too_large(self, path: Path) -> str | None:
+        size = path.stat().st_size
+        if size > MAX_FILE_BYTES:
+            return f"it has {format_size(size)}"
+        if self.carried_bytes + size > _MAX_TOTAL_BYTES:
+            return f"{format_size(self.carried_bytes)} are carried already"
+        return None
 
     def _put(self, name: str, original: Original) -> None:
         if original.path:

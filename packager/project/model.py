@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.project.gin import Configuration
+from packager.text.sizes import MIB
 
 STAND_INS = "stand_ins"
 """The folder that `init` puts them in."""
+MAX_FILE_BYTES = 5 * MIB
+"""A larger file is carried only if it is included, and goes to LFS, as in starter kits."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class Original:
         return str(self.path or "--gin-binding")
 
 
+@dataclass(frozen=True)
+class Withheld:
+    """A private file that the entry does not get, though the code may read it."""
+
+    path: str
+    why: str
+
+
 @dataclass
 class Project:
     gin: Configuration
@@ -54,3 +65,7 @@ class Project:
     """The entry's folders that hold them."""
     problems: list[str] = field(default_factory=list)
     """What is needed and was not carried, each with its remedy."""
+    withheld: dict[str, Withheld] = field(default_factory=dict)
+    """By the path that each would have in the entry."""
+    allowed_secrets: list[str] = field(default_factory=list)
+    """The files in the entry that look like secrets, and that `--include` named."""

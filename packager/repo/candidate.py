@@ -87,6 +87,15 @@ class Candidate:
         after = index_entries(self.side)
         self.only_staged = {path for path in staged & set(before) if _blob(before[path]) != _blob(after.get(path))}
 
+    def newly_staged(self) -> list[str]:
+        added = ("diff-index", "--cached", "--name-only", "--no-renames", "--diff-filter=A", "-z", "HEAD")
+        return [path for path in (self.side.fields(*added) if self.parent else self.tracked) if path in self.tracked]
+
+    def leave_staged(self, paths: list[str]) -> None:
+        """Out of the candidate, and as they are in the user's index."""
+        self.remove(paths)
+        self.only_staged.update(paths)
+
     def untracked(self) -> list[str]:
         others = self.side.fields("ls-files", "--others", "--exclude-standard", "-z")
         return [path for path in others if not any(part.startswith(SCRATCH_PREFIX) for part in path.split("/"))]

@@ -17,6 +17,7 @@ from typing import IO
 from packager.results.errors import MachineError, UsageError
 from packager.system.portable import decode_name, encode_name
 from packager.text.quoting import command
+from packager.text.secrets import without_passwords
 
 # Inside a hook these point at the hook's repository, which need not be the one that was asked for.
 _REPOSITORY_VARIABLES = re.compile(
@@ -39,11 +40,6 @@ class GitError(MachineError):
             full = full or shutil.disk_usage(result.args[2]).free < 2**20
         fix = "Free some disk space" if full else "Mend what git reports"
         super().__init__(f"git {arguments[0]} failed: {self.detail}", f"{fix}, then run the command again.")
-
-
-def without_passwords(text: str) -> str:
-    """Hide the credentials in URLs. A token may stand in the place of the user's name."""
-    return re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1***@", re.sub(r"(?<=://)([^/\s:]*):[^/\s]*@", r"\1:***@", text))
 
 
 @dataclass(frozen=True)

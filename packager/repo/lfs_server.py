@@ -13,9 +13,10 @@ from urllib.parse import urlsplit
 
 import requests
 
-from packager.repo.git import Repository, without_passwords
+from packager.repo.git import Repository
 from packager.repo.pointer import Pointer
 from packager.results.errors import MachineError
+from packager.text.secrets import without_passwords
 
 _BATCH = 100
 _LFS_JSON = "application/vnd.git-lfs+json"

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from packager.repo.git import GitError, Repository, at, find_repository, without_passwords
+from packager.repo.git import GitError, Repository, at, find_repository
 from packager.repo.history import remote_names
 from packager.repo.lfs_setup import require_lfs
 from packager.repo.lfs_store import Store, store_of
@@ -17,6 +17,7 @@ from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, UsageError
 from packager.system.portable import path_of_file_url
 from packager.text.phrases import suggestion
+from packager.text.secrets import without_passwords
 
 _NOT_FOUND = re.compile(r"\b(404|410)\b|not found|does not exist|missing", re.IGNORECASE)
 

@@ -43,6 +43,7 @@ RULES = {
     "submodule": "A submodule is empty in the evaluator's clone",
     "case-collision": "Paths differ only in case",
     "secret-committed": "A key or token is committed",
+    "private-file-needed": "The entry may need a private file, which only --include lets in",
     "build-failed": "The image does not build",
     "out-of-memory": "The agent needs more memory than the cap",
     "low-memory-headroom": "The agent comes close to the memory cap",

@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packager.results.errors import RlsubmitError, SubmissionError, explain
 from packager.results.figures import Figures
 from packager.results.findings import Finding, NotChecked, passes
+from packager.text.secrets import hide_secrets
 
 
 @dataclass
@@ -96,3 +97,14 @@ class Outcome:
             self.add(*error.findings)
         else:
             self.error = explain(error)
+
+    def hide_secrets(self) -> None:
+        """Its texts may quote the user's files, and whatever her code printed."""
+        self.findings = [
+            replace(one, message=hide_secrets(one.message), fix=hide_secrets(one.fix)) for one in self.findings
+        ]
+        self.not_checked = [NotChecked(hide_secrets(one.what), hide_secrets(one.why)) for one in self.not_checked]
+        self.steps = [replace(step, figure=hide_secrets(step.figure)) for step in self.steps]
+        self.notes, self.to_do = list(map(hide_secrets, self.notes)), list(map(hide_secrets, self.to_do))
+        if self.error:
+            self.error.message, self.error.fix = hide_secrets(self.error.message), hide_secrets(self.error.fix)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from packager.repo.git import without_passwords
 from packager.repo.history import only_fetched, remote_names, unpushed_blobs
 from packager.repo.patterns import LFS, attribute_line
 from packager.repo.remote import absent_from_remote, default_remote, lfsconfig, local_path, redirected_url, remote_url
@@ -13,6 +12,7 @@ from packager.rules.submission import Results, Submission
 from packager.system.portable import IS_WINDOWS
 from packager.text.phrases import count
 from packager.text.quoting import command, move_command, quote
+from packager.text.secrets import without_passwords
 from packager.text.sizes import format_size
 
 

@@ -66,6 +66,13 @@ class Committed:
         )
 
 
+@dataclass(frozen=True)
+class Push:
+    remote: str | None
+    refs: tuple[str, ...] = ()
+    """What it sends beside the commit, such as a branch that has moved on."""
+
+
 @dataclass
 class Submission:
     snapshot: Snapshot
@@ -77,6 +84,8 @@ class Submission:
     """Do not ask any remote, because nothing has been pushed yet."""
     is_fetched: bool = False
     """Whether the snapshot has every LFS object that its remote has."""
+    pushing: Push | None = None
+    """The push that follows a pass, where it is known."""
 
     @cached_property
     def checkpoints(self) -> list[Committed]:

@@ -74,6 +74,7 @@ def plan_entry(
     )
     needed = {
         "submission.policy": options.policy,
+        "submission.allowed_secrets": project.allowed_secrets,
         "policy.gin_files": request.gin.order,
         "policy.create_agent": options.create_agent,
         "policy.imports": list(options.imports),

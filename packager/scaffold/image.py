@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from packaging.version import Version
 
-from packager.evaluation.image.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK, TORCH_FILE
+from packager.evaluation.image.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK, TORCH_FILE, lines_of
 from packager.evaluation.image.recipe import CONDA_BASE, SOURCES, image_command, python_image, reads_the_tree
 from packager.repo.patterns import with_lines
 from packager.scaffold.stacks import Stack
@@ -19,6 +20,12 @@ from packager.text.templating import render
 TORCH_BUILDS = frozenset({"torch", "torchvision", "torchaudio"})
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 IMAGE_FILES = (*SOURCES, *OWN_LISTS, PINS_FILE, "Pipfile.lock", "apt.txt", "postBuild", "start")
+
+
+def image_sources(root: Path) -> set[str]:
+    """The entry's files that its image is built from, with the lists that its lists name."""
+    lists = (line.file for name in OWN_LISTS for line in lines_of(root, name))
+    return {name for name in (*IMAGE_FILES, *lists) if (root / name).is_file()}
 
 
 @dataclass(frozen=True)

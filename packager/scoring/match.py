@@ -23,6 +23,7 @@ from packager.scaffold.runtime import runtime_source
 from packager.scoring.contest import Contest
 from packager.scoring.result import SCORED, Played, Result
 from packager.text.quoting import printable
+from packager.text.secrets import hide_secrets
 from packager.text.sizes import format_size
 from packager.text.templating import RUNTIME_PARTS
 
@@ -137,7 +138,7 @@ def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left:
         return Played(Result("agent-crashed", message), log.tail(), is_doubtful=True)
     if verdict["status"] == SCORED:
         verdict |= asdict(bootstrap(verdict["returns"]))
-    verdict["message"] = printable(verdict.get("message", ""), keep="\n")
+    verdict["message"] = printable(hide_secrets(verdict.get("message", "")), keep="\n")
     was_killed = verdict["status"] == "agent-crashed" and has_left and ending.code in _STOPPED_FROM_OUTSIDE
     is_late = verdict["status"] in ("slow-action", "timed-out")
     return Played(msgspec.convert(verdict, Result), log.tail(), is_doubtful=was_killed or is_late)

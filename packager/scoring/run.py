@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from packager.repo.git import without_passwords
 from packager.results.errors import SubmissionError, UsageError, explain
 from packager.results.figures import LeaderboardRow
 from packager.scoring.contest import Contest
@@ -18,6 +17,7 @@ from packager.scoring.field import Entry, open_entry
 from packager.scoring.machines import ClusterLost, Machines
 from packager.scoring.result import NOT_THE_ENTRYS, Played, Result
 from packager.scoring.store import Store
+from packager.text.secrets import without_passwords
 
 _FETCHES_AT_ONCE = 8
 

@@ -59,6 +59,7 @@ class Settings:
     """The entrant's own `load`, as `module:function`."""
     network: str | None = None
     lean: bool = False
+    allowed_secrets: tuple[str, ...] = ()
     gin_files: tuple[str, ...] = ()
     create_agent: str | None = None
     imports: tuple[str, ...] = ()
@@ -159,6 +160,7 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "submission.tag_prefix": ("tag_prefix", read.name),
     "submission.policy": ("policy", read.function),
     "submission.lean": ("lean", read.flag),
+    "submission.allowed_secrets": ("allowed_secrets", read.paths),
     "policy.network": ("network", read.function),
     "policy.gin_files": ("gin_files", read.paths),
     "policy.create_agent": ("create_agent", read.function),

@@ -19,6 +19,7 @@ from packager.results.outcome import Outcome, Step
 from packager.scaffold.image import TORCH_BUILDS, requirement_lines
 from packager.scaffold.training_python import Wanted, stack_of
 from packager.settings import Settings
+from packager.submission.withheld import keep_private_files_out, private_copies
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
 from packager.text.quoting import command, quote
@@ -48,8 +49,9 @@ def carry_for_pack(
     if not side.folder or not Path(side.folder).is_dir():
         _say_origins_are_unknown(outcome, repository, choice, side)
         return Carried(Renewal(known))
+    tracked = set(repository.fields("ls-files", "-z"))
     try:
-        project = gather(side, root, choice, settings, observed, set(repository.fields("ls-files", "-z")))
+        project = gather(side, root, choice, settings, observed, tracked)
     except UsageError as error:
         again = repository.printed_rlsubmit("init", str(choice.run.base))
         message = f"The entry's copies cannot be compared with their origins. {error.message}"
@@ -61,6 +63,8 @@ def carry_for_pack(
         project.copies |= {
             name: one for name, one in own_lists(project, root, known.files).items() if name in known.files
         }
+    keep_private_files_out(project, side, root, repository, choice, known)
+    _report(outcome, settings, list(private_copies(repository, choice.run, project, known)))
     if unknown := [name for name in keep if name not in {*project.copies, *known.files}]:
         raise UsageError(f"--keep-copy {unknown[0]} is not a copy.", f"Give one of: {listing(project.copies, 20)}.")
     renewal = plan_renewal(root, project, known, keep=keep, restore=False)
@@ -69,6 +73,7 @@ def carry_for_pack(
     if renewal.new:
         outcome.steps.append(Step("carried", listing(renewal.new, 8)))
     outcome.notes += project.problems
+    outcome.notes += [f"Left out {one.path}, because {one.why}." for one in project.withheld.values()]
     pins = _new_pins(outcome, root, side, choice, project, renewal.origins)
     is_covered = set(project.paths) <= set(settings.import_paths)
     paths = [] if is_covered else list(dict.fromkeys([*settings.import_paths, *project.paths]))

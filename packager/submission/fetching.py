@@ -6,12 +6,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.repo.git import GitError, Repository, at, find_repository, resolve_commit, without_passwords
+from packager.repo.git import GitError, Repository, at, find_repository, resolve_commit
 from packager.repo.lfs_store import store_of
 from packager.repo.remote import default_remote, downloaded, local_path, redirected_url, remote_url
 from packager.repo.snapshot import Snapshot
 from packager.repo.tags import submission_tags
 from packager.results.errors import MachineError, UsageError
+from packager.text.secrets import without_passwords
 
 _PATIENCE_SECONDS = 1800
 

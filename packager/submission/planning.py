@@ -13,6 +13,7 @@ from packager.evaluation.reference.recorder import can_record
 from packager.project.copies import Origins, Renewal, plan_renewal, remembered_origins
 from packager.project.gathering import gather, own_lists
 from packager.project.model import Project
+from packager.project.private import not_carried
 from packager.project.training_side import Observed, TrainingSide, remembered
 from packager.repo.git import Repository
 from packager.results.errors import SubmissionError, UsageError
@@ -25,6 +26,7 @@ from packager.scaffold.request import EntryOptions, EntryRequest
 from packager.settings import DEFAULT_CHECKPOINT, Settings
 from packager.submission.placement import Placement, place
 from packager.submission.reference import record_step
+from packager.submission.withheld import keep_private_files_out
 from packager.system.paths import is_below
 
 
@@ -66,6 +68,8 @@ def plan_init(
     project.copies = {name: one for name, one in project.copies.items() if not is_below(name, placement.folder)}
     lists = own_lists(project, root, known.files)
     project.copies |= lists
+    keep_private_files_out(project, side, root, repository, choice, known)
+    project.problems += [not_carried(one) for one in project.withheld.values()]
     request = EntryRequest(choice, project.gin, options.completed_by(side))
     scaffold = plan_entry(root, request, project, placement, settings)
     if "Dockerfile" not in scaffold.files:  # Nothing would install them.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from packager.checkpoint.locate import Run
 from packager.evaluation.engines.model import Engine
 from packager.evaluation.export.model import Export
 from packager.evaluation.reference.model import Reference
+from packager.project.model import Withheld
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
@@ -67,6 +68,10 @@ class Parts:
     carried: Carried
     reference: Reference | NotChecked
     everything: bool
+
+    @property
+    def withheld(self) -> Mapping[str, Withheld]:
+        return self.carried.renewal.origins.withheld
 
     def staged(self, outcome: Outcome, name: str) -> Candidate:
         """`name` is that of a folder for its index."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
-from packager.project.model import Original
-from packager.project.unasked import MAX_FILE_BYTES
+from packager.project.model import MAX_FILE_BYTES, Original
+from packager.project.private import why_secret
 from packager.repo.candidate import Candidate, followed
 from packager.repo.index import index_entries
 from packager.repo.lfs_store import store_of
@@ -32,6 +32,9 @@ from packager.submission.carrying import Carried
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE, is_below, join, read_if_present
 from packager.text.phrases import count, listing
+from packager.text.secrets import is_named_like_a_secret
+
+_ONLY_INCLUDED = "Only `rlsubmit init --include FILE` hands such a file in."
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ def stage(
         files = listing(sorted(candidate.only_staged))
         outcome.notes.append(f"Took {files} as on disk. The other version that you had staged stays staged.")
     untracked = _add_new_files(candidate, placement, settings, everything=everything)
+    _take_out_secrets(outcome, candidate, settings)
 
     _put_project(candidate, carried, placement)
     _put_checkpoints(candidate, stripped)
@@ -79,7 +83,9 @@ def stage(
 
     left_out = [path for path in untracked if path not in candidate.edits and path not in index.snapshot.entries]
     outcome.figures.left_out = left_out
-    if left_out:
+    if left_out and everything:
+        outcome.notes.append(f"Left out, as they look like secrets: {listing(left_out, 10)}. {_ONLY_INCLUDED}")
+    elif left_out:
         outcome.notes.append(
             f"Untracked, and left out: {listing(left_out, 10)}. Use `git add` or --all to include them."
         )
@@ -94,11 +100,20 @@ def _add_new_files(candidate: Candidate, placement: Placement, settings: Setting
         if not (placement.is_training(path) or is_below(path, placement.folder) or path in written)
         and not (settings.is_archive and path.endswith(("submission.tar.gz", "submission.zip")))
     ]
-    candidate.add([*written, *untracked] if everything else written)
+    secret = [path for path in untracked if everything and why_secret(candidate.repository.root / path)]
+    candidate.add([*written, *sorted({*untracked} - {*secret})] if everything else written)
     entrypoint = followed(candidate.repository, settings.entrypoint)
     if settings.entrypoint in written and entrypoint in index_entries(candidate.side):
         candidate.side.run("update-index", "--chmod=+x", "--", entrypoint)  # Whatever core.fileMode says.
-    return [] if everything else untracked
+    return secret if everything else untracked
+
+
+def _take_out_secrets(outcome: Outcome, candidate: Candidate, settings: Settings) -> None:
+    """A `git add .` stages them too. They stay staged, and `secret-committed` judges what other files hold."""
+    staged = [path for path in candidate.newly_staged() if is_named_like_a_secret(path)]
+    if staged := [path for path in staged if path not in settings.allowed_secrets]:
+        candidate.leave_staged(staged)
+        outcome.notes.append(f"Staged, but named like a secret, and left out: {listing(staged, 10)}. {_ONLY_INCLUDED}")
 
 
 def _put_project(candidate: Candidate, carried: Carried, placement: Placement) -> None:

@@ -26,6 +26,14 @@ def choose_remote(repository: Repository, settings: Settings, given: str | None)
     return remote
 
 
+def refs_to_push(repository: Repository, tag: str, *, tag_only: bool) -> list[str]:
+    """The current branch if it contains the tag, and then the tag."""
+    ref, branch = f"refs/tags/{tag}", repository.maybe("symbolic-ref", "--quiet", "HEAD")
+    if branch and not tag_only and repository.maybe("merge-base", "--is-ancestor", ref, branch) is not None:
+        return [branch, ref]
+    return [ref]
+
+
 def push_tag(
     outcome: Outcome,
     repository: Repository,
@@ -38,12 +46,8 @@ def push_tag(
 ) -> None:
     """`snapshot` is the tag's commit, which the caller has checked."""
     outcome.figures.remote, outcome.figures.pushed = remote, False
-    refs = [f"refs/tags/{tag}"]
-    branch = repository.maybe("symbolic-ref", "--quiet", "HEAD")
-    is_on_branch = branch and repository.maybe("merge-base", "--is-ancestor", str(snapshot.commit), branch) is not None
-    if branch and is_on_branch and not tag_only:
-        refs.insert(0, branch)
-    elif not tag_only:
+    refs = refs_to_push(repository, tag, tag_only=tag_only)
+    if len(refs) == 1 and not tag_only:
         outcome.notes.append(f"The current branch does not contain {tag}, so only the tag is pushed.")
     _compare_tags(outcome, repository, remote, tag, snapshot, prefix)
     if outcome.ok:

@@ -10,6 +10,7 @@ from packager.repo.git import Repository
 from packager.repo.tags import submission_tags
 from packager.results.outcome import Outcome
 from packager.text.quoting import printable
+from packager.text.secrets import hide_secrets
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?"
 
@@ -47,7 +48,7 @@ def tag_message(outcome: Outcome, subject: str) -> str:
     lines = [printable(f"{name}: {text}") for name, text in rows.items()]
     lines += [f"warning: {rule}" for rule in dict.fromkeys(finding.rule for finding in outcome.findings)]
     lines += [f"not checked: {gap.what}" for gap in outcome.not_checked]
-    return "\n".join([f"Submit {subject}", "", *lines, "", f"Tested by rlsubmit {__version__}.", ""])
+    return hide_secrets("\n".join([f"Submit {subject}", "", *lines, "", f"Tested by rlsubmit {__version__}.", ""]))
 
 
 def read_submissions(repository: Repository, prefix: str) -> list[Submitted]:

@@ -14,8 +14,8 @@ import urllib3
 from docker.context import ContextAPI
 from docker.utils.utils import kwargs_from_env
 
-from packager.repo.git import without_passwords
 from packager.results.errors import MachineError
+from packager.text.secrets import without_passwords
 
 ENGINE_ERRORS = (
     docker.errors.DockerException,

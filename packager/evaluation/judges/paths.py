@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.evaluation.image.dockerignore import read_dockerignore
+from packager.project.private import why_secret
+from packager.repo.clean_room import ignoring_rule
 from packager.repo.snapshot import Snapshot
 from packager.system.paths import is_below, is_inside
 
@@ -44,7 +46,10 @@ class FailedPaths:
             elif on_disk.is_dir() and not any(file.is_file() for file in on_disk.rglob("*")):
                 return self._empty_folder(path)
             elif on_disk.exists() or os.path.exists(f"{on_disk}.index"):
-                fix = f"Commit it: {repository.printed('add', '--force', '--', path)}"
+                fix = f"Commit it: {repository.printed('add', '--', path)}"
+                if why_secret(on_disk) or ignoring_rule(repository, [path]):
+                    including = repository.printed_rlsubmit("init", "RUN", "--include", repository.printed_path(path))
+                    fix = f"It is ignored or looks like a secret. If others may read it: {including}"
                 if on_disk.is_dir():
                     fix = "Load weights from rlsubmit_eval.checkpoint_dir(). For other files: " + fix
                 return Cause(f"{path} is on your disk, but it is not committed.", fix, path)

@@ -15,10 +15,13 @@ from packager.evaluation.events import Event, deliver
 from packager.evaluation.judges.diagnosis import ADD_MAIN_GUARD, last_exception
 from packager.evaluation.log import Log
 from packager.evaluation.trace import TraceEvents
+from packager.project.private import private_files
 from packager.project.training_side import Observed, TrainingSide
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.system.protection import available_protection, protected
+from packager.text.decoding import MAX_TEXT_BYTES
+from packager.text.secrets import hide_from_now_on
 
 SCRIPT_FILE = "rlsubmit_reference.py"
 SCRIPT = "import rlsubmit_eval\n\nif __name__ == '__main__':\n    rlsubmit_eval._play_reference()\n"
@@ -83,7 +86,9 @@ def play_training_side(
         except subprocess.TimeoutExpired:
             code = None
 
-    played, log = _read_events(folder / "evidence"), _as_log(folder / "output")
+    played = _read_events(folder / "evidence")
+    _hide_what_it_read(played.observed(scratch), side)
+    log = _as_log(folder / "output")
     if played.training_script and _was_saved_by_training(played.training_script, started):
         return play_training_side(side, scratch, project_folders, timeout, orders | {"run_files": []})
     if played.training_script:
@@ -109,6 +114,14 @@ def _read_events(evidence: Path) -> Played:
             if line.endswith(b"\n"):  # A process that was stopped may have left half of one.
                 deliver(json.loads(line), played, played.trace)
     return played
+
+
+def _hide_what_it_read(observed: Observed, side: TrainingSide) -> None:
+    """Her code may print a password from a private file, as in an exception's message."""
+    paths = (Path(name) for name in (*observed.files, *observed.modules.values()))
+    small = {str(path): path for path in paths if path.is_file() and path.stat().st_size <= MAX_TEXT_BYTES}
+    for name in private_files(small, TrainingSide(folder=side.folder)):
+        hide_from_now_on(small[name].read_bytes(), small[name].name)
 
 
 def _as_log(output: Path) -> Log:
