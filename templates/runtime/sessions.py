@@ -6,6 +6,10 @@ from typing import Any, Callable, Dict, FrozenSet, Set
 from .evidence import _failure
 from .hooks import _wrap
 from .proof import _weigh, _Weights
+from .savers import _install_savers
+from .start import _installer
+
+_installer(_install_savers)
 
 
 def _tf1() -> Any:
