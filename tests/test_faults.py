@@ -21,6 +21,7 @@ from packager.evaluation.engines.containers import OWNER_LABEL
 from tests.support import ROOT, tiny
 from tests.support.commands import RLSUBMIT, cli, commit, fingerprint, git, passing, skip_or_fail, state, write
 from tests.support.commands import run as run_program
+from tests.support.project import SOURCES
 
 pytestmark = pytest.mark.slow
 SIGNALS = pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
@@ -76,6 +77,41 @@ def test_strip(name, run, tmp_path):
         passing("strip", run, "out")
         assert fingerprint(tmp_path / "out") == new and fingerprint(run) == training
         assert not list(tmp_path.glob(".rlsubmit*"))
+
+
+def scene_for_init(tmp_path, monkeypatch):
+    """Returns init's arguments, and the entry that they give when nothing goes wrong."""
+    write(tiny.make_run(tmp_path / "project" / "run").parent, {**SOURCES, "levels/1.txt": ""})
+    monkeypatch.chdir(tmp_path / "project")
+    arguments = ["init", tmp_path / "project" / "run", "--policy", "own_policy:load", "--environment", "game:make"]
+    arguments += ["--include", "levels", "--hook", "-C"]
+    passing(*arguments, tmp_path / "whole")
+    return arguments, what_init_made(tmp_path / "whole")
+
+
+def what_init_made(entry):
+    names = ("config", "hooks/pre-push", "hooks/post-merge")
+    records = {name: sorted((entry / ".git" / name).read_text().splitlines()) for name in names}
+    return fingerprint(entry), fingerprint(entry / ".git" / "rlsubmit", skip=["hooks"]), records
+
+
+@SIGNALS
+def test_init(name, tmp_path, monkeypatch):
+    arguments, whole = scene_for_init(tmp_path, monkeypatch)
+    (tmp_path / "scene").mkdir()
+    entry = tmp_path / "scene" / "entry"
+    for _ in kills(name, tmp_path / "scene", *arguments, entry):
+        assert not passing(*arguments, entry).json["kept"] and what_init_made(entry) == whole
+
+
+def test_pack_refuses_half_an_entry_and_init_keeps_what_she_edited(tmp_path, monkeypatch):
+    arguments, _ = scene_for_init(tmp_path, monkeypatch)
+    dying = "import os, sys; sys.addaudithook(lambda *_: os.path.exists('../entry/Dockerfile') and os._exit(137))"
+    program = f"{dying}; from packager.cli.app import main; main()"
+    assert subprocess.call([sys.executable, "-I", "-c", program, *map(str, arguments), "../entry"]) == 137
+    assert "interrupted" in cli("pack", "run", "-C", "../entry").json["error"]["message"]
+    write(tmp_path, {"entry/run.sh": "#!/bin/sh\npython run.py --mine\n"})
+    assert passing(*arguments, "../entry").json["kept"] == ["run.sh"]
 
 
 @SIGNALS
@@ -142,6 +178,20 @@ def small_disk(tmp_path):
 def fill(disk, leaving):
     (disk / "filler").unlink(missing_ok=True)
     (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - leaving))
+
+
+def test_a_full_disk_during_init(small_disk, tmp_path, monkeypatch):
+    arguments, whole = scene_for_init(tmp_path, monkeypatch)
+    entry, codes = small_disk / "entry", []
+    for pages in range(0, 84, 1 if os.environ.get("FAULT_POINTS") == "all" else 5):
+        shutil.rmtree(entry, ignore_errors=True)
+        fill(small_disk, pages * 4096)
+        result = cli(*arguments, entry)
+        codes.append(result.code)
+        assert result.code == 0 or "Free some disk space" in result.json["error"]["fix"], result.out
+        (small_disk / "filler").unlink()
+        assert not passing(*arguments, entry).json["kept"] and what_init_made(entry) == whole, pages
+    assert set(codes) == {0, 3}
 
 
 def test_a_full_disk(small_disk, entry, run):

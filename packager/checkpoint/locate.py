@@ -13,6 +13,7 @@ from packager.checkpoint.renamed import NamedBack, renamed_files
 from packager.checkpoint.statistics import statistics_of
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
+from packager.system.guard import Guard
 from packager.text.phrases import listing
 from packager.text.quoting import quote
 from packager.trainers import formats, is_replay, marks, recognise, trainer_of, weights
@@ -41,6 +42,11 @@ class Run:
         if self.format.is_loose:
             return path / self.named.prefix if self.named else path
         return Path(os.path.normpath(path / "..")) if path.absolute().name == "checkpoints" else path
+
+    def protect(self, guard: Guard) -> None:
+        """A loose format's folder may be the whole project, so there only the run's own files are out of bounds."""
+        own = [self.folder.path / name for name in self.folder.sizes] if self.format.is_loose else [self.folder.path]
+        guard.protect(self.base, *([] if MANIFEST_FILE in self.folder.sizes else own))
 
 
 def locate(path: Path, *, any_file: bool = False) -> Run:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
-from packager.checkpoint.manifest import MANIFEST_FILE, read_manifest
+from packager.checkpoint.manifest import MANIFEST_FILE, PackedFile, read_manifest
 from packager.checkpoint.names import is_desktop_litter
+from packager.repo.pointer import MAX_POINTER_BYTES, looks_like_pointer
 from packager.results.errors import UsageError
+from packager.system.guard import Guard, digest_of
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import SCRATCH_PREFIX
 from packager.text.phrases import listing
@@ -23,11 +26,8 @@ def foreign_files(out: Path) -> list[str]:
         return []
     if out.is_symlink() or not out.is_dir():
         return [out.name]
-    try:
-        manifest = read_manifest(DiskFolder(out)) if (out / MANIFEST_FILE).is_file() else None
-    except (Damaged, Unavailable):
-        manifest = None
-    ours = {*manifest.files, MANIFEST_FILE} if manifest else set()
+    packed = _packed_files(out)
+    ours = {*packed, MANIFEST_FILE} if packed else set()
     foreign = []
     for path in out.rglob("*"):
         name = path.relative_to(out).as_posix()
@@ -39,18 +39,65 @@ def foreign_files(out: Path) -> list[str]:
     return sorted(foreign)
 
 
-def require_replaceable(out: Path) -> None:
-    if foreign := foreign_files(out):
+def claim_folder(guard: Guard, out: Path) -> None:
+    """Refuses a folder that has other files than `strip` wrote, or one of those that has changed since."""
+    foreign = foreign_files(out)
+    if foreign and not (guard.force and out.is_dir() and not out.is_symlink()):
         message = f"{out} holds what rlsubmit did not write, so it is left alone: {listing(foreign, 3)}."
         raise UsageError(message, "Use a new or empty folder, or move those files away.")
+    files = _packed_files(out)
+    for name, packed in files.items():
+        guard.claim(out / name, functools.partial(_is_as_packed, packed), "Move it away")
+    if files:
+        guard.claim(out / MANIFEST_FILE, _is_as_serialized, "Move the folder away")
+
+
+def _packed_files(out: Path) -> Mapping[str, PackedFile]:
+    try:
+        manifest = read_manifest(DiskFolder(out)) if (out / MANIFEST_FILE).is_file() else None
+    except (Damaged, Unavailable):
+        return {}
+    return manifest.files if manifest else {}
+
+
+def _is_as_packed(packed: PackedFile, path: Path) -> bool:
+    """A clone may have the file's LFS pointer in its place."""
+    if path.stat().st_size <= MAX_POINTER_BYTES and looks_like_pointer(path.read_bytes()):
+        return True
+    return digest_of(path) == packed.sha256
+
+
+def _is_as_serialized(path: Path) -> bool:
+    manifest = read_manifest(DiskFolder(path.parent))
+    return manifest is not None and manifest.serialize() == path.read_bytes().replace(b"\r\n", b"\n")
+
+
+def _swap(guard: Guard, new: Path, out: Path, old: Path) -> None:
+    if foreign_files(out):
+        _merge(guard, new, out)
+        return
+    if out.exists():
+        out.rename(old)
+    new.rename(out)
+
+
+def _merge(guard: Guard, new: Path, out: Path) -> None:
+    """For --force: the folder's other files stay. The manifest comes last."""
+    names = sorted(DiskFolder(new).sizes, key=lambda name: name == MANIFEST_FILE)
+    claims = {name: guard.claim(out / name) for name in (*_packed_files(out), *names)}
+    for name in claims.keys() - {*names}:
+        claims[name].remove()
+    for name in names:
+        with claims[name].writing() as scratch:
+            (new / name).replace(scratch)
 
 
 @contextmanager
-def replacing(out: Path) -> Iterator[Path]:
+def replacing(guard: Guard, out: Path) -> Iterator[Path]:
     """Give an empty folder beside `out`, which takes its place if the block succeeds."""
     from filelock import FileLock, Timeout
 
-    require_replaceable(out)
+    claim_folder(guard, out)
     out.parent.mkdir(parents=True, exist_ok=True)
     scratch = out.with_name(SCRATCH_PREFIX + out.name)
     scratch.mkdir(exist_ok=True)
@@ -67,11 +114,11 @@ def replacing(out: Path) -> Iterator[Path]:
             shutil.rmtree(leftover, ignore_errors=True)
         new.mkdir()
         yield new
-        require_replaceable(out)
+        claim_folder(guard, out)
+        guard.require_unchanged()
         with uninterrupted():
-            if out.exists():
-                out.rename(old)
-            new.rename(out)
+            _swap(guard, new, out, old)
+        guard.release(out.resolve())
     finally:
         with uninterrupted():
             if old.exists() and not out.exists():

@@ -22,6 +22,7 @@ def strip(
     iteration: o.Iteration = None,
     no_slim: o.NoSlim = False,
     drop: o.Drop = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Write the evaluation checkpoint and its manifest into OUT."""
@@ -29,7 +30,7 @@ def strip(
     from packager.submission.stripping import StripOptions
 
     options = StripOptions(iteration, not no_slim, drop or ())
-    execute("strip", run, output, lambda outcome: command.strip(outcome, run, out, options))
+    execute("strip", run, output, lambda outcome: command.strip(outcome, run, out, options, o.guard_for(force)))
 
 
 def record(
@@ -46,6 +47,7 @@ def record(
     iteration: o.Iteration = None,
     seed: o.Seed = None,
     timeout: o.Timeout = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Write how the agent plays in training, to pack it elsewhere."""
@@ -64,5 +66,8 @@ def record(
     )
     flags = Flags(seed=seed, timeout=timeout)
     execute(
-        "record", run, output, lambda outcome: command.record(outcome, run, out, directory, options, iteration, flags)
+        "record",
+        run,
+        output,
+        lambda outcome: command.record(outcome, run, out, directory, options, iteration, flags, o.guard_for(force)),
     )

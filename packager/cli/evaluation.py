@@ -55,6 +55,7 @@ def smoke(
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
     report: o.Report = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Prove that the trained agent plays: of a commit, or an archive."""
@@ -75,7 +76,7 @@ def smoke(
         else:
             command.smoke(outcome, directory, ref, flags, clip=bool(report))
 
-    execute("smoke", ref if is_file else directory, output, work, strict=strict, page=report)
+    execute("smoke", ref if is_file else directory, output, work, strict=strict, page=report, guard=o.guard_for(force))
 
 
 def run(
@@ -96,6 +97,7 @@ def run(
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
     report: o.Report = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Play episodes in the container, with live returns and memory."""
@@ -109,7 +111,7 @@ def run(
         else:
             command.run(outcome, directory, ref, flags, clip=bool(report))
 
-    execute("run", directory, output, work, page=report)
+    execute("run", directory, output, work, page=report, guard=o.guard_for(force))
 
 
 def compare(

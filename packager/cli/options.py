@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 if TYPE_CHECKING:
     from packager.settings import Flags
+    from packager.system.guard import Guard
 
 _RUN = "The folder that training wrote to, such as Dopamine's base_dir, or one checkpoint file."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN, show_default=False)]
@@ -19,6 +20,7 @@ Profile = Annotated[
     Option(metavar="NAME", help="aicrowd (default), kaggle, codabench, obstacle-tower, github, gitlab or huggingface."),
 ]
 Strict = Annotated[bool, Option("--strict", help="Fail on warnings too.")]
+Force = Annotated[bool, Option("--force", help="Replace a file that rlsubmit did not write, unless it is in the run.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Remote = Annotated[str | None, Option(metavar="NAME", help="The remote. Default: aicrowd, origin, or the only one.")]
 
@@ -66,6 +68,15 @@ def flags_in(context: Context) -> "Flags":
     from packager.settings import Flags
 
     return cast(Flags, {name: value for name, value in context.params.items() if name in Flags.__annotations__})
+
+
+def guard_for(force: bool, run: Path | None = None) -> "Guard":
+    from packager.system.guard import Guard
+
+    guard = Guard(force)
+    if run:
+        guard.protect(run)
+    return guard
 
 
 def names_a_file(ref: str, directory: Path) -> bool:

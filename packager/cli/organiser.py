@@ -22,10 +22,11 @@ def score(
     profile: o.Profile = None,
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Rank a field of entries in an organiser's own environment."""
     from packager.commands import score as command
 
-    options = command.ScoreOptions(settings, out, ref, jobs, cluster, o.flags_in(context))
+    options = command.ScoreOptions(settings, out, ref, jobs, cluster, o.flags_in(context), force)
     execute("score", out, output, lambda outcome: command.score(outcome, entries, options))

@@ -113,6 +113,7 @@ def pack(
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
     report: o.Report = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Strip, commit, check, build and smoke-test; tag only on a pass."""
@@ -124,7 +125,7 @@ def pack(
 
     flags = o.flags_in(context)
     strip = StripOptions(iteration, not no_slim, drop or ())
-    destination = Destination(tag, push, remote, archive)
+    destination = Destination(tag, push, remote, archive, o.guard_for(force, run))
     compared = ReferenceOptions(python, reference, no_reference)
     candidate = CandidateOptions(strip, compared, into, everything, keep_copy or ())
     options = command.PackOptions(candidate, flags, destination, dry_run, clip=bool(report))
@@ -135,6 +136,7 @@ def pack(
         lambda outcome: command.pack(outcome, run, directory, options),
         strict=strict,
         page=report,
+        guard=destination.guard,
     )
 
 
@@ -150,10 +152,16 @@ def export(
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Write the policy as one ONNX file, proved equal to the original."""
     from packager.commands import export as command
 
     flags = o.flags_in(context)
-    execute("export", directory, output, lambda outcome: command.export(outcome, run, out, directory, iteration, flags))
+    execute(
+        "export",
+        directory,
+        output,
+        lambda outcome: command.export(outcome, run, out, directory, iteration, flags, o.guard_for(force)),
+    )

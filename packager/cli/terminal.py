@@ -20,6 +20,8 @@ from packager.text.secrets import hide_secrets
 if TYPE_CHECKING:
     from rich.status import Status
 
+    from packager.system.guard import Guard
+
 _QUIET_SECONDS = 10
 
 
@@ -76,19 +78,20 @@ def execute(
     *,
     strict: bool = False,
     page: Path | None = None,
+    guard: Guard | None = None,
     formats: Collection[str] = ("text", "json"),
 ) -> NoReturn:
     progress = Progress()
     outcome = Outcome(command, str(subject), strict, progress=progress.update, say=progress.say)
     outcomes: Sequence[Outcome] = [outcome]
+    claimed_page = None
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if output not in formats:
             wrong, output = output, "text"
             raise UsageError(f"--format {wrong} is not known to {command}.", suggestion(wrong, formats))
-        if page and (page.suffix.lower() not in (".html", ".htm") or not page.parent.is_dir()):
-            wrong_page, page = page, None
-            raise UsageError(f"--report cannot write {wrong_page}.", "Give a .html file in a folder that exists.")
+        if page and guard:
+            claimed_page = _claim_page(guard, page)
         outcomes = work(outcome) or outcomes
     except KeyboardInterrupt:
         outcome.error = Interrupted("Interrupted.", "Run the command again to finish.")
@@ -101,20 +104,26 @@ def execute(
         progress.stop()
     for one in outcomes:
         one.hide_secrets()
-    if page:
-        _write_page(outcome, page)
+    if claimed_page and guard:
+        _write_page(outcome, guard, claimed_page)
     _print(output, outcomes)
     raise SystemExit(int(not all(one.ok for one in outcomes)) if outcomes[0].one_of_many else outcome.exit_code)
 
 
-def _write_page(outcome: Outcome, path: Path) -> None:
+def _claim_page(guard: Guard, path: Path) -> Path:
+    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
+        raise UsageError(f"--report cannot write {path}.", "Give a .html file in a folder that exists.")
+    guard.claim(path)
+    return path
+
+
+def _write_page(outcome: Outcome, guard: Guard, path: Path) -> None:
     from packager.report import page
-    from packager.system.paths import write_atomically
 
     try:
-        write_atomically(path, page.render(outcome).encode(errors="replace"))
+        guard.write(path, page.render(outcome).encode(errors="replace"))
         outcome.notes.append(f"Wrote {path}.")
-    except OSError as error:
+    except (OSError, UsageError) as error:
         outcome.fail(error)
 
 

@@ -16,22 +16,19 @@ from packager.settings import Flags
 from packager.submission.preparing import CandidateOptions, gather_parts, settings_on_disk
 from packager.submission.reference import ReferenceOptions
 from packager.submission.stripping import StripOptions
-from packager.system.paths import write_atomically
-
-_OUR_METADATA = b"\n\x08rlsubmit\x12"
-"""How the key of the description is stored."""
+from packager.system.guard import Guard
 
 
-def export(outcome: Outcome, run_path: Path, out: Path, path: Path, iteration: str | None, flags: Flags) -> None:
+def export(
+    outcome: Outcome, run_path: Path, out: Path, path: Path, iteration: str | None, flags: Flags, guard: Guard
+) -> None:
     repository = find_work_tree(path)
     settings = replace(settings_on_disk(repository, flags, run_path), lean=True)
     run = locate(run_path, any_file=bool(settings.policy))
     if out.suffix != ".onnx" or not out.parent.is_dir():
         raise UsageError(f"export cannot write {out}.", "Give a .onnx file in a folder that exists.")
-    if not run.format.is_loose and out.resolve().is_relative_to(run.folder.path.resolve()):
-        raise UsageError(f"{out} is inside the training run, which rlsubmit never writes to.", "Give another OUT.")
-    if out.exists() and not (out.is_file() and _OUR_METADATA in out.read_bytes()):
-        raise UsageError(f"{out} exists and is no export of rlsubmit's, so it is left alone.", "Give another OUT.")
+    run.protect(guard)
+    guard.claim(out)
     require_committable(repository)
     engine = choose_engine(settings, outcome.notes.append)
     options = CandidateOptions(StripOptions(iteration), ReferenceOptions(go_without=True))
@@ -39,5 +36,5 @@ def export(outcome: Outcome, run_path: Path, out: Path, path: Path, iteration: s
         exported = gather_parts(outcome, run, repository, settings, options, scratch).export(
             outcome, engine, for_entry=False
         )
-    write_atomically(out, exported.content)
+    guard.write(out, exported.content)
     outcome.headline = f"Wrote {out}."

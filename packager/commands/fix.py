@@ -27,8 +27,9 @@ from packager.rules import judge, size
 from packager.rules.lfs import attributes_file
 from packager.rules.submission import Submission
 from packager.submission.opening import CheckOptions, open_submission
+from packager.system.guard import Claim
 from packager.system.interrupts import uninterrupted
-from packager.system.paths import read_if_present, write_atomically
+from packager.system.paths import read_if_present
 from packager.text.decoding import decode, encoding_of
 from packager.text.phrases import count, listing
 
@@ -106,7 +107,8 @@ def _edit(repository: Repository, path: str, edit: Edit) -> None:
     staged = repository.run("cat-file", "blob", blob) if blob else None
     file = repository.root / path
     if not file.is_symlink():
-        write_atomically(file, edit(read_if_present(file) if file.exists() else staged))
+        present = read_if_present(file)
+        Claim.holding(file, present).write(edit(present if file.exists() else staged))
     set_entries(repository, {path: f"{mode} {store_blob(repository, edit(staged))}"}, shielded=True)
 
 

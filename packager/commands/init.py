@@ -16,7 +16,9 @@ from packager.project.training_side import remember
 from packager.repo.candidate import require_settled
 from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook
+from packager.repo.journal import adding, create_repository, undo_unfinished_init
 from packager.repo.lfs_setup import enable_lfs, require_lfs
+from packager.repo.lock import exclusive
 from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
 from packager.results.errors import UsageError
@@ -30,7 +32,8 @@ from packager.scaffold.unfinished import left_to_the_entrant
 from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.submission.carrying import show_renewal, stale_copies
 from packager.submission.planning import Plan, plan_init
-from packager.system.paths import read_if_present, write_atomically
+from packager.system.guard import Claim
+from packager.system.paths import read_if_present
 from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
 
@@ -49,11 +52,13 @@ class InitOptions:
 
 def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptions) -> None:
     root = _root(path)
-    settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
     require_lfs(at(Path.cwd()))
     repository = find_work_tree(root) if (root / ".git").exists() else None
     if repository:
         require_settled(repository)
+        with exclusive(repository):
+            undo_unfinished_init(repository)
+    settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
     plan = None
     if run_path:
         plan = plan_init(
@@ -75,24 +80,29 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
         raise UsageError(f"A file or link stands where {blocked[0]} needs a folder.", "Move it away.")
 
     # Nothing has been changed up to here.
-    root.mkdir(parents=True, exist_ok=True)
-    if repository is None:
-        at(root).run("init", "--quiet")
-        repository = find_work_tree(root)
+    repository = repository or create_repository(root)
     enable_lfs(repository)
-    new, kept = _write(repository, scaffold, settings.entrypoint)
-    new += _copy(outcome, repository, plan) if plan else []
+    new = {name: content for name, content in scaffold.files.items() if not os.path.lexists(root / name)}
+    kept = [name for name, ours in scaffold.files.items() if name not in new and read_if_present(root / name) != ours]
+    copies = {name: original.read() for name, original in plan.renewal.new.items()} if plan else {}
+    stored = load_settings(read_if_present(root / SETTINGS_FILE) or scaffold.files.get(SETTINGS_FILE))
+    with exclusive(repository), adding(repository, new | copies):
+        _write(repository, scaffold, new, kept, settings.entrypoint)
+        if plan:
+            _copy(outcome, repository, plan, copies)
+            _complete(outcome, root, plan.scaffold, kept, stored, options.entry)
     hook = install_hook(repository, settings.tag_prefix) if options.hook else None
-    outcome.figures.written, outcome.figures.kept = new, kept
-    rows = {"wrote": listing(new, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
+
+    written = outcome.figures.written = [*new, *copies]
+    outcome.figures.kept = kept
+    rows = {"wrote": listing(written, 20), "kept yours": listing(kept, 20), "hook": str(hook or "")}
     outcome.steps += [Step(name, figure) for name, figure in rows.items() if figure]
-    outcome.notes += scaffold.notes if new else []
+    outcome.notes += scaffold.notes if written else []
     _explain_kept(outcome, kept, options.ci)
     if plan:
-        _finish(outcome, repository, plan, kept, settings, options.entry)
-
+        _find_what_is_left(outcome, repository, plan, kept, stored, settings, options.entry)
     outcome.figures.ready = outcome.ok and not outcome.to_do
-    outcome.headline = _headline(path, outcome.to_do, has_changed=bool(new or hook or outcome.figures.renewed))
+    outcome.headline = _headline(path, outcome.to_do, has_changed=bool(written or hook or outcome.figures.renewed))
     outcome.next_command = repository.printed_rlsubmit("pack", str(run_path)) if run_path else ""
 
 
@@ -116,23 +126,28 @@ def _add_ci_job(scaffold: Scaffold, host: str, source: str | None) -> None:
     scaffold.add(CI_FILES[host], render(f"ci/{host}.yml", source=source))
 
 
-def _write(repository: Repository, scaffold: Scaffold, entrypoint: str) -> tuple[list[str], list[str]]:
-    """Writes the files that are absent. Returns their names, and those of the user's files that differ from ours."""
-    root, files = repository.root, scaffold.files
-    new = [name for name in files if not os.path.lexists(root / name)]
-    kept = [name for name, content in files.items() if name not in new and read_if_present(root / name) != content]
-    for name in new:
-        write_atomically(root / name, files[name], executable=name == entrypoint)
+def _write(repository: Repository, scaffold: Scaffold, new: dict[str, bytes], kept: list[str], entrypoint: str) -> None:
+    for name, content in new.items():
+        Claim(repository.root / name, None).write(content, executable=name == entrypoint)
     tracked = set(repository.fields("ls-files", "-z"))
-    remember_written(repository, (name for name in files if name not in kept and name not in tracked))
-    return new, kept
+    remember_written(repository, (name for name in scaffold.files if name not in kept and name not in tracked))
+
+
+def _complete(
+    outcome: Outcome, root: Path, scaffold: Scaffold, kept: list[str], stored: Settings, options: EntryOptions
+) -> None:
+    """Adds what the user's own files lack. Doing that twice does no more than once."""
+    if ".gitignore" in kept:
+        _ignore(outcome, root, scaffold.ignored)
+    if SETTINGS_FILE in kept:
+        _complete_settings(outcome, root, stored, scaffold, options)
 
 
 def _ignore(outcome: Outcome, root: Path, lines: list[str]) -> None:
     """Otherwise one `git add .` would commit gigabytes of replay, or each archive."""
     before = (root / ".gitignore").read_bytes()
     if (after := with_lines(before, lines)) != before:
-        write_atomically(root / ".gitignore", after)
+        Claim.holding(root / ".gitignore", before).write(after)
         outcome.steps.append(Step("extended", f".gitignore, with {listing(lines)}"))
 
 
@@ -151,15 +166,15 @@ def _complete_settings(
         elif key == "policy.gin_files" and options.gin_files and lacking:
             changes[key] = value
     if changes:
-        write_atomically((root / SETTINGS_FILE).resolve(), with_values(read_if_present(root / SETTINGS_FILE), changes))
+        before = read_if_present(root / SETTINGS_FILE)
+        Claim.holding((root / SETTINGS_FILE).resolve(), before).write(with_values(before, changes))
         outcome.steps.append(Step("set", f"{listing(changes)} in {SETTINGS_FILE}"))
 
 
-def _copy(outcome: Outcome, repository: Repository, plan: Plan) -> list[str]:
-    """Returns the new copies."""
+def _copy(outcome: Outcome, repository: Repository, plan: Plan, new: dict[str, bytes]) -> None:
     renewal = plan.renewal
     for name, original in (renewal.new | renewal.renewed).items():
-        write_atomically(repository.root / name, original.read(), executable=original.is_executable)
+        renewal.claims[name].write(new.get(name) or original.read(), executable=original.is_executable)
     tracked = set(repository.fields("ls-files", "-z"))
     # The image cannot be built without these.
     remember_written(repository, image_sources(repository.root) - tracked - plan.project.withheld.keys())
@@ -168,19 +183,19 @@ def _copy(outcome: Outcome, repository: Repository, plan: Plan) -> list[str]:
     show_renewal(outcome, renewal)
     if plan.project.in_place:
         outcome.steps.append(Step("in place", listing(sorted(plan.project.in_place), 20)))
-    return list(renewal.new)
 
 
-def _finish(
-    outcome: Outcome, repository: Repository, plan: Plan, kept: list[str], settings: Settings, options: EntryOptions
+def _find_what_is_left(
+    outcome: Outcome,
+    repository: Repository,
+    plan: Plan,
+    kept: list[str],
+    stored: Settings,
+    settings: Settings,
+    options: EntryOptions,
 ) -> None:
-    """Completes the user's own files, and finds out what keeps the entry from being ready."""
+    """Finds out what keeps the entry from being ready. `stored` is what its settings file said before."""
     root = repository.root
-    stored = load_settings(read_if_present(root / SETTINGS_FILE))
-    if ".gitignore" in kept:
-        _ignore(outcome, root, plan.scaffold.ignored)
-    if SETTINGS_FILE in kept:
-        _complete_settings(outcome, root, stored, plan.scaffold, options)
     if options.python:
         outcome.steps.append(Step("training", f"pack will play the reference with {plan.side.python}"))
     outcome.to_do += plan.scaffold.to_do

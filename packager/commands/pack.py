@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.checkpoint.locate import locate
-from packager.checkpoint.output import replacing
+from packager.checkpoint.output import claim_folder, replacing
 from packager.evaluation.engines import choose_engine
 from packager.evaluation.intervals import is_clearly_below
 from packager.project.copies import remember_origins
@@ -22,6 +22,7 @@ from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
 from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.submission.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
+from packager.submission.switching import claim_image_files
 from packager.submission.trial import TrialOptions
 from packager.submission.withheld import proving_private_files_unneeded
 from packager.system.interrupts import uninterrupted
@@ -41,11 +42,13 @@ class PackOptions:
 
 
 def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> None:
+    guard = options.destination.guard
     outcome.figures.tag = None
     options.candidate.reference.require_one()
     repository = find_work_tree(path)
     settings = settings_on_disk(repository, options.flags, run_path)
     run = locate(run_path, any_file=bool(settings.policy))
+    run.protect(guard)
     outcome.figures.run = without_home(run.base.resolve())
     require_lfs(repository)
     require_committable(repository)
@@ -53,7 +56,10 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     engine = choose_engine(settings, outcome.notes.append)
 
     with exclusive(repository) as scratch:
+        claim_image_files(guard, repository, lean=settings.lean)
         parts = gather_parts(outcome, run, repository, settings, options.candidate, scratch)
+        checkpoint_folder = repository.root / parts.stripped.placement.folder
+        claim_folder(guard, checkpoint_folder)
         with proving_private_files_unneeded(outcome, repository, run, parts.withheld, settings, parts.reference):
             prepared = prepare(outcome, parts, engine)
             submission = _check(outcome, prepared, target, options)
@@ -72,7 +78,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             return
 
         candidate.require_unmoved()
-        with replacing(repository.root / prepared.stripped.placement.folder) as folder:
+        with replacing(guard, checkpoint_folder) as folder:
             shutil.copytree(prepared.stripped.folder, folder, dirs_exist_ok=True)
         with uninterrupted():
             target.publish(outcome, candidate, commit, prepared.subject)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from packager.checkpoint.locate import locate
-from packager.evaluation.reference.model import read_reference, write_reference
+from packager.evaluation.reference.model import read_reference, serialized
 from packager.evaluation.reference.recorder import can_record
 from packager.project.training_side import remembered
 from packager.repo.git import find_work_tree
@@ -16,6 +16,7 @@ from packager.scaffold.request import EntryOptions
 from packager.settings import SETTINGS_FILE, Flags, load_settings
 from packager.submission.reference import ORIGINALS, record_step
 from packager.submission.stripping import StripOptions, verified_choice
+from packager.system.guard import Guard
 from packager.system.paths import read_if_present
 from packager.text.quoting import command
 
@@ -28,12 +29,11 @@ def record(
     options: EntryOptions,
     iteration: str | None,
     flags: Flags,
+    guard: Guard,
 ) -> None:
     run = locate(run_path, any_file=bool(options.policy or entry))
-    if not run.format.is_loose and out.resolve().is_relative_to(run.folder.path.resolve()):
-        raise UsageError(f"{out} is inside the training run, which rlsubmit never writes to.", "Give another OUT.")
-    if out.exists():
-        _require_reference(out)
+    run.protect(guard)
+    guard.claim(out, _is_a_reference)
     side = options.training_side()
     stored = None
     if entry or (Path.cwd() / ".git").exists():
@@ -44,7 +44,8 @@ def record(
         raise UsageError("record needs the interpreter that you trained with.", "Add --python PATH.")
     if not can_record(side, choice):
         raise UsageError("The run does not say how its agent was played.", f"Add {ORIGINALS}.")
-    write_reference(record_step(outcome, side, choice, load_settings(stored, flags)).reference, out)
+    recorded = record_step(outcome, side, choice, load_settings(stored, flags))
+    guard.write(out, serialized(recorded.reference))
     outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.headline = f"Wrote {out}."
     outcome.next_command = command(
@@ -60,8 +61,10 @@ def record(
     )
 
 
-def _require_reference(out: Path) -> None:
+def _is_a_reference(path: Path) -> bool:
+    """It may have been recorded on another machine. Its checksum shows that it is whole."""
     try:
-        read_reference(out)
+        read_reference(path)
     except UsageError:
-        raise UsageError(f"{out} exists and is no reference, so it is left alone.", "Give another OUT.") from None
+        return False
+    return True

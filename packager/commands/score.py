@@ -15,7 +15,7 @@ from packager.results.figures import LeaderboardRow
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.scoring.contest import Contest, read_contest
-from packager.scoring.leaderboard import ranked, write_leaderboard
+from packager.scoring.leaderboard import ranked
 from packager.scoring.machines import Machines, ThisMachine
 from packager.scoring.run import Run
 from packager.scoring.store import Store
@@ -34,6 +34,7 @@ class ScoreOptions:
     jobs: int | None
     cluster: str | None
     flags: Flags
+    force: bool = False
 
 
 def score(outcome: Outcome, names: Sequence[str], options: ScoreOptions) -> None:
@@ -42,16 +43,18 @@ def score(outcome: Outcome, names: Sequence[str], options: ScoreOptions) -> None
         raise UsageError(f"There is no {listing(absent)}.", "Give folders, git URLs or archives.")
     with contextlib.ExitStack() as stack, outcome.step("score") as step:
         machines = stack.enter_context(contextlib.closing(_machines(contest, options)))
-        store = Store(options.out, contest)
+        store = Store(options.out, contest, force=options.force)
         try:
             stack.enter_context(FileLock(store.folder.parent / "lock", timeout=0))
         except Timeout:
             raise UsageError(
                 f"Another score is writing to {options.out}.", "Wait for it, or give another --out."
             ) from None
+        title = contest.settings.required_challenge or options.settings.stem
+        store.claim_leaderboard(title)
         run = Run(contest, machines, store, options.ref)
         board = ranked(run.rows(list(dict.fromkeys(names)), outcome.progress))
-        write_leaderboard(board, options.out, contest.settings.required_challenge or options.settings.stem)
+        store.write_leaderboard(board, title)
         step.figure = f"{len(board):,} in all, {len(run.played):,} played now; {machines.summary}"
     outcome.figures.leaderboard, outcome.figures.played = board, len(run.played)
     outcome.add(*machines.gaps)

@@ -5,23 +5,25 @@ from __future__ import annotations
 from pathlib import Path
 
 from packager.checkpoint.locate import locate
-from packager.checkpoint.output import replacing, require_replaceable
+from packager.checkpoint.output import claim_folder, replacing
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.submission.stripping import StripOptions, verified_choice, write_into
+from packager.system.guard import Guard
 
 
-def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions) -> None:
+def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions, guard: Guard) -> None:
     run = locate(path)
+    run.protect(guard)
     target, source = out.resolve(), run.folder.path.resolve()
     given = path.resolve() if path.resolve() == source.parent else source
     is_inside = target.is_relative_to(given) and not (run.format.is_loose and run.named)
     if is_inside or source.is_relative_to(target):
         message = f"{out} overlaps the training run, which rlsubmit never writes to."
         raise UsageError(message, "Give an OUT outside the run.")
-    require_replaceable(target)
+    claim_folder(guard, target)
     with outcome.step("strip") as step:
         choice = verified_choice(outcome, run, options, {})
-        with replacing(target) as scratch:
+        with replacing(guard, target) as scratch:
             write_into(outcome, step, choice, options, scratch)
     outcome.headline = f"Wrote {out}."

@@ -16,6 +16,7 @@ import msgspec
 
 from packager.project.model import Original, Project, Withheld
 from packager.repo.git import Repository
+from packager.system.guard import Claim
 from packager.system.paths import is_inside, read_if_present, write_atomically
 
 
@@ -46,6 +47,8 @@ class Renewal:
     """Changed in the entry alone, and so left as they are."""
     stale: dict[str, Original] = field(default_factory=dict)
     """Changed on both sides, or different from the start."""
+    claims: dict[str, Claim] = field(default_factory=dict)
+    """What each copy held when this was worked out."""
 
 
 def _record(repository: Repository) -> Path:
@@ -74,6 +77,7 @@ def plan_renewal(root: Path, project: Project, known: Origins, *, keep: Collecti
     for name, original in {**earlier_copies(known, project), **project.copies}.items():
         content = read_if_present(root / name)
         present, wanted = None if content is None else _digest(content), _digest(original.read())
+        renewal.claims[name] = Claim.holding(root / name, content)
         before = known.files[name].digest if name in known.files else None
         if present is None:
             if before != wanted or (restore and name in project.copies):

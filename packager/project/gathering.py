@@ -18,11 +18,12 @@ from packager.checkpoint.names import is_desktop_litter
 from packager.evaluation.image.packages import OWN_LISTS, flattened, is_ours
 from packager.project import gin, modules
 from packager.project.model import MAX_FILE_BYTES, STAND_INS, Original, Project
+from packager.project.scripts import SCRIPT, free_name
 from packager.project.training_side import Observed, TrainingSide
 from packager.results.errors import UsageError
 from packager.settings import Settings
 from packager.settings.values import is_function_name
-from packager.system.paths import is_inside
+from packager.system.paths import is_inside, read_if_present
 from packager.text.quoting import quote
 from packager.text.sizes import MIB, format_size
 from packager.trainers import is_leftover, is_replay
@@ -46,6 +47,7 @@ def gather(
     if settings.game and project.used:  # Kaggle's library imports whatever any of its games could use.
         project.used &= project.imported
     gathering.add_data(observed)
+    gathering.add_scripts(settings.entrypoint)
     return project
 
 
@@ -81,22 +83,18 @@ class _Gathering:
     def __init__(self, project: Project, side: TrainingSide, root: Path, run: Run, tracked: Set[str]) -> None:
         self.project, self.side, self.root, self.tracked = project, side, root, tracked
         self.started_in = project.gin.started_in
-        self.scripts = {
-            name: Path(path) for name, path in (("run.py", side.script), ("preset.py", side.preset)) if path
-        }
+        self.scripts = {name: Path(path) for name, path in ((SCRIPT, side.script), ("preset.py", side.preset)) if path}
         beside = [path.resolve().parent for path in (*self.scripts.values(), *project.gin.sources)]
         self.places = list(dict.fromkeys([self.started_in, *beside, self.started_in / "src", root]))
         self.bases = {self.started_in}
         self.of_the_run = {(run.folder.path / name).resolve() for one in run.iterations for name in one.files}
-        self.taken: set[Path] = set()
+        self.taken = {path.resolve() for path in self.scripts.values()}
         self.carried_bytes = 0
 
     def add_configuration(self) -> None:
         origins = {name: path for path, name in self.project.gin.sources.items()}
         for name, text in self.project.gin.files.items():
             self._put(name, Original(origins.get(name), text))
-        for name, path in self.scripts.items():
-            self._put(name, Original(path.resolve(), gin.read_source(path)))
         if self.started_in != self.root and self.started_in.is_relative_to(self.root):
             self.project.folder = self.started_in.relative_to(self.root).as_posix()
 
@@ -148,6 +146,16 @@ class _Gathering:
             around = [base for base in self.bases if path.is_relative_to(base)]
             if path.is_file():
                 self._carry(path, self.started_in if is_relative or not around else max(around))
+
+    def add_scripts(self, entrypoint: str) -> None:
+        """Last, because the name of the entry's script depends on whether a run.py of the project's is needed."""
+        side, project, present = self.side, self.project, self.root / SCRIPT
+        is_started = SCRIPT.encode() in re.findall(rb"[\w.]+", read_if_present(self.root / entrypoint) or b"")
+        brings_script = side.script or side.gin_files or side.environment or side.preset
+        is_in_the_way = present.is_file() and str(present) != side.script and brings_script and not is_started
+        project.script = free_name(self.root, SCRIPT, is_taken=SCRIPT in project.copies or bool(is_in_the_way))
+        for name, path in self.scripts.items():
+            self._put(project.script if name == SCRIPT else name, Original(path.resolve(), gin.read_source(path)))
 
     def _add_named(self, text: str, *, is_watched: bool) -> None:
         path, problems = Path(os.path.normpath(self.started_in / text)), self.project.problems

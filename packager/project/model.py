@@ -65,6 +65,8 @@ class Project:
     """The entry's folders that hold them."""
     problems: list[str] = field(default_factory=list)
     """What is needed and was not carried, each with its remedy."""
+    script: str = "run.py"
+    """The name of the script that the entry point starts."""
     withheld: dict[str, Withheld] = field(default_factory=dict)
     """By the path that each would have in the entry."""
     allowed_secrets: list[str] = field(default_factory=list)

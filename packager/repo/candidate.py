@@ -11,7 +11,8 @@ from packager.repo.index import index_entries, set_entries, store_blob
 from packager.repo.lfs_setup import LFS_FILTER, enable_lfs
 from packager.repo.snapshot import EXECUTABLE, FILE
 from packager.results.errors import MachineError, UsageError
-from packager.system.paths import SCRATCH_PREFIX, read_if_present, write_atomically
+from packager.system.guard import Claim
+from packager.system.paths import SCRATCH_PREFIX, read_if_present
 from packager.system.portable import encode_name
 
 Edit = Callable[[bytes | None], bytes]
@@ -75,6 +76,8 @@ class Candidate:
         self.edits: dict[str, list[Edit]] = {}
         self.executables: set[str] = set()
         self.deleted: list[str] = []
+        self.claims: dict[str, Claim] = {}
+        """For the files that are replaced or deleted whole. Other edits are made to whatever a file then holds."""
 
     def remove(self, paths: Iterable[str]) -> None:
         set_entries(self.side, dict.fromkeys(paths))
@@ -107,7 +110,9 @@ class Candidate:
     def put(self, path: str, content: bytes, *, executable: bool = False) -> None:
         set_entries(self.side, {path: f"{EXECUTABLE if executable else FILE} {store_blob(self.side, content)}"})
 
-    def replace(self, path: str, content: bytes, *, executable: bool = False) -> None:
+    def replace(self, path: str, content: bytes, *, executable: bool = False, claim: Claim | None = None) -> None:
+        """`claim` is for a file that was looked at earlier."""
+        self.claims.setdefault(path, claim or Claim.as_it_is(self.repository.root / path))
         self.edit(path, lambda _: content, executable=executable)
 
     def edit(self, path: str, edit: Edit, *, executable: bool = False) -> None:
@@ -116,7 +121,7 @@ class Candidate:
         self.edits.setdefault(path, []).append(edit)
         if executable:
             self.executables.add(path)
-        content = self._edited(path)
+        content = self._edited(path, read_if_present(self.repository.root / path))
         # With --path, git converts line ends as it will when it looks at the work tree's file.
         blob = self.side.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
         set_entries(self.side, {path: f"{EXECUTABLE if executable else FILE} {blob}"})
@@ -125,13 +130,13 @@ class Candidate:
         """From the candidate now, and from the work tree on `publish`. For a file that rlsubmit wrote."""
         self.remove([path])
         self.deleted.append(path)
+        self.claims.setdefault(path, Claim.as_it_is(self.repository.root / path))
 
     def content(self, path: str) -> bytes | None:
         entry = index_entries(self.side).get(path)
         return self.side.run("cat-file", "blob", str(_blob(entry))) if entry else None
 
-    def _edited(self, path: str) -> bytes:
-        content = read_if_present(self.repository.root / path)
+    def _edited(self, path: str, content: bytes | None) -> bytes:
         for edit in self.edits[path]:
             content = edit(content)
         return content or b""
@@ -153,16 +158,20 @@ class Candidate:
         if now != (self.branch, self.parent):
             raise UsageError("HEAD moved while the candidate was being tested.", "Run the command again.")
         require_settled(self.repository)
+        for claim in self.claims.values():
+            claim.require_unchanged()
 
     def publish(self, commit: str, tag: str | None, message: str) -> None:
         """Files, then the index, then the refs in one transaction: after a kill at any point a rerun ends the same."""
         repository = self.repository
         enable_lfs(repository)
         for path in self.edits:
-            if (content := self._edited(path)) != read_if_present(repository.root / path):
-                write_atomically(repository.root / path, content, executable=path in self.executables)
+            present = read_if_present(repository.root / path)
+            if (content := self._edited(path, present)) != present:
+                claim = self.claims.get(path) or Claim.holding(repository.root / path, present)
+                claim.write(content, executable=path in self.executables)
         for path in self.deleted:
-            (repository.root / path).unlink(missing_ok=True)
+            self.claims[path].remove()
         entries = index_entries(self.side)
         # Only what the candidate changed, so that whatever the user staged meanwhile stays.
         changed = {p: entries.get(p) for p in {*entries, *self.tracked} if entries.get(p) != self.tracked.get(p)}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
-from packager.system.paths import write_atomically
+from packager.system.guard import Guard
 from packager.text.quoting import quote
 from packager.text.templating import render
 
@@ -28,7 +28,7 @@ def install_hook(repository: Repository, tag_prefix: str) -> Path | None:
     # -I keeps a `packager` folder of the entry's own from being imported in our place.
     rlsubmit = f"{quote(sys.executable, windows=False)} -I -m packager"  # Git runs hooks in its own sh on any system.
     script = render("entry/pre-push", mark=_MARK, suffix=_SUFFIX, tag_prefix=tag_prefix, rlsubmit=rlsubmit).encode()
-    present = hook.read_bytes() if hook.exists() else None
+    present, guard = hook.read_bytes() if hook.exists() else None, Guard()
     if present == script:
         return None
     if present is not None and _MARK.encode() not in present:
@@ -36,5 +36,8 @@ def install_hook(repository: Repository, tag_prefix: str) -> Path | None:
         if earlier.exists() and earlier.read_bytes() != present:
             raise UsageError(f"Both {hook} and {earlier} exist.", "Merge the second into the first, and delete it.")
         hook.replace(earlier)
-    write_atomically(hook, script, executable=True)
+    elif present is not None and not guard.has_written(hook):
+        message = f"{hook} was edited, or another rlsubmit wrote it, so it is left alone."
+        raise UsageError(message, "Delete it, and run the command again.")
+    guard.write(hook, script, executable=True)
     return hook

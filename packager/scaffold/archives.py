@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from packager.archive.loader_rules import MAIN
 from packager.archive.vendoring import KAGGLE_PINS, on_kaggle, with_dependencies
 from packager.project.model import Project
+from packager.project.scripts import HER_MAIN_IN_AN_ARCHIVE, MAIN, free_name
 from packager.results.errors import UsageError
 from packager.scaffold.model import Scaffold
 from packager.scaffold.request import EntryRequest
@@ -37,9 +37,11 @@ def add_kaggle(scaffold: Scaffold, root: Path, request: EntryRequest, project: P
         raise UsageError(message, "Then add: --policy MODULE:load")
     if not settings.game:
         raise UsageError("--profile kaggle needs the game.", "Name it, as in: --environment connectx")
-    scaffold.add(MAIN, render("entry/main.py"))
-    if (root / MAIN).is_file() and b"rlsubmit_eval" not in (root / MAIN).read_bytes():
-        scaffold.to_do.append(f"Your {MAIN} does not play the packed policy. Move it away, and run this again.")
+    has_her_own = MAIN in project.copies or (root / MAIN).is_file()
+    name = free_name(root, MAIN, is_taken=has_her_own)
+    scaffold.add(name, render("entry/main.py", her_main=HER_MAIN_IN_AN_ARCHIVE if name != MAIN else None))
+    if name != MAIN:
+        scaffold.notes.append(f"Your project has a {MAIN} of its own. In the archive, {name} takes that name.")
     scaffold.settings["archive.game"] = settings.game
     if options.challenge:
         scaffold.settings["archive.competition"] = options.challenge

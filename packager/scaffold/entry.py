@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.project.model import Project
+from packager.project.scripts import SCRIPT
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
 from packager.rules.kits import CLASS_FILES, local_evaluation
@@ -40,7 +41,7 @@ def plan_entry(
         scaffold.to_do.append("Name what the organiser's program imports from the zip: --function MODULE:FUNCTION")
     attributes = checkpoint_attributes(placement.folder)
     if not _is_class_kit(root, settings):
-        _add_entry_point(scaffold, root, request, stack, settings)
+        _add_entry_point(scaffold, root, request, project.script, stack, settings)
         attributes.insert(0, attribute_line(settings.entrypoint, "text eol=lf"))
     elif not settings.command:
         scaffold.to_do.append(
@@ -125,22 +126,26 @@ def _is_class_kit(root: Path, settings: Settings) -> bool:
     return bool(settings.command) or (has_class and not (root / settings.entrypoint).exists())
 
 
-def _add_entry_point(scaffold: Scaffold, root: Path, request: EntryRequest, stack: Stack, settings: Settings) -> None:
+def _add_entry_point(
+    scaffold: Scaffold, root: Path, request: EntryRequest, name: str, stack: Stack, settings: Settings
+) -> None:
     run, entry_point, options = request.choice.run, root / settings.entrypoint, request.options
     if options.script:
-        pass  # It is copied as run.py.
+        pass  # It is copied under that name.
     elif script := _script(request, stack):
         # Beside an entry point of the entrant's own, it would only be a file that nothing starts.
-        if not entry_point.exists() or b"run.py" in entry_point.read_bytes():
-            scaffold.add("run.py", script)
-    elif not entry_point.exists() and not (root / "run.py").exists():
+        if not entry_point.exists() or name.encode() in entry_point.read_bytes():
+            scaffold.add(name, script)
+    elif not entry_point.exists() and not (root / name).exists():
         if options.policy:
             fix = "Add --environment NAME or MODULE:FUNCTION, or your own script with --entry FILE."
             raise UsageError("--policy does not say which environment to play in.", fix)
         raise run.trainer.script_needs(run.format)
     variables = {"TF_CPP_MIN_LOG_LEVEL": "1", **run.trainer.variables(request, stack)}
     depth = settings.entrypoint.count("/")
-    scaffold.add(settings.entrypoint, render("entry/run.sh", variables=variables, script="run.py", depth=depth))
+    scaffold.add(settings.entrypoint, render("entry/run.sh", variables=variables, script=name, depth=depth))
+    if name != SCRIPT:
+        scaffold.notes.append(f"Your project has a {SCRIPT} of its own, so {settings.entrypoint} starts {name}.")
 
 
 def _script(request: EntryRequest, stack: Stack) -> str | None:

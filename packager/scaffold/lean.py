@@ -7,12 +7,13 @@ from pathlib import Path
 
 from packager.evaluation.image.packages import EXPORT_FILE, FRAMEWORKS, LEAN_FILE, OWN_LISTS, packages_of
 from packager.evaluation.image.recipe import image_command, python_image, reads_the_tree, text_of
-from packager.repo.patterns import with_lines
 from packager.scaffold.image import any_spelling, requirement_lines, system_packages
 from packager.settings import Settings
 from packager.text.package_names import library_name
+from packager.text.seal import sealed
 from packager.text.templating import render
 
+LEAN_NOTICE = "# Written by `rlsubmit pack --lean`, which replaces this file only if you have not edited it."
 _BEFORE_THE_ENTRY = re.compile(r"^USER aicrowd\nCMD ", re.MULTILINE)
 _CONVERTERS = f"""USER root
 COPY {EXPORT_FILE} /tmp/
@@ -54,5 +55,5 @@ def lean_files(root: Path, python: str, pins: dict[str, str], settings: Settings
         post_build=(root / "postBuild").is_file(),
         start=(root / "start").is_file(),
     )
-    head = "# `rlsubmit pack` writes this anew each time, from what the entry imports."
-    return {"Dockerfile": dockerfile.encode(), LEAN_FILE: with_lines(None, [head, *requirement_lines(pins, gpu=False)])}
+    listed = "".join(f"{line}\n" for line in requirement_lines(pins, gpu=False))
+    return {"Dockerfile": sealed(LEAN_NOTICE, dockerfile).encode(), LEAN_FILE: sealed(LEAN_NOTICE, listed).encode()}

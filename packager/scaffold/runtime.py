@@ -7,13 +7,14 @@ namespace, so a name that two of them define is refused.
 from __future__ import annotations
 
 import ast
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.text.seal import is_untouched, sealed
 from packager.text.templating import RUNTIME_PARTS
 
+_NOTICE = "# Written by rlsubmit. `rlsubmit pack` renews this file unless you have edited it."
 _IN_EVERY_ENTRY = (RUNTIME_PARTS / "playing.py",)
 
 
@@ -45,7 +46,7 @@ def runtime_source(trainer_parts: Iterable[Path], base: Iterable[Path] = _IN_EVE
     head = [(RUNTIME_PARTS / "__init__.py").read_text(encoding="utf-8")]
     head += [f"import {module}" for module in modules]
     head.append(f"from typing import {', '.join(typing_names)}")
-    return _sealed("\n\n\n".join(["\n".join(head), *(part.text for part in parts.values())]) + "\n")
+    return sealed(_NOTICE, "\n\n\n".join(["\n".join(head), *(part.text for part in parts.values())]) + "\n")
 
 
 def _gather(path: Path, parts: dict[Path, _Part]) -> None:
@@ -98,10 +99,4 @@ def _refuse_collisions(parts: Iterable[_Part], imported: list[str]) -> None:
 
 def is_untouched_runtime(content: bytes) -> bool:
     """Whether this is a runtime as some release wrote it, so that replacing it loses nothing."""
-    text = content.decode(errors="replace").replace("\r\n", "\n")
-    return text == _sealed(text.partition("\n")[2])
-
-
-def _sealed(body: str) -> str:
-    seal = hashlib.sha256(body.encode()).hexdigest()[:16]
-    return f"# Written by rlsubmit. `rlsubmit pack` renews this file unless you have edited it. {seal}\n{body}"
+    return is_untouched(_NOTICE, content)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from packager.project.scripts import SCRIPT, name_in
 from packager.scaffold.model import Scaffold
 from packager.scaffold.request import EntryOptions
 from packager.settings import KEYS, SETTINGS_FILE, Settings
@@ -24,6 +25,7 @@ def unapplied_flags(
 ) -> Iterator[str]:
     """`kept` are the user's files that differ from ours, and `stored` is what her settings file says."""
     pins = [name for name in scaffold.files if name.startswith("requirements")]
+    script = name_in(root, SCRIPT)
     files_of_flags = {
         "--challenge": ["aicrowd.json"]
         if options.challenge and not _holds(root / "aicrowd.json", options.challenge)
@@ -32,7 +34,7 @@ def unapplied_flags(
         "--python": pins if options.python else [],
         "--dopamine": pins if options.pins else [],
         "--gin": ["run.py"] if options.gin_files and _names_other_gin_files(root, scaffold) else [],
-        "--environment": ["run.py"] if options.environment and not _holds(root / "run.py", options.environment) else [],
+        "--environment": [script] if options.environment and not _holds(root / script, options.environment) else [],
     }
     for flag, files in files_of_flags.items():
         if stayed := [name for name in files if name in kept]:

@@ -7,11 +7,9 @@ import io
 import json
 import re
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from packager.evaluation.intervals import paired_difference
 from packager.results.figures import LeaderboardRow
-from packager.system.paths import write_atomically
 from packager.text.quoting import printable
 from packager.text.templating import render
 
@@ -34,13 +32,15 @@ def _is_below(returns: list[float], others: list[float]) -> bool:
     return paired_difference(returns, others).high < 0 if len(returns) > 1 else returns < others
 
 
-def write_leaderboard(board: list[LeaderboardRow], out: Path, title: str) -> None:
+def leaderboard_files(board: list[LeaderboardRow], title: str) -> dict[str, bytes]:
     document = {"schema": 1, "leaderboard": [asdict(row) for row in board]}
-    write_atomically(out / "leaderboard.json", json.dumps(document, indent=2).encode() + b"\n")
     table = io.StringIO()
     csv.writer(table).writerows([_COLUMNS, *([_cell(getattr(row, name)) for name in _COLUMNS] for row in board)])
-    write_atomically(out / "leaderboard.csv", table.getvalue().encode())
-    write_atomically(out / "leaderboard.html", _page(board, title).encode())
+    return {
+        "leaderboard.json": json.dumps(document, indent=2).encode() + b"\n",
+        "leaderboard.csv": table.getvalue().encode(),
+        "leaderboard.html": _page(board, title).encode(),
+    }
 
 
 def _cell(value: object) -> object:

@@ -11,6 +11,7 @@ from packager.evaluation.image.packages import NO_DEPS_FILE, packages_of, pins_f
 from packager.project.copies import Origins, Renewal, plan_renewal, remembered_origins
 from packager.project.gathering import gather, own_lists
 from packager.project.model import Project
+from packager.project.scripts import MAIN, OTHER_NAMES, plays_the_entry
 from packager.project.training_side import Observed, TrainingSide, remembered
 from packager.repo.git import Repository
 from packager.results.errors import SubmissionError, UsageError
@@ -22,7 +23,7 @@ from packager.settings import Settings
 from packager.submission.withheld import keep_private_files_out, private_copies
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
-from packager.text.quoting import command, quote
+from packager.text.quoting import command, move_command, quote
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,23 @@ def _say_origins_are_unknown(outcome: Outcome, repository: Repository, choice: C
 
 def stale_copies(repository: Repository, renewal: Renewal, known: Origins) -> Iterator[Finding]:
     for name, original in renewal.stale.items():
+        if name in OTHER_NAMES and name not in known.files and plays_the_entry(repository.root / name):
+            message = f"Your code now imports {original}, and the entry's script has the same name."
+            yield Finding("stale-copy", name, message, _making_room(repository, name))
+            continue
         message = f"It differs from {original}, and it is not known which of them has changed."
         if name in known.files:
             message = f"It was copied from {original}, and both have changed since."
         fix = f"To ship the original: {command('rm', repository.printed_path(name))}, and pack. "
         fix += f"To ship this one, once it has what it needs of the other: pack with --keep-copy {quote(name)}"
         yield Finding("stale-copy", name, message, fix)
+
+
+def _making_room(repository: Repository, name: str) -> str:
+    if name == MAIN:
+        return f"Move the entry's {MAIN} away, and run rlsubmit init again. It then writes {OTHER_NAMES[MAIN]}."
+    move = move_command(repository.printed_path(name), repository.printed_path(OTHER_NAMES[name]))
+    return f"Have run.sh start {OTHER_NAMES[name]}, and rename the script: {move}"
 
 
 def show_renewal(outcome: Outcome, renewal: Renewal) -> None:

@@ -78,6 +78,9 @@ def plan_init(
         f"{one.message} {one.fix}" for one in regrade(choice.findings, settings.rules) if one.severity == "error"
     ]
     renewal = plan_renewal(root, project, known, keep=(), restore=True)
+    if shared := [name for name in scaffold.files if name in renewal.new]:
+        message = f"Your code reads {renewal.new[shared[0]]}, and the entry needs that name for a file of its own."
+        raise UsageError(message, f"Rename yours. Or copy it into {root} first, and it takes the place of ours.")
     if options.python:
         renewal.origins.libraries = sorted(project.used or ())
     return Plan(scaffold, placement, side, project, renewal)

@@ -14,6 +14,7 @@ from packager.evaluation.reference.model import Reference
 from packager.project.model import Withheld
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
+from packager.repo.journal import require_finished_init
 from packager.results.errors import UsageError
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
@@ -51,6 +52,7 @@ class Prepared:
 
 
 def settings_on_disk(repository: Repository, flags: Flags, run_path: Path) -> Settings:
+    require_finished_init(repository)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), flags)
     if not any((repository.root / name).exists() for name in (SETTINGS_FILE, settings.entrypoint)):
         fix = repository.printed_rlsubmit("init", str(run_path))

@@ -123,7 +123,7 @@ def _put_project(candidate: Candidate, carried: Carried, placement: Placement) -
     untracked = [name for name in untracked if (root / name).is_file() and not placement.is_training(name)]
     candidate.add([name for name in untracked if name not in taken and not is_below(name, placement.folder)])
     for name, original in taken.items():
-        candidate.replace(name, original.read(), executable=original.is_executable)
+        candidate.replace(name, original.read(), executable=original.is_executable, claim=renewal.claims[name])
 
     sources = {name: root / name for name in untracked} | {name: one.path for name, one in taken.items() if one.path}
     store = store_of(candidate.repository, candidate.repository.config())

@@ -3,15 +3,46 @@
 from __future__ import annotations
 
 import functools
+from pathlib import Path
 
 from packager.evaluation.export.model import Needs
 from packager.evaluation.image.packages import FULL_DOCKERFILE, LEAN_FILE, is_lean
 from packager.evaluation.image.recipe import recipe_for
 from packager.repo.candidate import Candidate
+from packager.repo.git import Repository
 from packager.results.errors import UsageError
-from packager.scaffold.lean import lean_files
+from packager.scaffold.lean import LEAN_NOTICE, lean_files
 from packager.settings import SETTINGS_FILE, Settings, stored_values, with_values
+from packager.system.guard import Guard
 from packager.system.paths import read_if_present
+from packager.text.seal import is_untouched
+
+
+def claim_image_files(guard: Guard, repository: Repository, *, lean: bool) -> None:
+    """Claims the files that packing will replace or delete, before any work is done."""
+    root = repository.root
+
+    def is_generated(path: Path) -> bool:
+        content = path.read_bytes()
+        if content.startswith(LEAN_NOTICE.encode()):
+            return is_untouched(LEAN_NOTICE, content)
+        # A lean entry from before files were sealed. Git keeps what is replaced.
+        is_committed = repository.maybe("ls-files", "--error-unmatch", "--", path.name)
+        return bool(
+            is_lean(root) and is_committed and repository.maybe("diff", "--quiet", "HEAD", "--", path.name) == ""
+        )
+
+    def is_a_copy(path: Path) -> bool:
+        return path.read_bytes() == read_if_present(root / "Dockerfile")
+
+    if lean or is_lean(root):
+        guard.claim(root / LEAN_FILE, is_generated, "Move it away")
+    if lean and not is_lean(root):
+        guard.claim(
+            root / FULL_DOCKERFILE, is_a_copy, "A lean entry keeps its full image under that name. Rename yours"
+        )
+    if is_lean(root) and not lean:
+        guard.claim(root / "Dockerfile", is_generated, f"Move your edits to {FULL_DOCKERFILE} and undo them here")
 
 
 def make_full(candidate: Candidate) -> None:

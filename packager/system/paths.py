@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 RUNTIME_FILE = "rlsubmit_eval.py"
@@ -40,17 +42,24 @@ def own_program(module: str) -> list[str]:
     return [sys.executable, "-I", "-c", f"{script}sys.exit({module}.main())"]
 
 
-def write_atomically(path: Path, data: bytes, *, executable: bool = False) -> None:
-    """Replace a file whole or not at all, keeping its permissions."""
+@contextmanager
+def replacement(path: Path, *, executable: bool = False) -> Iterator[Path]:
+    """Gives a file to fill. When the block ends it replaces `path` whole, and gets its permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(SCRATCH_PREFIX + path.name)
     try:
-        scratch.write_bytes(data)
+        yield scratch
         mode = (path if path.exists() else scratch).stat().st_mode & 0o777
         scratch.chmod(mode | 0o111 if executable else mode)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """For rlsubmit's own files. A path of the user's is written through `guard`."""
+    with replacement(path) as scratch:
+        scratch.write_bytes(data)
 
 
 def read_if_present(path: Path) -> bytes | None:

@@ -11,17 +11,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packager.archive.reading import Listing, list_archive, unpack
+from packager.archive.reading import Listing, unpack
 from packager.archive.vendoring import on_kaggle, vendored_files
 from packager.archive.writing import write_tar, write_zip
 from packager.checkpoint.digest import file_sha256
 from packager.evaluation.engines.model import Engine
 from packager.evaluation.image.packages import FRAMEWORKS, LEAN_FILE, is_lean, lines_of
+from packager.project.scripts import HER_MAIN_IN_AN_ARCHIVE, MAIN, OTHER_NAMES, SCRIPT, name_in, plays_the_entry
 from packager.repo.candidate import Candidate
 from packager.repo.export import exported
 from packager.repo.git import Repository
 from packager.repo.snapshot import Snapshot
-from packager.results.errors import SubmissionError, UsageError
+from packager.results.errors import UsageError
 from packager.results.figures import ArchiveFigures
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome, Step
@@ -32,16 +33,15 @@ from packager.submission.archives import check_archive
 from packager.submission.codabench_trial import NO_INGESTION, importing_command, named_by
 from packager.submission.kaggle_trial import try_on_kaggle
 from packager.submission.trial import TrialOptions, try_out
-from packager.system.paths import RUNTIME_FILE, SCRATCH_PREFIX, is_below
+from packager.system.guard import digest_of
+from packager.system.paths import is_below
 from packager.targets.git_tag import GitTag
 from packager.targets.model import Destination
 from packager.text.package_names import library_name
 from packager.text.quoting import command
 
 _NEVER_SENT = re.compile(r"(?:.*/)?\.git\w*(?:/.*|-ci\.yml)?|submission\.(?:zip|tar\.gz)")
-_ONLY_FOR_THE_IMAGE = re.compile(
-    r"run\.(?:py|sh)|requirements[\w-]*\.txt|apt\.txt|\.dockerignore|Dockerfile(?:\.full)?"
-)
+_ONLY_FOR_THE_IMAGE = re.compile(r"run\.sh|requirements[\w-]*\.txt|apt\.txt|\.dockerignore|Dockerfile(?:\.full)?")
 
 
 class _Archive:
@@ -57,9 +57,10 @@ class _Archive:
         ending = self.name.removeprefix("submission")
         if not self.out.name.endswith(ending) or not self.out.parent.is_dir():
             raise UsageError(f"The archive cannot go to {self.out}.", f"Give a {ending} file in a folder that exists.")
-        if self.out.exists() and not self.is_trial and not _is_ours(self.out):
-            message = f"{self.out} exists, and rlsubmit did not make it, so it is left alone."
-            raise UsageError(message, "Move it away, or give another --archive.")
+        self.guard = destination.guard
+        if not self.is_trial:
+            recorded = functools.partial(_is_recorded_by_a_tag, repository)
+            self.guard.claim(self.out, recorded, "Move it away, give another --archive")
 
     def name_for(self, commit: str) -> str:
         return self.record.name_for(commit)
@@ -97,28 +98,30 @@ class _Archive:
         with self.made.open("rb") as file:
             figures = ArchiveFigures(str(self.out), self.made.stat().st_size, file_sha256(file))
         outcome.steps.append(Step("sha256", str(figures.sha256)))
-        waiting = self.out.with_name(SCRATCH_PREFIX + self.out.name)
-        try:
+        with self.guard.writing(self.out) as waiting:
             shutil.copyfile(self.made, waiting)
             self.record.publish(outcome, candidate, commit, subject)
-            waiting.replace(self.out)
-        finally:
-            waiting.unlink(missing_ok=True)
         outcome.figures.archive = figures
         outcome.headline = f"Passed. Wrote {self.out}, which {outcome.figures.tag} records."
 
 
-def _is_ours(path: Path) -> bool:
-    try:
-        return path.is_file() and RUNTIME_FILE in list_archive(path).sizes
-    except SubmissionError:
-        return False
+def _is_recorded_by_a_tag(repository: Repository, path: Path) -> bool:
+    return f"sha256: {digest_of(path)}" in repository.text("for-each-ref", "--format=%(contents)", "refs/tags")
 
 
 def _is_sent(name: str, settings: Settings) -> bool:
     patterns = (*settings.excluded, *settings.stand_ins)
     is_excluded = any(fnmatch.fnmatchcase(name, one) or is_below(name, one.rstrip("/")) for one in patterns)
     return not (is_excluded or _NEVER_SENT.fullmatch(name))
+
+
+def _with_our_main(files: dict[str, Path]) -> dict[str, Path]:
+    if OTHER_NAMES[MAIN] not in files:
+        return files
+    if MAIN in files and HER_MAIN_IN_AN_ARCHIVE in files:
+        raise UsageError(f"The archive needs the name {HER_MAIN_IN_AN_ARCHIVE} for your {MAIN}.", "Rename that file.")
+    renamed = {OTHER_NAMES[MAIN]: MAIN, MAIN: HER_MAIN_IN_AN_ARCHIVE}
+    return {renamed.get(name, name): path for name, path in files.items()}
 
 
 class Kaggle(_Archive):
@@ -131,7 +134,9 @@ class Kaggle(_Archive):
         if is_lean(tree):
             pins = {name: text for name, text in pins.items() if name not in FRAMEWORKS.values()}
         files = {name: path for name, path in files.items() if not _ONLY_FOR_THE_IMAGE.fullmatch(name)}
-        write_tar(vendored_files(list(pins.values()), settings) | files, out)
+        if plays_the_entry(tree / name_in(tree, SCRIPT)):
+            files.pop(name_in(tree, SCRIPT), None)
+        write_tar(vendored_files(list(pins.values()), settings) | _with_our_main(files), out)
 
     def play(
         self, outcome: Outcome, listing: Listing, submission: Submission, engine: Engine, options: TrialOptions
@@ -169,16 +174,17 @@ class Codabench(_Archive):
         assert options.scratch
         settings, folder = submission.settings, options.scratch / "unpacked"
         unpack(listing, folder)
+        script = OTHER_NAMES[SCRIPT] if OTHER_NAMES[SCRIPT] in submission.snapshot.entries else SCRIPT
         if not settings.command:
             function = settings.imported_function or settings.policy or "rlsubmit_eval:load_policy"
-            settings = replace(settings, command=importing_command(".", function, "run.py"))
+            settings = replace(settings, command=importing_command(".", function, script))
             outcome.add(NO_INGESTION)
         outcome.add(NotChecked("the organiser's image", "the entry's own stood in for it; give it the same packages"))
         needed = (
             *IMAGE_FILES,
             ".dockerignore",
             *settings.stand_ins,
-            *named_by(submission.settings.command or ["run.py"]),
+            *named_by(submission.settings.command or [script]),
         )
         options = replace(options, alter=functools.partial(_as_unpacked, folder, needed))
         try_out(outcome, replace(submission, settings=settings), engine, options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from packager.repo.candidate import Candidate
 from packager.results.outcome import Outcome
 from packager.rules.submission import Submission
 from packager.submission.trial import TrialOptions
+from packager.system.guard import Guard
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Destination:
     push: bool = False
     remote: str | None = None
     archive: Path | None = None
+    guard: Guard = field(default_factory=Guard)
     is_trial: bool = False
     """Whether it is only tried, and goes nowhere."""
 

@@ -8,7 +8,8 @@ import pytest
 
 from packager.evaluation.intervals import bootstrap
 from packager.results.figures import LeaderboardRow
-from packager.scoring.leaderboard import ranked, write_leaderboard
+from packager.scoring.leaderboard import leaderboard_files, ranked
+from tests.support.commands import write
 
 
 def row(entry, returns, message=""):
@@ -47,7 +48,7 @@ def test_the_interval_holds_the_true_mean_about_as_often_as_it_says():
     ["=HYPERLINK(1)", "+1", "-1+2", "@SUM(A1)", " =1", "\t=1", "a;=1", 'a"\n=1', "<script>x</script>", "\x1b[2J\udcff"],
 )
 def test_entrants_text_stays_text(tmp_path, text):
-    write_leaderboard(ranked([row(text, [-1.5, -2.5]), row(text, [], text)]), tmp_path, text)
+    write(tmp_path, leaderboard_files(ranked([row(text, [-1.5, -2.5]), row(text, [], text)]), text))
     assert json.loads((tmp_path / "leaderboard.json").read_text())["leaderboard"][1]["message"] == text
     with (tmp_path / "leaderboard.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))

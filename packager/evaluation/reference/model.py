@@ -52,9 +52,13 @@ class Reference(msgspec.Struct):
         return set(self.weights) >= {tensor.sha256 for tensor in contents.policy}
 
 
-def write_reference(reference: Reference, path: Path) -> None:
+def serialized(reference: Reference) -> bytes:
     # The standard library's JSON keeps a NaN, which msgspec's turns into null.
-    write_atomically(path, gzip.compress(json.dumps(msgspec.to_builtins(reference)).encode(), 6, mtime=0))
+    return gzip.compress(json.dumps(msgspec.to_builtins(reference)).encode(), 6, mtime=0)
+
+
+def write_reference(reference: Reference, path: Path) -> None:
+    write_atomically(path, serialized(reference))
 
 
 def read_reference(path: Path) -> Reference:
