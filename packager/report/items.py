@@ -20,7 +20,7 @@ def problems(outcome: Outcome) -> list[Finding]:
             finding,
             path=finding.path and printable(finding.path),
             message=printable(finding.message, keep="\n"),
-            fix=printable(finding.fix),
+            fix=printable(finding.fix, keep="\n" if finding.rule == "rlsubmit" else ""),
         )
         for finding in found
     ]

@@ -60,7 +60,9 @@ def _findings(findings: list[Finding]) -> Iterator[Line]:
                 rest = finding.message.split("\n")
                 yield [(f"{severity} {rule}", style), (place, "bold")]
             yield from ([(f"  {line}", "")] for line in rest)
-            yield [("  fix: ", "green"), (finding.fix, "")]
+            first, *rest = finding.fix.split("\n")
+            yield [("  fix: ", "green"), (first, "")]
+            yield from ([(f"  {line}", "")] for line in rest)
         if len(same) > _SHOWN_PER_RULE:
             yield [(f"  ... and {len(same) - _SHOWN_PER_RULE} more {rule}; --format json lists them all", "dim")]
 

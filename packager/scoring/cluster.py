@@ -19,6 +19,7 @@ from packager import __version__
 from packager.evaluation.engines import open_engine
 from packager.results.errors import MachineError, RlsubmitError, UsageError, explain
 from packager.results.findings import NotChecked
+from packager.scoring.cluster_security import require_closed
 from packager.scoring.contest import Contest, spare_memory
 from packager.scoring.machines import ATTEMPTS, ClusterLost, too_small
 from packager.scoring.result import Played
@@ -75,6 +76,10 @@ def _play(contest: Contest, identity: str, parcel: bytes) -> Played | tuple[str,
         return distributed.get_worker().address, known.exit_code, known.message, known.fix
 
 
+def _listening_on(dask_scheduler: Any) -> list[str]:
+    return [listener.listen_address for listener in dask_scheduler.listeners]
+
+
 async def _knock(address: str) -> None:
     """A `Client` that could not connect holds up the program's end, and then prints a traceback."""
     secured = distributed.Security().get_connection_args("client")
@@ -86,6 +91,7 @@ class Cluster:
     def __init__(self, contest: Contest, address: str, jobs: int | None) -> None:
         self.contest = contest
         warnings.filterwarnings("ignore", "Sending large graph")  # That is the entry, as no disk is shared.
+        require_closed("The scheduler", [address], "tls" if distributed.Security().require_encryption else "tcp")
         try:
             asyncio.run(_knock(address))
             self.client: Any = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -104,8 +110,13 @@ class Cluster:
     def _enlist(self) -> list[NotChecked]:
         try:
             self.client.wait_for_workers(1, timeout=30)
+            # An address on loopback may lead to a scheduler that listens on every interface.
+            require_closed("The scheduler", self.client.run_on_scheduler(_listening_on))
+            require_closed("A worker", self.client.scheduler_info(n_workers=-1)["workers"])
             found = self.client.run(_examine, self.contest)
             self.client.register_plugin(_Enlist(self.contest))
+        except UsageError:
+            raise
         except TimeoutError:
             raise MachineError("The scheduler has no workers.", "Start one: dask worker ADDRESS") from None
         except Exception as error:

@@ -18,9 +18,10 @@ from packager.submission.opening import settings_in
 from packager.text.sizes import GB
 
 _BUILD_SECONDS = 1800
+_LEAST_FOR_A_BUILD = 2 * GB
 _FOR_THE_MACHINE = GB
 # What changes no score. Everything else in the settings tells one contest from another.
-_HOW_IT_IS_RUN = ("wheels", "build_network", "tag_prefix", "remote")
+_HOW_IT_IS_RUN = ("wheels", "build_network", "build_memory", "contest_hosts", "tag_prefix", "remote")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Contest:
     def memory(self) -> int:
         """What one entry and its referee may take."""
         return self.settings.memory + self.settings.referee_memory
+
+    @property
+    def build_memory(self) -> int:
+        return self.settings.build_memory or max(self.memory, _LEAST_FOR_A_BUILD)
 
     @property
     def requirements(self) -> list[str]:

@@ -85,13 +85,13 @@ def play_match(contest: Contest, referee: Side, entry: Side, scratch: Path, tick
         files = _saved(scratch / "serving", {"contestant.py": _script("contestant")})
         serving = Program(entry.build, files, ["contestant.py", contest.settings.home, "."], log.write)
         with referee.engine.start(judging) as judge:
-            if not _wait(reports.ready, [judge], contest.settings.load_timeout + contest.settings.timeout, tick):
+            if not wait_for(reports.ready, [judge], contest.settings.load_timeout + contest.settings.timeout, tick):
                 cause = _why_it_failed(contest, judge, referees_log)
                 fix = "Mend it, or add what it lacks to contest.requirements or contest.include."
                 raise UsageError(f"The contest's environment does not start.\n{cause}", fix)
             with entry.engine.start(serving, judge.seat) as player:
                 # The referee keeps the entry's time. This is for an environment that hangs.
-                _wait(reports.decided, [judge, player], 10 * contest.settings.timeout + 600, tick)
+                wait_for(reports.decided, [judge, player], 10 * contest.settings.timeout + 600, tick)
                 reports.decided.wait(_ITS_LAST_WORDS)
                 has_left = _has_left(player, reports)
                 ending = player.stop()
@@ -102,7 +102,7 @@ def play_match(contest: Contest, referee: Side, entry: Side, scratch: Path, tick
     return _judged(contest, reports.verdict, ending, has_left, log)
 
 
-def _wait(event: threading.Event, programs: list[Running], seconds: float, tick: Callable[[], None]) -> bool:
+def wait_for(event: threading.Event, programs: list[Running], seconds: float, tick: Callable[[], None]) -> bool:
     deadline = time.monotonic() + seconds
     while not event.wait(_INTERVAL) and all(one.is_alive() for one in programs) and time.monotonic() < deadline:
         tick()
@@ -111,7 +111,7 @@ def _wait(event: threading.Event, programs: list[Running], seconds: float, tick:
 
 def _has_left(player: Running, reports: _Reports) -> bool:
     if "without a word" in reports.verdict.get("message", ""):
-        _wait(threading.Event(), [player], _ITS_LAST_WORDS, lambda: None)
+        wait_for(threading.Event(), [player], _ITS_LAST_WORDS, lambda: None)
     return not player.is_alive()
 
 

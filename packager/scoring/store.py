@@ -31,7 +31,8 @@ class Store:
         self.guard = Guard(force, out / _RESULTS / "written")
         self.out, self.folder, settings = out, out / _RESULTS / contest.digest, contest.settings
         wheels = sorted(path.name for path in settings.wheels.glob("*.whl")) if settings.wheels else []
-        self.built_with = " ".join([settings.build_network or "", *wheels]).strip()
+        limits = [*settings.contest_hosts, str(settings.build_memory or "")]
+        self.built_with = " ".join(filter(None, [settings.build_network, *wheels, *limits]))
         self.folder.mkdir(parents=True, exist_ok=True)
         (out / "logs").mkdir(exist_ok=True)
 

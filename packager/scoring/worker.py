@@ -11,16 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.evaluation.engines import open_engine
+from packager.evaluation.engines.model import Build
 from packager.evaluation.image.recipe import SOURCES, python_image
 from packager.repo.folder import snapshot_of
-from packager.results.errors import SubmissionError, UsageError
+from packager.results.errors import MachineError, SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.scoring.contest import Contest
+from packager.scoring.gateway import open_gateway
 from packager.scoring.match import Side, play_match
 from packager.scoring.parcel import open_parcel
 from packager.scoring.result import Played, Result
 from packager.settings import Settings
 from packager.system.paths import write_atomically
+from packager.text.phrases import listing
 from packager.text.templating import render
 
 _PYTHON = "3.11"
@@ -48,9 +51,10 @@ def score_parcel(contest: Contest, identity: str, parcel: Path | bytes, tick: Ca
 def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Played:
     given = contest.settings
     variables = {_THREADS: str(max(1, int(given.cpus or 1))), **given.variables}
-    engine = open_engine(given.engine, replace(given, variables=variables))
+    settings = replace(given, variables=variables, build_memory=contest.build_memory)
+    engine = open_engine(given.engine, settings)
     try:
-        build = engine.build(snapshot_of(tree, identity), tree, lambda _: tick())
+        build = _built(settings, referee, identity, tree, tick)
     except SubmissionError as error:
         message = re.sub(r"\nThe whole log: .*", "", error.message)
         return Played(Result(error.findings[0].rule, message), error.log, is_doubtful=True)
@@ -61,6 +65,22 @@ def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: C
         return play_match(contest, referee, Side(engine, build), tree.parent.parent, tick)
     finally:
         engine.discard(build)
+
+
+def _built(settings: Settings, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Build:
+    snapshot = snapshot_of(tree, identity)
+    if settings.engine == "local":
+        return open_engine("local", settings).build(snapshot, tree, lambda _: tick())
+    with open_gateway(referee, settings, tick) as gateway:
+        try:
+            return open_engine(settings.engine, gateway.for_building(settings)).build(snapshot, tree, lambda _: tick())
+        except SubmissionError as error:
+            if gateway.is_offline:
+                raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
+            if gateway.refused:
+                error.message += f"\nThe build was refused {listing(sorted(gateway.refused))}, as no public package "
+                error.message += "index. The organiser can list a host in contest.hosts."
+            raise
 
 
 def _referee(contest: Contest, tree: Path, tick: Callable[[], None]) -> Side:

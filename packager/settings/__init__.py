@@ -89,6 +89,7 @@ class Settings:
     contest_requirements: tuple[str, ...] = ()
     contest_files: tuple[str, ...] = ()
     contest_seeds: tuple[int, ...] = ()
+    contest_hosts: tuple[str, ...] = ()
     max_steps: int | None = None
     load_timeout: float = 120
     referee_memory: int = GB
@@ -113,6 +114,9 @@ class Settings:
     platform: str = "linux/amd64"
     build_network: str | None = None
     build_timeout: float | None = None
+    build_memory: int | None = None
+    build_proxy: str | None = None
+    """Set by `score` alone, for a stranger's build, which reaches the network only through this."""
     wheels: Path | None = None
     environment_command: tuple[str, ...] = ()
     environment_image: str | None = None
@@ -201,10 +205,12 @@ KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
     "image.platform": ("platform", read.name),
     "image.build_network": ("build_network", read.name),
     "image.build_timeout": ("build_timeout", read.positive),
+    "image.build_memory": ("build_memory", read.memory),
     "contest.environment": ("contest_environment", read.line),
     "contest.requirements": ("contest_requirements", read.lines),
     "contest.include": ("contest_files", read.paths),
     "contest.seeds": ("contest_seeds", read.seeds),
+    "contest.hosts": ("contest_hosts", read.hosts),
     "contest.max_steps": ("max_steps", read.whole),
     "contest.load_timeout": ("load_timeout", read.positive),
     "contest.memory": ("referee_memory", read.memory),

@@ -148,6 +148,14 @@ def lines(value: object) -> tuple[str, ...]:
     return tuple(map(line, value if isinstance(value, list) else [value]))
 
 
+def hosts(value: object) -> tuple[str, ...]:
+    """Of a URL, the host and the port are taken."""
+    found = [re.fullmatch(r"(?:https?://)?([\w.-]+(?::\d+)?)(?:/.*)?", text, re.ASCII) for text in lines(value)]
+    if wrong := [text for text, match in zip(lines(value), found, strict=True) if not match]:
+        raise ValueError(f"{wrong[0]!r} is not of the form HOST or HOST:PORT")
+    return tuple(match[1].lower() for match in found if match)
+
+
 def requirements(value: object) -> tuple[str, ...]:
     if wrong := [text for text in lines(value) if not re.fullmatch(r"\w[\w.-]*(?:==\w[\w.+!]*)?", text, re.ASCII)]:
         raise ValueError(f"{wrong[0]!r} is not of the form NAME or NAME==VERSION")

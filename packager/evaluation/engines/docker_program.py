@@ -34,7 +34,7 @@ def started(
             mounts=[Mount(_SEAT, seat, read_only=bool(seat), no_copy=bool(seat))],
             working_dir=_FOLDER if program.in_its_folder else None,
             healthcheck={"test": ["NONE"]},
-            **limits,
+            **limits | {"network_mode": program.network},
         ) as container:
             containers.put_files(
                 container, "/", {f"{_FOLDER[1:]}/{name}": path for name, path in program.files.items()}
@@ -55,4 +55,4 @@ def started(
                 container.reload()
                 return Ending(code, bool(container.attrs["State"]["OOMKilled"]))
 
-            yield Running(volume, pump.is_alive, stop)
+            yield Running(volume, pump.is_alive, stop, str(container.id))

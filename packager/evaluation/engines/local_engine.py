@@ -127,8 +127,9 @@ class LocalEngine:
             settings = replace(self.settings, command=("python", f"{folder}/{script}", *arguments))
             job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.in_its_folder else ".", folder)
             variables = {"PYTHONUNBUFFERED": "1", **settings.variables, "RLSUBMIT_SEAT": seat or folder}
+            shared = [Path(folder), Path(seat or folder)]  # A socket cannot be reached through an overlay.
             process = stack.enter_context(
-                _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, [Path(folder)])
+                _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, shared)
             )
 
             def stop() -> Ending:

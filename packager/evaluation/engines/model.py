@@ -38,6 +38,7 @@ class Program:
     """The first is the script among those files."""
     output: Callable[[bytes], None]
     in_its_folder: bool = False
+    network: str = "none"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Running:
     """Names the folder that RLSUBMIT_SEAT leads to, for a second program to share. They share nothing else."""
     is_alive: Callable[[], bool]
     stop: Callable[[], Ending]
+    container: str = ""
 
 
 class Engine(Protocol):

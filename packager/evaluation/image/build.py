@@ -25,12 +25,14 @@ from packager.evaluation.engines.connection import ENGINE_ERRORS
 from packager.evaluation.image.context import write_context, write_files
 from packager.evaluation.image.credentials import registry_header
 from packager.evaluation.image.recipe import Recipe
+from packager.evaluation.image.untrusted import vetted
 from packager.evaluation.image.wheels import base_with_wheels, rebased, wheels_for
 from packager.evaluation.log import Log
 from packager.repo.snapshot import Snapshot
-from packager.results.errors import MachineError, SubmissionError
+from packager.results.errors import MachineError, RlsubmitError, SubmissionError
 from packager.results.findings import Finding
 from packager.settings import Settings
+from packager.text.sizes import format_size
 
 IMAGE_PREFIX = "rlsubmit/"
 IMAGE_LABEL = "rlsubmit.image"
@@ -59,9 +61,12 @@ class _Order:
 
     @property
     def arguments(self) -> dict[str, str]:
-        """repo2docker passes these to every Dockerfile."""
+        """repo2docker passes the user's name and id to every Dockerfile."""
         user = self.settings.user
-        return {"NB_USER": user, "NB_UID": _USER_ID} if user and "NB_U" in self.recipe.dockerfile else {}
+        arguments = {"NB_USER": user, "NB_UID": _USER_ID} if user and "NB_U" in self.recipe.dockerfile else {}
+        if proxy := self.settings.build_proxy:
+            arguments |= dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), proxy)
+        return arguments
 
 
 def build_image(
@@ -73,6 +78,8 @@ def build_image(
     settings: Settings,
     progress: Callable[[str], None],
 ) -> None:
+    if settings.build_proxy:
+        recipe = vetted(client, recipe, settings)
     if wheels := wheels_for(tree, recipe, settings):
         tag, dockerfile = base_with_wheels(recipe, wheels, settings.platform)
         base, files = f"{IMAGE_PREFIX}with-wheels:{tag}", [wheel.path for wheel in wheels]
@@ -93,34 +100,47 @@ def _build(
     progress: Callable[[str], None],
 ) -> None:
     """`write` writes the build's context, and returns the Dockerfile's name in it."""
-    wants_buildkit = recipe.buildkit_syntax or _has_containerd_store(client)
-    program = _docker_with(b"buildx") if wants_buildkit else None
-    folder = None
-    if recipe.buildkit_syntax and program is None:
-        # Before buildx, `docker` had a BuildKit client of its own. Newer engines take no archive from it.
-        program, folder = _docker_with(b"--progress"), tree
-        if recipe.is_rebased:
-            program = None
-    if recipe.buildkit_syntax and program is None:
-        message = "The Dockerfile needs BuildKit, and no docker program here has it."
-        raise MachineError(message, "Install docker-buildx.")
+    program, folder = _buildkit_program(client, tree, recipe, settings)
     with Log("build") as log, tempfile.TemporaryFile(dir=tree.parent) as context:
         order = _Order(name, recipe, context, write(context), settings, log, progress)
         failed_step = _with_buildkit(program, order, folder) if program else _with_classic_builder(client, order)
     if failed_step is None:
         return
     client.ping()  # A build also ends when the engine does.
+    raise _failure(failed_step, recipe, settings, log)
+
+
+def _buildkit_program(
+    client: docker.DockerClient, tree: Path, recipe: Recipe, settings: Settings
+) -> tuple[str | None, Path | None]:
+    """The `docker` program to build with, unless the classic builder does, and the folder if it takes no archive."""
+    if settings.build_proxy:
+        return None, None  # BuildKit cannot be kept to a container's network, or to a memory cap.
+    program = _docker_with(b"buildx") if recipe.buildkit_syntax or _has_containerd_store(client) else None
+    if program or not recipe.buildkit_syntax:
+        return program, None
+    # Before buildx, `docker` had a BuildKit client of its own. Newer engines take no archive from it.
+    if not recipe.is_rebased and (program := _docker_with(b"--progress")):
+        return program, tree
+    raise MachineError("The Dockerfile needs BuildKit, and no docker program here has it.", "Install docker-buildx.")
+
+
+def _failure(failed_step: str, recipe: Recipe, settings: Settings, log: Log) -> RlsubmitError:
     lines = log.last_lines(12)
+    if settings.build_memory and "non-zero code: 137" in lines:
+        lines += f"\nIt was killed, most likely at the build's memory cap of {format_size(settings.build_memory)}."
+    if settings.build_proxy and recipe.buildkit_syntax:
+        lines += f"\n`{recipe.buildkit_syntax}` needs BuildKit, and entries are built with the classic builder."
     message = f"The build failed at {failed_step}\n{lines}\nThe whole log: {log.path}"
     if "no space left on device" in lines.lower():
-        raise MachineError(message, "Free disk space on the engine's machine: rlsubmit clean")
-    if re.search(_NETWORK, log.last_lines(40)):
-        raise MachineError(message, "The build could not reach the network. Try --build-network host.")
+        return MachineError(message, "Free disk space on the engine's machine: rlsubmit clean")
+    if re.search(_NETWORK, log.last_lines(40)) and not settings.build_proxy:
+        return MachineError(message, "The build could not reach the network. Try --build-network host.")
     if re.search(r"exec format error|does not (provide|match) the specified platform", lines):
         fix = f"Install docker-buildx and emulation for {settings.platform}, as Docker Desktop has, or give --platform."
-        raise MachineError(message, fix)
+        return MachineError(message, fix)
     fix = f"Mend that step in {recipe.source or 'the image settings'}, then pack again."
-    raise SubmissionError(Finding("build-failed", recipe.source, message, fix), log=log.tail())
+    return SubmissionError(Finding("build-failed", recipe.source, message, fix), log=log.tail())
 
 
 def unpacked_size(client: docker.DockerClient, name: str) -> int:
@@ -138,7 +158,8 @@ def _has_containerd_store(client: docker.DockerClient) -> bool:
 
 def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | None:
     """Returns the step that failed, if one did."""
-    credentials = registry_header(order.recipe.dockerfile)
+    is_trusted, cap = not order.settings.build_proxy, order.settings.build_memory
+    credentials = registry_header(order.recipe.dockerfile) if is_trusted else {}
     client.api._set_auth_headers = lambda headers: headers.update(credentials)  # type: ignore[attr-defined]
     step = "the start"
     try:
@@ -151,6 +172,8 @@ def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | N
             buildargs=order.arguments,
             network_mode=order.settings.build_network,
             platform=order.settings.platform,
+            container_limits={"memory": cap, "memswap": cap} if cap else None,
+            use_config_proxy=is_trusted,  # The proxies in Docker's settings may hold a password.
             rm=True,
             forcerm=True,
             decode=True,

@@ -52,7 +52,7 @@ class Recipe:
 
 def instructions(dockerfile: str) -> str:
     """A Dockerfile without its comments, and with each instruction on one line."""
-    return re.sub(r"\\[ \t]*\n", " ", re.sub(r"(?m)^[ \t]*#.*\n", "", dockerfile))
+    return re.sub(r"\\[ \t]*\n(?:[ \t]*\n)*", "", re.sub(r"(?m)^[ \t]*#.*\n?", "", dockerfile))
 
 
 def python_image(version: str) -> str:
