@@ -53,6 +53,7 @@ def test_a_build_reaches_the_listed_host_and_nothing_else_of_this_machine(traine
     with server() as (private, asked_privately), server() as (index, asked_of_the_index):
         write_contest(tmp_path, CONTEST.replace("[contest]", f'[contest]\nhosts = ["http://{index}/simple"]'))
         run("docker", "build", "-t", "rlsubmit/onbuild:test", "-", input=f"{BASE}ONBUILD ADD http://{private}/ /x\n")
+        run("docker", "build", "-t", "rlsubmit/scored:test", "-", input=f"{BASE}ENV ENTRY=1\n")
         attempts = {
             "by the proxy": BASE + download(private, "proxy"),
             "by name": BASE + download(private.replace("127.0.0.1", "localhost"), "name"),
@@ -61,6 +62,7 @@ def test_a_build_reaches_the_listed_host_and_nothing_else_of_this_machine(traine
             "add a variable": f"{BASE}ENV FILE=http://{private}/variable\nADD $FILE /x\n",
             "from": f"ARG REGISTRY={private}\nFROM ${{REGISTRY}}/image\n",
             "copy from": f"{BASE}COPY --from={private}/image /x /x\n",
+            "another entry": f"{BASE}COPY --from=rlsubmit/scored:test /etc/hostname /x\n",
             "onbuild": "FROM rlsubmit/onbuild:test\n",
         }
         listed = (trained / "Dockerfile").read_text() + download(index, "listed")

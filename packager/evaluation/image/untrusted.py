@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 
 import docker
 from docker.auth import INDEX_NAME, resolve_repository_name
+from docker.models.images import Image
 
 from packager.evaluation.image.credentials import credentials_for
 from packager.evaluation.image.recipe import Recipe, instructions
@@ -33,6 +34,12 @@ def vetted(client: docker.DockerClient, recipe: Recipe, settings: Settings) -> R
     reader = _Reader(client, recipe, settings)
     lines = [reader.vetted(line.strip()) for line in instructions(recipe.dockerfile).split("\n") if line.strip()]
     return replace(recipe, dockerfile="\n".join(lines) + "\n", is_rebased=True)
+
+
+def _may_be_an_entrants(image: Image) -> bool:
+    """The layers of a build have no name."""
+    names = [*image.tags, *(image.attrs.get("RepoDigests") or ())]
+    return not names or any(name.startswith("rlsubmit/scored:") for name in names)
 
 
 @dataclass
@@ -97,6 +104,8 @@ class _Reader:
         except docker.errors.NotFound:
             self._pull(image)
             found = self.client.images.get(image)
+        if _may_be_an_entrants(found):
+            raise self._refusal(f"{image} may be another entrant's image, or a part of one.")
         return list((found.attrs.get("Config") or {}).get("OnBuild") or [])
 
     def _pull(self, image: str) -> None:
