@@ -11,11 +11,12 @@ from pathlib import Path
 from packager.archive.reading import Listing
 from packager.archive.vendoring import VENDOR
 from packager.checkpoint import alter
-from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
+from packager.checkpoint.folder import Damaged, DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration
 from packager.checkpoint.verify import against_manifest, damage, verify
 from packager.repo.pointer import looks_like_pointer
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.system.paths import join
 from packager.system.portable import encode_name

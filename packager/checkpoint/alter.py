@@ -11,9 +11,8 @@ from pathlib import Path
 
 from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.folder import DiskFolder, Folder
-from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.model import Alteration, Format, Iteration
-from packager.checkpoint.strip import packed_files
 
 _WIDTHS = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 _UNSIGNED = {2: "H", 4: "I", 8: "Q"}

@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from packager.checkpoint.folder import Damaged, Unavailable
+from packager.checkpoint.folder import Damaged
 from packager.checkpoint.locate import Run
 from packager.checkpoint.manifest import Manifest, read_manifest
 from packager.checkpoint.model import Contents, Iteration, Score
 from packager.checkpoint.renamed import renamed_files
 from packager.checkpoint.statistics import statistics_of
 from packager.checkpoint.verify import against_manifest, damage, incomplete, unchanged, verify
-from packager.results.errors import SubmissionError, UsageError
+from packager.results.errors import SubmissionError, Unavailable, UsageError
 from packager.results.findings import Finding
 from packager.text.phrases import listing
 from packager.text.quoting import command

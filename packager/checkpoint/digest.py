@@ -5,9 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Iterable
-from typing import BinaryIO
-
-from packager.checkpoint.folder import CHUNK
 
 # A number is NaN or infinite when every bit of its exponent is set: (width, the exponent's mask in the top two bytes).
 _EXPONENTS = {"float16": (2, 0x7C00), "bfloat16": (2, 0x7F80), "float32": (4, 0x7F80), "float64": (8, 0x7FF0)}
@@ -35,7 +32,3 @@ def _is_finite(chunk: bytes, width: int, mask: int) -> bool:
         return True
     high = flags(width - 1, mask >> 8)
     return not int.from_bytes(high, "little") & int.from_bytes(flags(width - 2, mask & 0xFF), "little")
-
-
-def file_sha256(file: BinaryIO) -> str:
-    return digest(iter(lambda: file.read(CHUNK), b""), "bytes")[0]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from packager.results.errors import Unavailable
 from packager.system.paths import SCRATCH_PREFIX
 
 CHUNK = 2**19
@@ -22,14 +23,6 @@ class Damaged(Exception):
 
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"{name} {problem}")
-        self.name = name
-
-
-class Unavailable(Exception):
-    """A file's content is not here: it is an LFS pointer, or a partial clone left it out."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
         self.name = name
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import msgspec
 
-from packager.checkpoint.folder import Damaged, Folder, read_small
+from packager.checkpoint.folder import Damaged, DiskFolder, Folder, read_small
 from packager.checkpoint.model import Iteration, Score, Tensor
 from packager.repo.patterns import is_plain_checkpoint_file
 from packager.results.errors import UsageError
+from packager.system.digests import file_sha256
 from packager.system.paths import is_inside
 from packager.text.decoding import decode
 
@@ -154,3 +157,14 @@ def read_manifest(folder: Folder) -> Manifest | None:
         playing=document.playing,
         exported_from=document.exported_from,
     )
+
+
+def packed_files(written: DiskFolder) -> dict[str, PackedFile]:
+    """Digests the files, and makes sure that they are on the disk."""
+    files = {}
+    for name, size in written.sizes.items():
+        with (written.path / name).open("r+b") as file, ThreadPoolExecutor(1) as pool:
+            synced = pool.submit(os.fsync, file.fileno())
+            files[name] = PackedFile(size, file_sha256(file))
+            synced.result()
+    return files

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
+from packager.checkpoint.folder import Damaged, DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, PackedFile, read_manifest
 from packager.checkpoint.names import is_desktop_litter
 from packager.repo.pointer import MAX_POINTER_BYTES, looks_like_pointer
-from packager.results.errors import UsageError
-from packager.system.guard import Guard, digest_of
+from packager.results.errors import Unavailable, UsageError
+from packager.system.digests import digest_of
+from packager.system.guard import Guard
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import SCRATCH_PREFIX
 from packager.text.phrases import listing

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -11,9 +10,8 @@ from pathlib import Path
 
 from packager.checkpoint.choose import Choice, moved_meanwhile
 from packager.checkpoint.codecs.bundle import copy_files
-from packager.checkpoint.digest import file_sha256
 from packager.checkpoint.folder import Damaged, DiskFolder
-from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile, packed_files
 from packager.checkpoint.model import Tensor
 from packager.checkpoint.verify import damage
 from packager.results.errors import SubmissionError, UsageError
@@ -75,17 +73,6 @@ def write_checkpoint(choice: Choice, dropped: frozenset[str], out: Path) -> Mani
     manifest = describe(choice, files.result(), kept, dropped, stored.prefix)
     (out / MANIFEST_FILE).write_bytes(manifest.serialize())
     return manifest
-
-
-def packed_files(written: DiskFolder) -> dict[str, PackedFile]:
-    """Digests the files, and makes sure that they are on the disk."""
-    files = {}
-    for name, size in written.sizes.items():
-        with (written.path / name).open("r+b") as file, ThreadPoolExecutor(1) as pool:
-            synced = pool.submit(os.fsync, file.fileno())
-            files[name] = PackedFile(size, file_sha256(file))
-            synced.result()
-    return files
 
 
 def describe(

@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from packager.checkpoint.digest import file_sha256
-from packager.checkpoint.folder import Damaged, Folder, Unavailable
+from packager.checkpoint.folder import Damaged, Folder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.model import Contents, Format, Iteration
 from packager.checkpoint.renamed import renamed_files
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
+from packager.system.digests import file_sha256
 from packager.text.phrases import listing
 
 REPACK = "Pack again from the training run: rlsubmit pack RUN"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from packager.checkpoint.folder import Unavailable
 from packager.checkpoint.model import Contents, Score
 from packager.checkpoint.verify import verify
+from packager.results.errors import Unavailable
 from packager.rules.submission import Committed, Submission
 
 

@@ -15,11 +15,7 @@ from packager.project.model import Project, Withheld
 from packager.project.training_side import TrainingSide
 from packager.repo.ignored import ignored_files
 from packager.text.quoting import quote
-from packager.text.secrets import find_secrets, is_named_like_a_secret
-from packager.text.sizes import MIB
-
-_SEARCHED_BYTES = 5 * MIB
-"""`secret-committed` searches the rest."""
+from packager.text.secrets import why_secret
 
 
 def not_carried(one: Withheld) -> str:
@@ -27,15 +23,6 @@ def not_carried(one: Withheld) -> str:
         f"{one.path} is read, and was not carried: {one.why}. pack shows whether the entry plays without it. "
         f"To hand it in, run init with --include {quote(one.path)}"
     )
-
-
-def why_secret(path: Path) -> str | None:
-    if is_named_like_a_secret(path.name) or is_named_like_a_secret(path.resolve().name):
-        return "it is named like a secret"
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return next((f"it holds {one.kind}" for one in find_secrets(file.read(_SEARCHED_BYTES), path.name)), None)
 
 
 def private_files(files: Mapping[str, Path], side: TrainingSide, packed: Collection[Path] = ()) -> dict[str, Withheld]:

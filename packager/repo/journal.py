@@ -16,7 +16,7 @@ from pathlib import Path
 
 from packager.repo.git import Repository, at, find_work_tree
 from packager.results.errors import UsageError
-from packager.system.guard import digest_of
+from packager.system.digests import digest_of
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import SCRATCH_PREFIX, is_inside, write_atomically
 

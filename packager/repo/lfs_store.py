@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from packager.checkpoint.digest import file_sha256
 from packager.repo.git import Repository
 from packager.repo.pointer import Pointer
 from packager.results.errors import MachineError
+from packager.system.digests import file_sha256
 from packager.system.paths import SCRATCH_PREFIX
 
 State = Literal["present", "missing", "corrupt"]

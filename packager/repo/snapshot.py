@@ -12,12 +12,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
-from packager.checkpoint.folder import Unavailable
 from packager.repo.clean_room import lfs_paths
 from packager.repo.git import OFFLINE, Repository
 from packager.repo.lfs_store import State, Store, store_of
 from packager.repo.pointer import MAX_POINTER_BYTES, Pointer, looks_like_pointer, parse_pointer
-from packager.results.errors import MachineError, UsageError
+from packager.results.errors import MachineError, Unavailable, UsageError
 from packager.system.paths import join
 from packager.system.portable import decode_name
 from packager.text.decoding import MAX_TEXT_BYTES

@@ -52,3 +52,11 @@ def explain(error: Exception) -> RlsubmitError:
         f"A bug in rlsubmit: {type(error).__name__}: {error}",
         "Run the command again with RLSUBMIT_DEBUG=1 and report the traceback.",
     )
+
+
+class Unavailable(Exception):
+    """A file's content is not here: it is an LFS pointer, or a partial clone left it out."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from packager.checkpoint.folder import Damaged, DiskFolder, Unavailable
+from packager.checkpoint.folder import Damaged, DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE
 from packager.checkpoint.verify import REPACK, against_manifest, damage, incomplete, never_trained, unchanged, verify
 from packager.repo.clean_room import clean_room, ignoring_rule
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Committed, Results, Submission
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE

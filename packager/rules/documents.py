@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from packager.checkpoint.folder import Unavailable
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
 from packager.settings import Settings

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import shlex
 
-from packager.checkpoint.folder import Unavailable
 from packager.repo.clean_room import checkout_eol
 from packager.repo.snapshot import EXECUTABLE, Snapshot
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked
 from packager.rules.kits import CLASS_FILES
 from packager.rules.submission import Results, Submission

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from packager.checkpoint.folder import DEEPEST, Damaged, Unavailable
+from packager.checkpoint.folder import DEEPEST, Damaged
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
 from packager.checkpoint.model import Format, Iteration
 from packager.repo.snapshot import CommitFolder, Snapshot
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
 from packager.trainers import formats, is_replay, marks, recognise, trainer_of

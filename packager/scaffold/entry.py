@@ -141,7 +141,7 @@ def _add_entry_point(
             fix = "Add --environment NAME or MODULE:FUNCTION, or your own script with --entry FILE."
             raise UsageError("--policy does not say which environment to play in.", fix)
         raise run.trainer.script_needs(run.format)
-    variables = {"TF_CPP_MIN_LOG_LEVEL": "1", **run.trainer.variables(request, stack)}
+    variables = {"TF_CPP_MIN_LOG_LEVEL": "1", **run.trainer.variables(request.setup, stack)}
     depth = settings.entrypoint.count("/")
     scaffold.add(settings.entrypoint, render("entry/run.sh", variables=variables, script=name, depth=depth))
     if name != SCRIPT:
@@ -150,5 +150,5 @@ def _add_entry_point(
 
 def _script(request: EntryRequest, stack: Stack) -> str | None:
     if request.options.policy and request.options.environment:
-        return policy_script(request)
-    return request.choice.run.trainer.script(request, stack)
+        return policy_script(request.setup)
+    return request.choice.run.trainer.script(request.setup, stack)

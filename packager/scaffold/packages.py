@@ -34,7 +34,7 @@ def _own_lines(own: OwnFiles) -> list[Line]:
 
 def choose_stack(scaffold: Scaffold, request: EntryRequest, project: Project, own: OwnFiles) -> Stack:
     trainer, options = request.choice.run.trainer, request.options
-    extra_pins, lines = trainer.extra_pins(request), _own_lines(own)
+    extra_pins, lines = trainer.extra_pins(request.setup), _own_lines(own)
     if options.python:
         by_url = [line for line in lines if not line.requirement or line.requirement.url]
         listed = {line.library for line in lines if line.library and line not in by_url}

@@ -12,6 +12,7 @@ from packager.project.gin import Configuration
 from packager.project.training_side import TrainingSide, interpreter_path
 from packager.results.errors import UsageError
 from packager.settings.values import is_function_name, modules
+from packager.trainers.model import Setup
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,17 @@ class EntryOptions:
 
 @dataclass(frozen=True)
 class EntryRequest:
-    """What a trainer writes its script from."""
+    """What an entry is planned from."""
 
     choice: Choice
     gin: Configuration
     options: EntryOptions
+
+    @property
+    def setup(self) -> Setup:
+        configuration = self.gin.statements if self.gin.order else None
+        options = self.options
+        return Setup(self.choice, configuration, options.environment, bool(options.preset), options.gpu)
 
     @property
     def needs_library(self) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.archive.reading import list_archive, unpack
-from packager.checkpoint.digest import file_sha256
 from packager.repo.export import exported
 from packager.repo.folder import files_below
 from packager.repo.snapshot import take_snapshot
@@ -18,6 +17,7 @@ from packager.rules.documents import AICROWD_JSON, judge_challenge
 from packager.scoring.parcel import write_parcel
 from packager.settings import Settings
 from packager.submission.fetching import Submitted, fetch_lfs_content, find_submitted, is_url
+from packager.system.digests import file_sha256
 from packager.system.paths import RUNTIME_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.sizes import format_size

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
-from packager.evaluation.engines import ENGINES
 from packager.results.errors import UsageError
 from packager.results.findings import FIXED_RULES, RULES
 from packager.settings import values as read
@@ -21,6 +20,8 @@ from packager.text.sizes import GB
 SETTINGS_FILE = "rlsubmit.toml"
 SETTINGS_VERSION = 1
 DEFAULT_CHECKPOINT = "checkpoints"
+ENGINES = {"docker": "docker_engine:DockerEngine", "local": "local_engine:LocalEngine"}
+"""Each engine's class. It is imported only when it is used, so that `check` does not pay for Docker's library."""
 
 
 class Flags(TypedDict, total=False):

@@ -14,8 +14,7 @@ from pathlib import Path
 import msgspec
 
 from packager.checkpoint.folder import DiskFolder
-from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
-from packager.checkpoint.strip import packed_files
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.evaluation.engines.model import Engine
 from packager.evaluation.expectation import expectations
 from packager.evaluation.export import model, runs
@@ -27,6 +26,7 @@ from packager.evaluation.judges.ending import judge_ending
 from packager.evaluation.judges.trial import Trial
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
+from packager.evaluation.reference.model import NO_REFERENCE
 from packager.repo.candidate import Candidate
 from packager.repo.index import index_entries
 from packager.repo.snapshot import Snapshot, take_snapshot
@@ -37,7 +37,6 @@ from packager.rules.submission import Submission
 from packager.scaffold.lean import with_converters
 from packager.scaffold.runtime import is_untouched_runtime, runtime_source
 from packager.settings import SETTINGS_FILE, Settings
-from packager.submission.reference import NO_REFERENCE
 from packager.submission.staging import Stripped
 from packager.submission.trial import built
 from packager.system.paths import RUNTIME_FILE, join, read_if_present

@@ -6,10 +6,9 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packager.checkpoint.folder import Unavailable
 from packager.repo.git import OFFLINE, Repository, find_repository, resolve_commit
 from packager.repo.snapshot import Snapshot, take_snapshot
-from packager.results.errors import UsageError
+from packager.results.errors import Unavailable, UsageError
 from packager.results.figures import (
     CheckpointName,
 )

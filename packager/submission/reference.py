@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checkpoint.choose import Choice
-from packager.evaluation.reference.model import Reference, read_reference
+from packager.evaluation.reference.model import NO_REFERENCE, Reference, read_reference
 from packager.evaluation.reference.recorder import Recorded, can_record, record
 from packager.project.training_side import Observed, TrainingSide, interpreter_path, remembered
 from packager.repo.git import Repository
@@ -19,7 +19,6 @@ from packager.settings import Settings
 from packager.text.phrases import count
 
 _RULE = "behaviour-differs"
-NO_REFERENCE = NotChecked(_RULE, "there is no reference; give `rlsubmit pack` the training interpreter with --python")
 ORIGINALS = "--gin FILE, or --policy MODULE:FUNCTION and --environment NAME"
 
 

@@ -10,7 +10,6 @@ from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
 from packager.project.model import MAX_FILE_BYTES, Original
-from packager.project.private import why_secret
 from packager.repo.candidate import Candidate, followed
 from packager.repo.index import index_entries
 from packager.repo.lfs_store import store_of
@@ -32,7 +31,7 @@ from packager.submission.carrying import Carried
 from packager.submission.placement import Placement
 from packager.system.paths import RUNTIME_FILE, is_below, join, read_if_present
 from packager.text.phrases import count, listing
-from packager.text.secrets import is_named_like_a_secret
+from packager.text.secrets import is_named_like_a_secret, why_secret
 
 _ONLY_INCLUDED = "Only `rlsubmit init --include FILE` hands such a file in."
 

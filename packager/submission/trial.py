@@ -23,7 +23,7 @@ from packager.evaluation.judges.trial import Trial
 from packager.evaluation.ledger import Episode
 from packager.evaluation.log import Log
 from packager.evaluation.recording import Recording
-from packager.evaluation.reference.model import Reference
+from packager.evaluation.reference.model import NO_REFERENCE, Reference
 from packager.repo.export import exported
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import SubmissionError
@@ -33,7 +33,6 @@ from packager.results.outcome import Exhibits, Outcome, Step
 from packager.rules.checkpoint import presence
 from packager.rules.submission import Submission
 from packager.submission.opening import name_checkpoint
-from packager.submission.reference import NO_REFERENCE
 from packager.text.phrases import count, duration, listing
 from packager.text.sizes import format_size
 

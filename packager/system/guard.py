@@ -14,22 +14,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.results.errors import UsageError
+from packager.system.digests import digest_of
 from packager.system.paths import cache_folder, replacement
 from packager.text.quoting import quote
 
 IsOurs = Callable[[Path], bool]
 """Recognises a file that rlsubmit wrote and that nobody has changed."""
-
-
-def digest_of(path: Path) -> str | None:
-    """None where there is no file."""
-    if not path.is_file():
-        return None
-    sha256 = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(2**20):
-            sha256.update(chunk)
-    return sha256.hexdigest()
 
 
 @dataclass(frozen=True)

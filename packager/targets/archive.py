@@ -14,7 +14,6 @@ from pathlib import Path
 from packager.archive.reading import Listing, unpack
 from packager.archive.vendoring import on_kaggle, vendored_files
 from packager.archive.writing import write_tar, write_zip
-from packager.checkpoint.digest import file_sha256
 from packager.evaluation.engines.model import Engine
 from packager.evaluation.image.packages import FRAMEWORKS, LEAN_FILE, is_lean, lines_of
 from packager.project.scripts import HER_MAIN_IN_AN_ARCHIVE, MAIN, OTHER_NAMES, SCRIPT, name_in, plays_the_entry
@@ -33,7 +32,7 @@ from packager.submission.archives import check_archive
 from packager.submission.codabench_trial import NO_INGESTION, importing_command, named_by
 from packager.submission.kaggle_trial import try_on_kaggle
 from packager.submission.trial import TrialOptions, try_out
-from packager.system.guard import digest_of
+from packager.system.digests import digest_of, file_sha256
 from packager.system.paths import is_below
 from packager.targets.git_tag import GitTag
 from packager.targets.model import Destination

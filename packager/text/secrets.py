@@ -11,6 +11,9 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+
+from packager.text.sizes import MIB
 
 HIDDEN = "***"
 
@@ -143,3 +146,16 @@ def hide_secrets(text: str) -> str:
 def without_passwords(text: str) -> str:
     """Hide the credentials in URLs. A token may stand in the place of the user's name."""
     return re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1***@", re.sub(r"(?<=://)([^/\s:]*):[^/\s]*@", r"\1:***@", text))
+
+
+_SEARCHED_BYTES = 5 * MIB
+"""`secret-committed` searches the rest."""
+
+
+def why_secret(path: Path) -> str | None:
+    if is_named_like_a_secret(path.name) or is_named_like_a_secret(path.resolve().name):
+        return "it is named like a secret"
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return next((f"it holds {one.kind}" for one in find_secrets(file.read(_SEARCHED_BYTES), path.name)), None)

@@ -16,16 +16,16 @@ from packager.checkpoint.codecs.bundle import (
 )
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
-from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_small
+from packager.checkpoint.folder import Damaged, Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.text.templating import PINS, RUNTIME_PARTS, render
 from packager.trainers import deepracer
-from packager.trainers.model import FilePattern, Pins, Trainer, script_needs
+from packager.trainers.model import FilePattern, Pins, Setup, Trainer, script_needs
 from packager.trainers.tensorflow import is_optimizer_state
 
 if TYPE_CHECKING:
-    from packager.scaffold.request import EntryRequest
     from packager.scaffold.stacks import Stack
 
 
@@ -104,9 +104,9 @@ FORMAT = Format(
 )
 
 
-def _script(request: EntryRequest, stack: Stack) -> str | None:
-    if request.options.preset:
-        return render("entry/run_coach.py", preset="preset.py", gpu=request.options.gpu)
+def _script(setup: Setup, stack: Stack) -> str | None:
+    if setup.has_preset:
+        return render("entry/run_coach.py", preset="preset.py", gpu=setup.gpu)
     return None
 
 

@@ -6,8 +6,9 @@ import json
 import math
 from typing import Any
 
-from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_small
+from packager.checkpoint.folder import Damaged, Folder, read_small
 from packager.checkpoint.model import Iteration, Score
+from packager.results.errors import Unavailable
 from packager.text.decoding import MAX_TEXT_BYTES
 
 METADATA_FILE = "model_metadata.json"

@@ -15,7 +15,6 @@ from packager.text.templating import render
 
 if TYPE_CHECKING:
     from packager.checkpoint.choose import Choice
-    from packager.scaffold.request import EntryRequest
     from packager.scaffold.stacks import Stack
 
 
@@ -64,6 +63,18 @@ class Exporter:
     """By format: the converters that this run needs beside ONNX and its runtime."""
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What `init` knows of how a run is to be played. A trainer writes its script from this."""
+
+    choice: Choice
+    configuration: str | None
+    """The statements of the configuration files that were given, if any were."""
+    environment: str | None
+    has_preset: bool
+    gpu: bool
+
+
 def script_needs(kind: Format, flag: str | None = None) -> UsageError:
     """The error for a run that `init` cannot write a script for. `flag` says what would let it."""
     choices = f"{flag}, or " if flag else ""
@@ -82,20 +93,20 @@ def policy_needed(example: str) -> Callable[[Format], UsageError]:
     return error
 
 
-def policy_script(request: EntryRequest) -> str:
+def policy_script(setup: Setup) -> str:
     """A `run.py` that plays `load_policy()`."""
-    return render("entry/run.py", environment=request.options.environment)
+    return render("entry/run.py", environment=setup.environment)
 
 
-def _no_script(request: EntryRequest, stack: Stack) -> str | None:
+def _no_script(setup: Setup, stack: Stack) -> str | None:
     return None
 
 
-def _no_variables(request: EntryRequest, stack: Stack) -> Mapping[str, str]:
+def _no_variables(setup: Setup, stack: Stack) -> Mapping[str, str]:
     return {}
 
 
-def _no_extra_pins(request: EntryRequest) -> tuple[Path, ...]:
+def _no_extra_pins(setup: Setup) -> tuple[Path, ...]:
     return ()
 
 
@@ -134,14 +145,14 @@ class Trainer:
 
     infer_pins: Callable[[Choice, str], tuple[Pins, str]] | None = None
     """Given a run and its gin statements, returns the likeliest of several `pins` and the evidence for it."""
-    extra_pins: Callable[[EntryRequest], tuple[Path, ...]] = _no_extra_pins
+    extra_pins: Callable[[Setup], tuple[Path, ...]] = _no_extra_pins
     recorded_libraries: tuple[str, ...] = ()
     """Other packages whose version in training is kept for `version-drift`."""
-    script: Callable[[EntryRequest, Stack], str | None] = _no_script
+    script: Callable[[Setup, Stack], str | None] = _no_script
     """Returns `run.py`, or None if `init` was not told enough to write one."""
     script_needs: Callable[[Format], UsageError] = script_needs
     """Says which flags `script` lacked."""
     init_flags: tuple[str, ...] = ()
     """Those flags, for the command that `inspect` suggests."""
-    variables: Callable[[EntryRequest, Stack], Mapping[str, str]] = _no_variables
+    variables: Callable[[Setup, Stack], Mapping[str, str]] = _no_variables
     """Environment variables that its entry point sets."""

@@ -19,10 +19,9 @@ from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.findings import Finding, Severity
 from packager.text.quoting import c_quoted
 from packager.text.templating import PINS, RUNTIME_PARTS
-from packager.trainers.model import FilePattern, Pins, Trainer
+from packager.trainers.model import FilePattern, Pins, Setup, Trainer
 
 if TYPE_CHECKING:
-    from packager.scaffold.request import EntryRequest
     from packager.scaffold.stacks import Stack
 
 
@@ -91,7 +90,7 @@ FORMAT = Format(
 )
 
 
-def keras_variables(request: EntryRequest, stack: Stack) -> dict[str, str]:
+def keras_variables(setup: Setup, stack: Stack) -> dict[str, str]:
     """For trainers that were written against Keras 2, which newer TensorFlows keep in `tf-keras`."""
     return {"TF_USE_LEGACY_KERAS": "1"} if stack.version("tf-keras") else {}
 

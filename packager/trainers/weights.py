@@ -15,13 +15,15 @@ from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.zip_archive import Archive, add_member
-from packager.checkpoint.digest import digest, file_sha256
-from packager.checkpoint.folder import Damaged, Folder, Unavailable, read_range
+from packager.checkpoint.digest import digest
+from packager.checkpoint.folder import Damaged, Folder, read_range
 from packager.checkpoint.manifest import read_manifest
 from packager.checkpoint.model import OPAQUE, Alteration, Contents, Format, Iteration, Tensor
 from packager.checkpoint.names import is_desktop_litter, numbered
 from packager.repo.patterns import is_plain_checkpoint_file
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
+from packager.system.digests import file_sha256
 from packager.text.sizes import MIB
 from packager.text.templating import PINS, RUNTIME_PARTS
 from packager.trainers.model import Pins, Trainer, policy_needed

@@ -1,19 +1,13 @@
-"""The engines that can build and run an entry. A new one is a module in this folder and a line in the table."""
+"""The engines that can build and run an entry. A new one is a module in this folder and a line in `ENGINES`."""
 
 from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from packager.evaluation.engines.model import Engine
 from packager.results.errors import MachineError
-
-if TYPE_CHECKING:
-    from packager.evaluation.engines.model import Engine
-    from packager.settings import Settings
-
-# Each is imported only when it is used: the settings need the names, and `check` must not pay for Docker's library.
-ENGINES = {"docker": "docker_engine:DockerEngine", "local": "local_engine:LocalEngine"}
+from packager.settings import ENGINES, Settings
 
 
 def open_engine(name: str, settings: Settings) -> Engine:

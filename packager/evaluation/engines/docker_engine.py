@@ -20,12 +20,11 @@ from docker.types import DeviceRequest
 
 from packager.evaluation.engines import containers, docker_program, watch
 from packager.evaluation.engines.connection import connect, engine_errors
-from packager.evaluation.engines.model import Build, Program, Running
+from packager.evaluation.engines.model import Build, Program, Recorder, Running
 from packager.evaluation.image.build import IMAGE_PREFIX, build_image, unpacked_size
 from packager.evaluation.image.credentials import credentials_for
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.log import Log
-from packager.evaluation.recording import Recording
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
 from packager.results.figures import (
@@ -93,7 +92,7 @@ class DockerEngine:
         with engine_errors():
             return limits_not_enforced(self.client.info(), self.settings)
 
-    def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
+    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
         settings, image, job = recording.settings, build.location, recording.job
         with engine_errors(), contextlib.ExitStack() as stack:
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
@@ -124,7 +123,7 @@ class DockerEngine:
                 environment()
             self._finish(agent, running, recording)
 
-    def _finish(self, agent: Container, running: threading.Thread, recording: Recording) -> None:
+    def _finish(self, agent: Container, running: threading.Thread, recording: Recorder) -> None:
         ended_by_itself = not running.is_alive()
         if not ended_by_itself:
             with contextlib.suppress(docker.errors.APIError):  # It may just have ended.
@@ -171,7 +170,7 @@ class DockerEngine:
         return any(line.startswith(f"{user}:".encode()) for line in self._passwords[image].splitlines())
 
     def _start_environment(
-        self, stack: contextlib.ExitStack, entry_image: str, agent: Container, recording: Recording
+        self, stack: contextlib.ExitStack, entry_image: str, agent: Container, recording: Recorder
     ) -> Callable[[], None]:
         """Start the environment on the agent's network. Returns a function that looks whether it has failed."""
         settings, log = self.settings, stack.enter_context(Log("environment"))

@@ -19,14 +19,13 @@ from typing import IO
 
 import psutil
 
-from packager.evaluation.engines.model import Build, Ending, Program, Running
+from packager.evaluation.engines.model import Build, Ending, Program, Recorder, Running
 from packager.evaluation.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
 from packager.evaluation.image.packages import pins_file
 from packager.evaluation.image.recipe import recipe_for
 from packager.evaluation.image.wheels import wheels_for
 from packager.evaluation.job import Job
 from packager.evaluation.log import Log
-from packager.evaluation.recording import Recording
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, UsageError
 from packager.results.findings import NotChecked
@@ -69,7 +68,7 @@ class LocalEngine:
     def limits_not_enforced(self) -> list[NotChecked]:
         return []
 
-    def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
+    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
         settings, job = recording.settings, recording.job
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
@@ -100,7 +99,7 @@ class LocalEngine:
         if code is not None and recording.exit_code is None:
             recording.exit_code = code or 1
 
-    def _start_environment(self, stack: contextlib.ExitStack, build: Build, recording: Recording) -> Callable[[], None]:
+    def _start_environment(self, stack: contextlib.ExitStack, build: Build, recording: Recorder) -> Callable[[], None]:
         """Returns a function that looks whether the environment has failed."""
         log = stack.enter_context(Log("environment"))
         command, variables = list(self.settings.environment_command), self.settings.environment_variables

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from packager.evaluation.recording import Recording
+from packager.evaluation.job import Job
+from packager.evaluation.log import Log
 from packager.repo.snapshot import Snapshot
 from packager.results.figures import Image
 from packager.results.findings import Finding, NotChecked
+from packager.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,28 @@ class Running:
     container: str = ""
 
 
+class Recorder(Protocol):
+    """Is told what happens while an entry point runs, and says when to stop it."""
+
+    settings: Settings
+    job: Job
+    log: Log
+    exit_code: int | None
+    out_of_memory: bool
+    environment_failure: str | None
+
+    def start(self) -> None: ...
+
+    def feed(self, data: bytes) -> None:
+        """Takes the supervisor's output."""
+
+    def should_stop(self) -> bool: ...
+
+    def environment_may_start(self) -> bool: ...
+
+    def environment_ended(self, code: int, log: Log) -> None: ...
+
+
 class Engine(Protocol):
     name: str
     build_step: str
@@ -66,7 +90,7 @@ class Engine(Protocol):
 
     def limits_not_enforced(self) -> list[NotChecked]: ...
 
-    def play(self, build: Build, recording: Recording, tick: Callable[[], None]) -> None:
+    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
         """Runs the entry point until it ends or the recording says to stop, calling `tick` meanwhile."""
 
     def start(self, program: Program, seat: str | None = None) -> AbstractContextManager[Running]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.evaluation.image.dockerignore import read_dockerignore
-from packager.project.private import why_secret
 from packager.repo.clean_room import ignoring_rule
 from packager.repo.snapshot import Snapshot
 from packager.system.paths import is_below, is_inside
+from packager.text.secrets import why_secret
 
 _MAX_WORDS = 200
 _HOME_FOLDERS = re.compile(r"[A-Za-z]:/|~/|/(home|Users|content|mnt|media|scratch|kaggle)/")

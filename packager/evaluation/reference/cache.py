@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from packager.checkpoint.digest import file_sha256
 from packager.evaluation.reference.model import Reference, read_reference, write_reference
 from packager.project.training_side import Observed
 from packager.results.errors import UsageError
+from packager.system.digests import file_sha256
 from packager.system.paths import cache_folder, write_atomically
 
 _KEPT = 20

@@ -12,6 +12,7 @@ import msgspec
 from packager.checkpoint.model import Contents
 from packager.evaluation.trace import Numbers, Trace
 from packager.results.errors import UsageError
+from packager.results.findings import NotChecked
 from packager.system.paths import write_atomically
 from packager.text.sizes import MIB
 
@@ -77,3 +78,8 @@ def read_reference(path: Path) -> Reference:
         return msgspec.convert(values, Reference, str_keys=True)
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, msgspec.ValidationError) as error:
         raise UsageError(f"{path} is not a whole reference: {error}", fix) from None
+
+
+NO_REFERENCE = NotChecked(
+    "behaviour-differs", "there is no reference; give `rlsubmit pack` the training interpreter with --python"
+)

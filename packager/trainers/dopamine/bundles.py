@@ -14,8 +14,9 @@ from packager.checkpoint.codecs.pickle_arrays import as_array, as_number
 from packager.checkpoint.codecs.pickle_reader import Pickle, read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.pickle_writer import write_pickle
-from packager.checkpoint.folder import Damaged, DiskFolder, Folder, Unavailable
+from packager.checkpoint.folder import Damaged, DiskFolder, Folder
 from packager.checkpoint.model import Contents, Iteration, Score, Tensor
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 
 CONSEQUENCE = "stock Dopamine would skip it without an error, and play untrained if there is no other"

@@ -10,12 +10,11 @@ from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
 from packager.text.templating import PINS
 from packager.trainers.dopamine import jax_format
-from packager.trainers.model import Pins, policy_script
+from packager.trainers.model import Pins, Setup, policy_script
 from packager.trainers.tensorflow import keras_variables
 
 if TYPE_CHECKING:
     from packager.checkpoint.choose import Choice
-    from packager.scaffold.request import EntryRequest
     from packager.scaffold.stacks import Stack
 
 _PYTHONS = {"1.0.5": "3.7", "2.0.5": "3.7", "3.0.1": "3.7", "4.0.9": "3.11", "4.1.2": "3.11"}
@@ -40,24 +39,24 @@ def infer_generation(choice: Choice, gin: str) -> tuple[Pins, str]:
     return GENERATIONS["4.0.9"], "Keras variables and NumPy 1"
 
 
-def _is_continuous(request: EntryRequest) -> bool:
-    return re.search(r"continuous_domains|create_continuous_agent", request.gin.statements) is not None
+def _is_continuous(setup: Setup) -> bool:
+    return re.search(r"continuous_domains|create_continuous_agent", setup.configuration or "") is not None
 
 
-def extra_pins(request: EntryRequest) -> tuple[Path, ...]:
+def extra_pins(setup: Setup) -> tuple[Path, ...]:
     # The continuous runner imports dm_control without declaring it.
-    return (PINS / "dm-control.txt",) if _is_continuous(request) else ()
+    return (PINS / "dm-control.txt",) if _is_continuous(setup) else ()
 
 
-def variables(request: EntryRequest, stack: Stack) -> dict[str, str]:
-    chosen = keras_variables(request, stack)
-    if _is_continuous(request):
+def variables(setup: Setup, stack: Stack) -> dict[str, str]:
+    chosen = keras_variables(setup, stack)
+    if _is_continuous(setup):
         chosen["MUJOCO_GL"] = "disable"
     return chosen
 
 
-def script(request: EntryRequest, stack: Stack) -> str | None:
-    return policy_script(request) if request.gin.order else None
+def script(setup: Setup, stack: Stack) -> str | None:
+    return policy_script(setup) if setup.configuration is not None else None
 
 
 def script_needs(kind: Format) -> UsageError:

@@ -14,8 +14,9 @@ from packager.checkpoint.codecs.bundle import (
     write_altered_bundle,
     write_bundle,
 )
-from packager.checkpoint.folder import Folder, Unavailable
+from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Contents, Format, Iteration, Role
+from packager.results.errors import Unavailable
 from packager.trainers.dopamine import bundles
 from packager.trainers.tensorflow import is_optimizer_state
 

@@ -16,9 +16,10 @@ from packager.checkpoint.codecs.torch_file import TorchFile, is_torch_save, read
 from packager.checkpoint.codecs.torch_tensors import mapping_of, walk
 from packager.checkpoint.codecs.zip_archive import ZIP_MAGIC
 from packager.checkpoint.digest import digest
-from packager.checkpoint.folder import Folder, Unavailable
+from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Role, Tensor
 from packager.checkpoint.names import is_desktop_litter, numbered
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.system.paths import is_below
 from packager.trainers.pytorch.tensors import describe_tensors, may_be_infinite

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
 from packager.text.templating import PINS, RUNTIME_PARTS
-from packager.trainers.model import Exporter, FilePattern, Pins, Trainer, policy_script
+from packager.trainers.model import Exporter, FilePattern, Pins, Setup, Trainer, policy_script
 from packager.trainers.sb3.run_folder import FORMAT
 
 if TYPE_CHECKING:
-    from packager.scaffold.request import EntryRequest
     from packager.scaffold.stacks import Stack
 
 
-def _script(request: EntryRequest, stack: Stack) -> str | None:
-    return policy_script(request) if request.options.environment else None
+def _script(setup: Setup, stack: Stack) -> str | None:
+    return policy_script(setup) if setup.environment else None
 
 
 def _script_needs(kind: Format) -> UsageError:

@@ -16,9 +16,10 @@ from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.zip_archive import Archive
-from packager.checkpoint.folder import Damaged, Folder, Unavailable
+from packager.checkpoint.folder import Damaged, Folder
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
 from packager.checkpoint.names import is_desktop_litter
+from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.text.phrases import listing
 from packager.text.sizes import MIB

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
 from packager.text.templating import PINS, RUNTIME_PARTS
-from packager.trainers.model import FilePattern, Pins, Trainer, policy_script, script_needs
+from packager.trainers.model import FilePattern, Pins, Setup, Trainer, policy_script, script_needs
 from packager.trainers.tensorflow import keras_variables
 from packager.trainers.tf_agents import checkpointer, saved_model
 
 if TYPE_CHECKING:
-    from packager.scaffold.request import EntryRequest
     from packager.scaffold.stacks import Stack
 
 _REVERB = FilePattern(r"\d{4}-\d\d-\d\dT[^/]+/(?:DONE|(?:chunks|items|tables)\.tfrecord)", ("DONE", ".tfrecord"))
 
 
-def _script(request: EntryRequest, stack: Stack) -> str | None:
-    if request.choice.run.format is saved_model.FORMAT and request.options.environment:
-        return policy_script(request)
+def _script(setup: Setup, stack: Stack) -> str | None:
+    if setup.choice.run.format is saved_model.FORMAT and setup.environment:
+        return policy_script(setup)
     return None
 
 

@@ -6,8 +6,9 @@ import functools
 import re
 
 from packager.checkpoint.codecs.bundle import read_index, read_step_count, read_tensors, write_altered_bundle
-from packager.checkpoint.folder import Damaged, Folder, Unavailable
+from packager.checkpoint.folder import Damaged, Folder
 from packager.checkpoint.model import Contents, Format, Iteration, Role
+from packager.results.errors import Unavailable
 from packager.trainers import tensorflow
 
 _REPLAY = re.compile(r"/(?:_data_table|_id_table|_last_id)/")
