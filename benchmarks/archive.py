@@ -3,7 +3,7 @@
 import random
 
 from benchmarks.process import RLSUBMIT, compare, ratio
-from packager.archive.writing import write_tar
+from packager.archives.writing import write_tar
 from packager.text.sizes import MIB
 from tests.support.archives import BOT
 from tests.support.commands import write

@@ -2,7 +2,7 @@ import json
 import time
 
 from benchmarks.process import RLSUBMIT, ratio
-from packager.evaluation.engines.connection import connect
+from packager.images.connection import connect
 from packager.text.sizes import format_size
 from tests.support import tiny
 from tests.support.commands import cli, commit, passing, run

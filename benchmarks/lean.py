@@ -6,7 +6,7 @@ import statistics
 import time
 
 from benchmarks.process import RLSUBMIT, ratio
-from packager.evaluation.engines.connection import connect
+from packager.images.connection import connect
 from packager.text.sizes import format_size
 from tests.support.commands import passing, run
 from tests.support.training import Interpreter, briefly_trained

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from packager.evaluation.engines.connection import connect
+from packager.images.connection import connect
 from packager.results.errors import MachineError
 from tests.support import CACHE, tiny, training
 from tests.support.commands import commit, git, passing, skip_or_fail

@@ -17,7 +17,7 @@ import time
 import psutil
 import pytest
 
-from packager.evaluation.engines.containers import OWNER_LABEL
+from packager.engines.containers import OWNER_LABEL
 from tests.support import ROOT, tiny
 from tests.support.commands import RLSUBMIT, cli, commit, fingerprint, git, passing, skip_or_fail, state, write
 from tests.support.commands import run as run_program
@@ -216,7 +216,7 @@ def test_a_full_disk(small_disk, entry, run):
 @pytest.mark.parametrize("change", ["vanish", "rewrite", "truncate"])
 def test_the_source_changes_in_mid_copy(run, tmp_path, monkeypatch, change, moment):
     from packager.checkpoint.codecs import pickle_writer
-    from packager.submission import stripping
+    from packager.entry import stripping
 
     source = run / "checkpoints" / "ckpt.2"
     owner, name = (stripping, moment) if moment != "copying" else (pickle_writer._Writer, "_call")

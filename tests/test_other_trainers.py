@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from packager.scaffold.stacks import known_stack
+from packager.trainers.stacks import known_stack
 from tests.support import TRAINERS
 from tests.support.commands import cli, commit, git, passing, write
 from tests.support.training import Image, build, cached, stack_image

@@ -9,9 +9,9 @@ import pytest
 import typer
 
 from packager.cli.app import app
+from packager.play.runtime import runtime_source
 from packager.repo.git import Repository
 from packager.results.findings import RULES
-from packager.scaffold.runtime import runtime_source
 from packager.settings import KEYS
 from packager.trainers import TRAINERS
 from tests.support import ROOT

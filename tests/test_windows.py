@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from packager.system.portable import decode_name, encode_name, path_of_file_url
+from packager.text.portable import decode_name, encode_name, path_of_file_url
 from packager.text.quoting import move_command, quote
 
 

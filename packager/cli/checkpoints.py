@@ -27,7 +27,7 @@ def strip(
 ) -> None:
     """Write the evaluation checkpoint and its manifest into OUT."""
     from packager.commands import strip as command
-    from packager.submission.stripping import StripOptions
+    from packager.entry.stripping import StripOptions
 
     options = StripOptions(iteration, not no_slim, drop or ())
     execute("strip", run, output, lambda outcome: command.strip(outcome, run, out, options, o.guard_for(force)))
@@ -52,7 +52,7 @@ def record(
 ) -> None:
     """Write how the agent plays in training, to pack it elsewhere."""
     from packager.commands import record as command
-    from packager.scaffold.request import EntryOptions
+    from packager.entry.scaffold.request import EntryOptions
     from packager.settings import Flags
 
     options = EntryOptions(

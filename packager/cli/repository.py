@@ -41,7 +41,7 @@ def check(
             "check", file, output, lambda outcome: archive.check(outcome, file, of_file), strict=strict, formats=FORMATS
         )
     from packager.commands import check as command
-    from packager.submission.opening import CheckOptions
+    from packager.rules.opening import CheckOptions
 
     entries = [*map(str, directories or []), *(given if repos else [])]
 

@@ -49,7 +49,7 @@ def init(
 ) -> None:
     """Make a submission repository, or adopt one."""
     from packager.commands import init as command
-    from packager.scaffold.request import EntryOptions
+    from packager.entry.scaffold.request import EntryOptions
 
     files = EntryOptions(
         gin_files=gin or (),
@@ -118,10 +118,10 @@ def pack(
 ) -> None:
     """Strip, commit, check, build and smoke-test; tag only on a pass."""
     from packager.commands import pack as command
-    from packager.submission.preparing import CandidateOptions
-    from packager.submission.reference import ReferenceOptions
-    from packager.submission.stripping import StripOptions
+    from packager.entry.reference.step import ReferenceOptions
+    from packager.entry.stripping import StripOptions
     from packager.targets.model import Destination
+    from packager.targets.preparing import CandidateOptions
 
     flags = o.flags_in(context)
     strip = StripOptions(iteration, not no_slim, drop or ())

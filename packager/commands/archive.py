@@ -11,7 +11,7 @@ from packager.results.errors import UsageError
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import KEYS, Flags, Settings
-from packager.submission.archives import check_archive, settings_for_file
+from packager.targets.archive.checking import check_archive, settings_for_file
 from packager.text.quoting import command
 
 
@@ -58,9 +58,9 @@ def check(outcome: Outcome, path: Path, options: FileOptions) -> None:
 
 def smoke(outcome: Outcome, path: Path, options: FileOptions) -> None:
     # `check` must not pay for these.
-    from packager.evaluation.engines import choose_engine
-    from packager.submission.codabench_trial import try_on_codabench
-    from packager.submission.kaggle_trial import try_on_kaggle
+    from packager.engines import choose_engine
+    from packager.targets.codabench.trial import try_on_codabench
+    from packager.targets.kaggle.trial import try_on_kaggle
 
     settings = options.settings_for(path)
     if settings.target != "kaggle" and not (settings.imported_function or settings.command):

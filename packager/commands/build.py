@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from packager.evaluation.engines import open_engine
+from packager.engines import open_engine
+from packager.proof.trying import built
 from packager.results.outcome import Outcome
+from packager.rules.opening import open_ref
 from packager.settings import Flags
-from packager.submission.opening import open_ref
-from packager.submission.trial import built
 
 
 def build(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packager.repo.git import find_repository
 from packager.results.outcome import Outcome
-from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
+from packager.rules.opening import CheckOptions, apply_rules, figure, open_submission
 
 
 def check(outcome: Outcome, path: Path, options: CheckOptions) -> None:

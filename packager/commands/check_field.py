@@ -9,16 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from packager.archive.models import against_manifests, models_in
-from packager.archive.reading import list_archive, unpack
-from packager.archive.rules import judge_listing, judge_size
+from packager.archives.reading import list_archive, unpack
+from packager.contest.field import is_plain_folder, judge_folder, open_entry
+from packager.repo.fetching import fetch_lfs_content, find_submitted, is_url
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome
-from packager.scoring.field import is_plain_folder, judge_folder, open_entry
+from packager.rules.opening import CheckOptions, check_step, open_submission, settings_in
 from packager.settings import Settings, load_settings
-from packager.submission.archives import settings_for_file
-from packager.submission.fetching import fetch_lfs_content, find_submitted, is_url
-from packager.submission.opening import CheckOptions, check_step, open_submission, settings_in
+from packager.targets.archive.checking import settings_for_file
+from packager.targets.archive.models import against_manifests, models_in
+from packager.targets.archive.rules import judge_listing, judge_size
 from packager.text.secrets import without_passwords
 
 

@@ -9,20 +9,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.archive.vendoring import vendor_folder
-from packager.evaluation.engines import containers
-from packager.evaluation.engines.connection import connect, engine_errors
-from packager.evaluation.engines.virtualenv import environments_folder
-from packager.evaluation.export.model import exports_folder
-from packager.evaluation.image.build import IMAGE_LABEL, IMAGE_PREFIX, unpacked_size
-from packager.evaluation.log import logs_folder
-from packager.evaluation.reference.cache import references_folder
+from packager.engines import containers
+from packager.engines.virtualenv import environments_folder
+from packager.entry.reference.cache import references_folder
+from packager.images.build import IMAGE_LABEL, IMAGE_PREFIX, unpacked_size
+from packager.images.connection import connect, engine_errors
+from packager.lean.export import exports_folder
 from packager.results.errors import MachineError
 from packager.results.figures import (
     KeptItem,
 )
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
+from packager.system.log import logs_folder
+from packager.targets.kaggle.vendoring import vendor_folder
 from packager.text.phrases import count
 from packager.text.sizes import format_size
 

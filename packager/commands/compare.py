@@ -7,22 +7,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packager.checkpoint.locate import locate
-from packager.evaluation.engines import choose_engine
-from packager.evaluation.intervals import interval, paired_difference
+from packager.engines import choose_engine
+from packager.entry.reference.step import ReferenceOptions
+from packager.entry.stripping import StripOptions
+from packager.proof.intervals import interval, paired_difference
+from packager.proof.trying import measure
 from packager.repo.candidate import require_committable
 from packager.repo.git import Repository, find_repository, find_work_tree
 from packager.repo.lock import exclusive
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.figures import ComparisonRow
 from packager.results.outcome import Outcome
+from packager.rules.opening import CheckOptions, open_submission
 from packager.settings import Flags, load_settings
-from packager.submission.opening import CheckOptions, open_submission
-from packager.submission.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
-from packager.submission.reference import ReferenceOptions
-from packager.submission.stripping import StripOptions
-from packager.submission.trial import measure
+from packager.targets.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
 from packager.text.phrases import count, listing
+from packager.trainers.runs.locate import locate
 
 EPISODES = 20
 

@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from packager.evaluation.engines.connection import connect, engine_errors
-from packager.evaluation.engines.docker_engine import limits_not_enforced
+from packager.engines.docker_engine import limits_not_enforced
+from packager.images.connection import connect, engine_errors
 from packager.repo.candidate import SET_IDENTITY, has_identity
 from packager.repo.git import Repository, at, find_repository
 from packager.repo.lfs_setup import INSTALL_LFS

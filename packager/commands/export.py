@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from packager.checkpoint.locate import locate
-from packager.evaluation.engines import choose_engine
+from packager.engines import choose_engine
+from packager.entry.reference.step import ReferenceOptions
+from packager.entry.stripping import StripOptions
 from packager.repo.candidate import require_committable
 from packager.repo.git import find_work_tree
 from packager.repo.lock import exclusive
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.settings import Flags
-from packager.submission.preparing import CandidateOptions, gather_parts, settings_on_disk
-from packager.submission.reference import ReferenceOptions
-from packager.submission.stripping import StripOptions
 from packager.system.guard import Guard
+from packager.targets.preparing import CandidateOptions, gather_parts, settings_on_disk
+from packager.trainers.runs.locate import locate
 
 
 def export(

@@ -25,8 +25,8 @@ from packager.results.findings import Finding, regrade
 from packager.results.outcome import Outcome, Step
 from packager.rules import judge, size
 from packager.rules.lfs import attributes_file
+from packager.rules.opening import CheckOptions, open_submission
 from packager.rules.submission import Submission
-from packager.submission.opening import CheckOptions, open_submission
 from packager.system.guard import Claim
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import read_if_present

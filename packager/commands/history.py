@@ -11,7 +11,7 @@ from packager.results.figures import SubmissionRow
 from packager.results.outcome import Outcome
 from packager.settings import SETTINGS_FILE, load_settings
 from packager.system.paths import read_if_present
-from packager.targets.tag_message import read_submissions
+from packager.targets.git.tag_message import read_submissions
 
 
 def history(outcome: Outcome, path: Path, remote: str | None) -> None:

@@ -6,13 +6,19 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.checkpoint.locate import locate
-from packager.evaluation.image.packages import pins_file
-from packager.evaluation.image.recipe import recipe_for
-from packager.evaluation.image.resolving import judge_packages
-from packager.evaluation.image.wheels import wheels_for
-from packager.project.copies import remember_origins
-from packager.project.training_side import remember
+from packager.entry.carrying import show_renewal, stale_copies
+from packager.entry.planning import Plan, plan_init
+from packager.entry.project.copies import remember_origins
+from packager.entry.project.training_side import remember
+from packager.entry.scaffold.ignored_flags import unapplied_flags
+from packager.entry.scaffold.image import image_sources
+from packager.entry.scaffold.model import Scaffold
+from packager.entry.scaffold.request import EntryOptions
+from packager.entry.scaffold.unfinished import left_to_the_entrant
+from packager.images.packages import pins_file
+from packager.images.recipe import recipe_for
+from packager.images.resolving import judge_packages
+from packager.images.wheels import wheels_for
 from packager.repo.candidate import require_settled
 from packager.repo.git import Repository, at, find_work_tree
 from packager.repo.hook import install_hook
@@ -24,18 +30,12 @@ from packager.repo.written import remember_written
 from packager.results.errors import UsageError
 from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
-from packager.scaffold.image import image_sources
-from packager.scaffold.model import Scaffold
-from packager.scaffold.request import EntryOptions
-from packager.scaffold.unapplied import unapplied_flags
-from packager.scaffold.unfinished import left_to_the_entrant
 from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
-from packager.submission.carrying import show_renewal, stale_copies
-from packager.submission.planning import Plan, plan_init
 from packager.system.guard import Claim
 from packager.system.paths import read_if_present
 from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
+from packager.trainers.runs.locate import locate
 
 CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.yml"}
 _GROWING = ("policy.imports", "policy.paths", "evaluation.stand_ins", "archive.vendor", "submission.allowed_secrets")

@@ -5,9 +5,6 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
-from packager.checkpoint.choose import choose
-from packager.checkpoint.locate import Run, locate_all
-from packager.checkpoint.strip import summary, tensors_to_drop
 from packager.results.errors import SubmissionError
 from packager.results.figures import (
     CheckpointName,
@@ -18,6 +15,9 @@ from packager.results.outcome import Outcome, Step
 from packager.text.phrases import listing
 from packager.text.quoting import command
 from packager.text.sizes import format_size
+from packager.trainers.runs.choose import choose
+from packager.trainers.runs.locate import Run, locate_all
+from packager.trainers.runs.strip import summary, tensors_to_drop
 
 
 def inspect(outcome: Outcome, path: Path) -> None:

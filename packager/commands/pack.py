@@ -7,29 +7,29 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.checkpoint.locate import locate
 from packager.checkpoint.output import claim_folder, replacing
-from packager.evaluation.engines import choose_engine
-from packager.evaluation.intervals import is_clearly_below
-from packager.project.copies import remember_origins
+from packager.engines import choose_engine
+from packager.entry.project.copies import remember_origins
+from packager.entry.withheld import proving_private_files_unneeded
+from packager.lean.switching import claim_image_files
+from packager.proof.intervals import is_clearly_below
+from packager.proof.trying import TrialOptions
 from packager.repo.candidate import require_committable
 from packager.repo.git import Repository, find_work_tree
 from packager.repo.lfs_setup import require_lfs
 from packager.repo.lock import exclusive
 from packager.repo.written import forget_written
 from packager.results.outcome import Outcome
+from packager.rules.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
-from packager.submission.opening import CheckOptions, apply_rules, figure, open_submission
-from packager.submission.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
-from packager.submission.switching import claim_image_files
-from packager.submission.trial import TrialOptions
-from packager.submission.withheld import proving_private_files_unneeded
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import RUNTIME_FILE, without_home
 from packager.targets import TARGETS
+from packager.targets.git.tag_message import read_submissions
 from packager.targets.model import Destination, Target
-from packager.targets.tag_message import read_submissions
+from packager.targets.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
+from packager.trainers.runs.locate import locate
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from packager.repo.lfs_setup import require_lfs
 from packager.repo.tags import submission_tags, tagged_commit
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
+from packager.rules.opening import CheckOptions, check_step, open_submission
 from packager.rules.submission import Push
 from packager.settings import SETTINGS_FILE, Flags, load_settings
-from packager.submission.opening import CheckOptions, check_step, open_submission
 from packager.system.paths import read_if_present
-from packager.targets.git_push import choose_remote, push_tag, refs_to_push
+from packager.targets.git.push import choose_remote, push_tag, refs_to_push
 from packager.text.phrases import listing
 
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from packager.checkpoint.locate import locate
-from packager.evaluation.reference.model import read_reference, serialized
-from packager.evaluation.reference.recorder import can_record
-from packager.project.training_side import remembered
+from packager.entry.project.training_side import remembered
+from packager.entry.reference.recorder import can_record
+from packager.entry.reference.step import ORIGINALS, record_step
+from packager.entry.scaffold.request import EntryOptions
+from packager.entry.stripping import StripOptions, verified_choice
+from packager.play.reference import read_reference, serialized
 from packager.repo.git import find_work_tree
 from packager.results.errors import UsageError
 from packager.results.figures import CheckpointName
 from packager.results.outcome import Outcome
-from packager.scaffold.request import EntryOptions
 from packager.settings import SETTINGS_FILE, Flags, load_settings
-from packager.submission.reference import ORIGINALS, record_step
-from packager.submission.stripping import StripOptions, verified_choice
 from packager.system.guard import Guard
 from packager.system.paths import read_if_present
 from packager.text.quoting import command
+from packager.trainers.runs.locate import locate
 
 
 def record(

@@ -5,12 +5,12 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from packager.evaluation.engines import choose_engine
+from packager.engines import choose_engine
+from packager.proof.trying import TrialOptions, built, try_unchecked
 from packager.results.figures import Shell
 from packager.results.outcome import Outcome
+from packager.rules.opening import open_ref
 from packager.settings import Flags
-from packager.submission.opening import open_ref
-from packager.submission.trial import TrialOptions, built, try_unchecked
 
 
 def run(outcome: Outcome, path: Path, ref: str, flags: Flags, *, clip: bool) -> None:

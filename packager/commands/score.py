@@ -10,17 +10,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from packager.contest.contest import Contest, read_contest
+from packager.contest.leaderboard import ranked
+from packager.contest.machines import Machines, ThisMachine
+from packager.contest.run import Run
+from packager.contest.store import Store
+from packager.repo.fetching import is_url
 from packager.results.errors import MachineError, UsageError
 from packager.results.figures import LeaderboardRow
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
-from packager.scoring.contest import Contest, read_contest
-from packager.scoring.leaderboard import ranked
-from packager.scoring.machines import Machines, ThisMachine
-from packager.scoring.run import Run
-from packager.scoring.store import Store
 from packager.settings import Flags
-from packager.submission.fetching import is_url
 from packager.text.phrases import listing
 
 _ROWS_SHOWN = 30
@@ -74,7 +74,7 @@ def _machines(contest: Contest, options: ScoreOptions) -> Machines:
         return ThisMachine(contest, options.jobs)
     if not importlib.util.find_spec("distributed"):
         raise MachineError("--cluster needs Dask.", "Install rlsubmit with its extra: pip install '.[cluster]'")
-    from packager.scoring.cluster import Cluster
+    from packager.contest.cluster import Cluster
 
     return Cluster(contest, options.cluster, options.jobs)
 

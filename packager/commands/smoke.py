@@ -5,11 +5,11 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
-from packager.evaluation.engines import choose_engine
+from packager.engines import choose_engine
+from packager.proof.trying import TrialOptions, try_unchecked
 from packager.results.outcome import Outcome
+from packager.rules.opening import open_ref
 from packager.settings import Flags
-from packager.submission.opening import open_ref
-from packager.submission.trial import TrialOptions, try_unchecked
 from packager.targets import TARGETS
 from packager.targets.model import Destination
 

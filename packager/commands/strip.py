@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from packager.checkpoint.locate import locate
 from packager.checkpoint.output import claim_folder, replacing
+from packager.entry.stripping import StripOptions, verified_choice, write_into
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
-from packager.submission.stripping import StripOptions, verified_choice, write_into
 from packager.system.guard import Guard
+from packager.trainers.runs.locate import locate
 
 
 def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions, guard: Guard) -> None:

@@ -13,7 +13,7 @@ from packager.repo.snapshot import EXECUTABLE, FILE
 from packager.results.errors import MachineError, UsageError
 from packager.system.guard import Claim
 from packager.system.paths import SCRATCH_PREFIX, read_if_present
-from packager.system.portable import encode_name
+from packager.text.portable import encode_name
 
 Edit = Callable[[bytes | None], bytes]
 """From a file's content, or None where it is absent, to its new content."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packager.repo.git import OFFLINE, GitError, Repository, nul_joined
 from packager.system.paths import is_inside
-from packager.system.portable import decode_name
+from packager.text.portable import decode_name
 
 _UNCONFIGURED = {
     "GIT_CONFIG_NOSYSTEM": "1",

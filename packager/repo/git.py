@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from packager.results.errors import MachineError, UsageError
-from packager.system.portable import decode_name, encode_name
+from packager.text.portable import decode_name, encode_name
 from packager.text.quoting import command
 from packager.text.secrets import without_passwords
 

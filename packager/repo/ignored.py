@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packager.repo.clean_room import clean_room
 from packager.repo.git import Repository, at, nul_joined
-from packager.system.portable import decode_name
+from packager.text.portable import decode_name
 
 
 def ignored_files(paths: Iterable[Path], project: Path) -> set[Path]:

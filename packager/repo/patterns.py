@@ -6,8 +6,8 @@ import fnmatch
 import re
 from collections.abc import Iterable
 
-from packager.system.portable import encode_name
 from packager.text.decoding import decode, encoding_of
+from packager.text.portable import encode_name
 from packager.text.quoting import c_quoted
 
 LFS = "filter=lfs diff=lfs merge=lfs -text"

@@ -15,8 +15,8 @@ from packager.repo.lfs_store import Store, store_of
 from packager.repo.pointer import Pointer
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError, UsageError
-from packager.system.portable import path_of_file_url
 from packager.text.phrases import suggestion
+from packager.text.portable import path_of_file_url
 from packager.text.secrets import without_passwords
 
 _NOT_FOUND = re.compile(r"\b(404|410)\b|not found|does not exist|missing", re.IGNORECASE)

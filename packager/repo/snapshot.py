@@ -18,8 +18,8 @@ from packager.repo.lfs_store import State, Store, store_of
 from packager.repo.pointer import MAX_POINTER_BYTES, Pointer, looks_like_pointer, parse_pointer
 from packager.results.errors import MachineError, Unavailable, UsageError
 from packager.system.paths import join
-from packager.system.portable import decode_name
 from packager.text.decoding import MAX_TEXT_BYTES
+from packager.text.portable import decode_name
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 UNKNOWN = -1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.repo.git import Repository, nul_joined
 from packager.system.paths import is_inside, write_atomically
-from packager.system.portable import decode_name
+from packager.text.portable import decode_name
 
 
 def _record(repository: Repository) -> Path:

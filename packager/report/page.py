@@ -16,7 +16,7 @@ from packager.results.figures import (
     StrippedCheckpoint,
 )
 from packager.results.outcome import Outcome
-from packager.targets.tag_message import provenance
+from packager.targets.git.tag_message import provenance
 from packager.text.phrases import duration
 from packager.text.quoting import printable
 from packager.text.sizes import format_size
@@ -92,7 +92,7 @@ def render(outcome: Outcome) -> str:
         return [(printable(name), format_size(size), 100 * size / most) for name, size in sizes.items() if size > 0]
 
     return render_template(
-        "report.html",
+        "pages/report.html",
         outcome=outcome,
         subject=printable(outcome.subject),
         version=__version__,

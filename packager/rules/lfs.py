@@ -9,8 +9,8 @@ from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
 from packager.results.findings import Finding, NotChecked, Severity
 from packager.rules.submission import Results, Submission
-from packager.system.portable import IS_WINDOWS
 from packager.text.phrases import count
+from packager.text.portable import IS_WINDOWS
 from packager.text.quoting import command, move_command, quote
 from packager.text.secrets import without_passwords
 from packager.text.sizes import format_size

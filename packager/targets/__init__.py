@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from packager.repo.git import Repository
 from packager.settings import Settings
-from packager.targets.archive import Codabench, Kaggle
-from packager.targets.git_tag import GitTag
+from packager.targets.archive.target import Codabench, Kaggle
+from packager.targets.git.tag import GitTag
 from packager.targets.model import Destination, Target
 
 TARGETS: dict[str, Callable[[Repository, Settings, Destination], Target]] = {

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from packager.evaluation.engines.model import Engine
+from packager.engines.model import Engine
+from packager.proof.trying import TrialOptions
 from packager.repo.candidate import Candidate
 from packager.results.outcome import Outcome
 from packager.rules.submission import Submission
-from packager.submission.trial import TrialOptions
 from packager.system.guard import Guard
 
 

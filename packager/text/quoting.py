@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 
-from packager.system.portable import IS_WINDOWS, encode_name
+from packager.text.portable import IS_WINDOWS, encode_name
 
 
 def printable(text: str, *, keep: str = "") -> str:

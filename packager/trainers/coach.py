@@ -26,7 +26,7 @@ from packager.trainers.model import FilePattern, Pins, Setup, Trainer, script_ne
 from packager.trainers.tensorflow import is_optimizer_state
 
 if TYPE_CHECKING:
-    from packager.scaffold.stacks import Stack
+    from packager.trainers.stacks import Stack
 
 
 STATE_FILE = ".coach_checkpoint"

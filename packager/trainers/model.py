@@ -14,8 +14,8 @@ from packager.results.errors import UsageError
 from packager.text.templating import render
 
 if TYPE_CHECKING:
-    from packager.checkpoint.choose import Choice
-    from packager.scaffold.stacks import Stack
+    from packager.trainers.runs.choose import Choice
+    from packager.trainers.stacks import Stack
 
 
 @dataclass(frozen=True)

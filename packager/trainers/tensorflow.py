@@ -22,7 +22,7 @@ from packager.text.templating import PINS, RUNTIME_PARTS
 from packager.trainers.model import FilePattern, Pins, Setup, Trainer
 
 if TYPE_CHECKING:
-    from packager.scaffold.stacks import Stack
+    from packager.trainers.stacks import Stack
 
 
 STATE_FILE = "checkpoint"

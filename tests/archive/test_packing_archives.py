@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from packager.archive.vendoring import KAGGLE_PINS
+from packager.targets.kaggle.vendoring import KAGGLE_PINS
 from tests.support import TRAINERS, pytorch
 from tests.support.archives import npz, played_by_kaggle
 from tests.support.commands import cli, commit, git, passing, run, state, text, write

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from packager.archive import reading
-from packager.archive.writing import write_tar, write_zip
+from packager.archives import reading
+from packager.archives.writing import write_tar, write_zip
 from packager.results.errors import SubmissionError
 from tests.support.archives import BOT, FIRST_FREE, tar_of, zip_of
 from tests.support.commands import cli, fingerprint, git, passing, shell, text, write

@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 
-from packager.checkpoint.choose import choose
-from packager.checkpoint.locate import locate
-from packager.checkpoint.strip import tensors_to_drop, write_checkpoint
 from packager.results.errors import RlsubmitError
+from packager.trainers.runs.choose import choose
+from packager.trainers.runs.locate import locate
+from packager.trainers.runs.strip import tensors_to_drop, write_checkpoint
 from tests.support import pytorch
 from tests.support.commands import write
 

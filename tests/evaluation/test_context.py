@@ -6,9 +6,9 @@ import tarfile
 
 import pytest
 
-from packager.evaluation.image.context import write_context
-from packager.evaluation.image.dockerignore import read_dockerignore
-from packager.evaluation.image.recipe import recipe_for
+from packager.images.context import write_context
+from packager.images.dockerignore import read_dockerignore
+from packager.images.recipe import recipe_for
 from packager.repo.export import exported
 from packager.repo.git import find_repository
 from packager.repo.snapshot import take_snapshot

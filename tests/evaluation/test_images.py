@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from packager.scaffold.runtime import runtime_source
+from packager.play.runtime import runtime_source
 from packager.trainers import TRAINERS
 from tests.support import tiny
 from tests.support.commands import RLSUBMIT, cli, commit, git, passing, run, skip_or_fail, text, write
@@ -247,7 +247,7 @@ def test_no_engine(entry, run, tmp_path, monkeypatch):
 def test_a_socket_that_is_not_permitted(tmp_path, monkeypatch):
     import socket
 
-    from packager.evaluation.engines.connection import connect
+    from packager.images.connection import connect
     from packager.results.errors import MachineError
 
     monkeypatch.setenv("DOCKER_HOST", "unix://" + str(tmp_path / "s"))

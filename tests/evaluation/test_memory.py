@@ -1,7 +1,7 @@
 import pytest
 
-from packager.evaluation.engines.docker_engine import limits_not_enforced
-from packager.evaluation.engines.watch import CgroupMeter
+from packager.engines.docker_engine import limits_not_enforced
+from packager.engines.watch import CgroupMeter
 from packager.settings import Settings
 from tests.support import ROOT
 from tests.support.tiny import PLAY, RESTORE

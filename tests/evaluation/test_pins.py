@@ -1,7 +1,7 @@
 import pytest
 
-from packager.evaluation.image.pins import unpinned_packages
-from packager.evaluation.image.recipe import recipe_for
+from packager.images.pins import unpinned_packages
+from packager.images.recipe import recipe_for
 from packager.settings import Settings
 from packager.text.templating import PINS
 from tests.support.commands import write

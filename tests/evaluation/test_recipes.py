@@ -2,10 +2,10 @@
 
 import pytest
 
-from packager.evaluation.image.recipe import reads_the_tree, recipe_for
-from packager.scaffold.image import gpu_notes, requirement_lines
-from packager.scaffold.stacks import Stack
+from packager.entry.scaffold.image import gpu_notes, requirement_lines
+from packager.images.recipe import reads_the_tree, recipe_for
 from packager.settings import Settings
+from packager.trainers.stacks import Stack
 from tests.support.commands import write
 
 

@@ -2,7 +2,7 @@ import random
 import statistics
 
 from packager.checkpoint.model import Score
-from packager.evaluation.judges.returns import is_unsettled, judge_returns
+from packager.proof.judges.returns import is_unsettled, judge_returns
 from packager.results.findings import Finding
 
 

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from packager.commands import pack as pack_command
-from packager.scaffold.lean import lean_files
+from packager.lean.image import lean_files
 from packager.settings import Settings
 from tests.support import ROOT, field, tiny
 from tests.support.archives import npz

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from packager.scaffold.runtime import runtime_source
+from packager.play.runtime import runtime_source
 from packager.trainers import trainer_of
 from tests.support import TRAINERS
 from tests.support.commands import fingerprint, run, write

@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 
-from packager.evaluation.log import Log
+from packager.system.log import Log
 from packager.text.secrets import find_secrets, hide_secrets
 from tests.support import tiny
 from tests.support.commands import cli, commit, git, passing, text

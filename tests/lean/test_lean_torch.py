@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from packager.scaffold.runtime import runtime_source
+from packager.play.runtime import runtime_source
 from packager.trainers import lean
 from tests.support import TRAINERS, pytorch
 from tests.support.commands import cli, passing, write

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from packager.scaffold.runtime import runtime_source
+from packager.play.runtime import runtime_source
 from packager.trainers import sb3
 from tests.support import pytorch
 from tests.support.commands import cli, commit, fingerprint, git, passing, write

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
-from packager.scaffold.image import requirement_lines
+from packager.entry.scaffold.image import requirement_lines
 from tests.support import ROOT, tiny
 from tests.support.commands import cli, commit, fingerprint, git, passing, state, text, write
 

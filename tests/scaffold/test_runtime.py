@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from packager.scaffold.runtime import NameCollision, runtime_source
+from packager.play.runtime import NameCollision, runtime_source
 from packager.trainers import TRAINERS
 from tests.support.commands import write
 

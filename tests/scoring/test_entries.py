@@ -9,7 +9,7 @@ import tarfile
 import psutil
 import pytest
 
-from packager.evaluation.engines.docker_engine import DockerEngine
+from packager.engines.docker_engine import DockerEngine
 from tests.support import TRAINERS
 from tests.support.commands import RLSUBMIT, cli, commit, git, run, state, write
 from tests.support.field import CONTEST, POLICY, SEEDS, enter, write_contest

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from packager.evaluation.engines.containers import OWNER_LABEL
+from packager.engines.containers import OWNER_LABEL
 from tests.support.commands import RLSUBMIT, cli, passing, write
 from tests.support.field import CONTEST, SEEDS, enter, write_contest
 

@@ -6,9 +6,9 @@ import statistics
 
 import pytest
 
-from packager.evaluation.intervals import bootstrap
+from packager.contest.leaderboard import leaderboard_files, ranked
+from packager.proof.intervals import bootstrap
 from packager.results.figures import LeaderboardRow
-from packager.scoring.leaderboard import leaderboard_files, ranked
 from tests.support.commands import write
 
 

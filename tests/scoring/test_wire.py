@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from packager.scaffold.runtime import runtime_source
+from packager.play.runtime import runtime_source
 from packager.text.templating import RUNTIME_PARTS
 
 

@@ -4,8 +4,8 @@ import functools
 import json
 import sys
 
-from packager.archive.vendoring import KAGGLE_PINS
-from packager.scaffold.stacks import known_stack, read_pins
+from packager.targets.kaggle.vendoring import KAGGLE_PINS
+from packager.trainers.stacks import known_stack, read_pins
 from tests.support import ROOT, TRAINERS
 from tests.support.commands import run, write
 from tests.support.training import Interpreter, cached

@@ -7,9 +7,9 @@ import pickle
 
 import numpy as np
 
-from packager.scaffold.image import image_files
-from packager.scaffold.stacks import Stack
+from packager.entry.scaffold.image import image_files
 from packager.settings import Settings
+from packager.trainers.stacks import Stack
 from tests.support import TRAINERS
 from tests.support.commands import passing, write
 

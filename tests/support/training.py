@@ -11,10 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from packager.scaffold.image import image_files
-from packager.scaffold.stacks import known_stack
+from packager.entry.scaffold.image import image_files
 from packager.settings import Settings
 from packager.text.templating import PINS
+from packager.trainers.stacks import known_stack
 from tests.support import CACHE, EXAMPLES, TRAINERS
 from tests.support.commands import passing, run, skip_or_fail, write
 

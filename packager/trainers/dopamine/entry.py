@@ -14,8 +14,8 @@ from packager.trainers.model import Pins, Setup, policy_script
 from packager.trainers.tensorflow import keras_variables
 
 if TYPE_CHECKING:
-    from packager.checkpoint.choose import Choice
-    from packager.scaffold.stacks import Stack
+    from packager.trainers.runs.choose import Choice
+    from packager.trainers.stacks import Stack
 
 _PYTHONS = {"1.0.5": "3.7", "2.0.5": "3.7", "3.0.1": "3.7", "4.0.9": "3.11", "4.1.2": "3.11"}
 GENERATIONS = {version: Pins(python, PINS / f"dopamine-{version}.txt") for version, python in _PYTHONS.items()}

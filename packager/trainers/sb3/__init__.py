@@ -11,7 +11,7 @@ from packager.trainers.model import Exporter, FilePattern, Pins, Setup, Trainer,
 from packager.trainers.sb3.run_folder import FORMAT
 
 if TYPE_CHECKING:
-    from packager.scaffold.stacks import Stack
+    from packager.trainers.stacks import Stack
 
 
 def _script(setup: Setup, stack: Stack) -> str | None:

@@ -12,7 +12,7 @@ from packager.trainers.tensorflow import keras_variables
 from packager.trainers.tf_agents import checkpointer, saved_model
 
 if TYPE_CHECKING:
-    from packager.scaffold.stacks import Stack
+    from packager.trainers.stacks import Stack
 
 _REVERB = FilePattern(r"\d{4}-\d\d-\d\dT[^/]+/(?:DONE|(?:chunks|items|tables)\.tfrecord)", ("DONE", ".tfrecord"))
 

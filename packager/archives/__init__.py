@@ -1,0 +1,1 @@
+"""The formats of archives: listing, unpacking and writing them."""

@@ -1,0 +1,70 @@
+"""Where entries are played: here, unless it is a cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from packager.contest.contest import Contest, spare_memory
+from packager.contest.result import Played
+from packager.contest.worker import score_parcel
+from packager.engines import open_engine
+from packager.results.errors import MachineError, RlsubmitError
+from packager.results.findings import NotChecked
+from packager.text.sizes import format_size
+
+ATTEMPTS = 3
+
+
+class ClusterLost(RlsubmitError):
+    """Unlike one machine's fault, it ends the whole run."""
+
+    exit_code = MachineError.exit_code
+
+
+class Machines(Protocol):
+    jobs: int
+    """How many entries to have under way."""
+    summary: str
+    gaps: list[NotChecked]
+
+    def score(self, identity: str, parcel: Path, tick: Callable[[], None]) -> Played:
+        """Called from many threads. Raises `MachineError` if no machine could play it."""
+
+    def close(self) -> None: ...
+
+
+def too_small(contest: Contest, what: str) -> MachineError:
+    """Running out of memory below the cap would be blamed on the entry."""
+    message = f"An entry and its referee may take {format_size(contest.memory)}, and {what}."
+    return MachineError(message, "Lower evaluation.memory or contest.memory, or use a larger machine.")
+
+
+class ThisMachine:
+    def __init__(self, contest: Contest, jobs: int | None) -> None:
+        self.contest, settings = contest, contest.settings
+        try:
+            engine = open_engine(settings.engine, settings)
+        except MachineError as error:
+            fix = "Start Docker. --engine local would run the entrants' code unconfined, with your files and seeds."
+            raise MachineError(error.message, fix if settings.engine == "docker" else error.fix) from None
+        self.gaps, spare = engine.limits_not_enforced(), spare_memory(engine.memory())
+        if spare < contest.memory:
+            raise too_small(contest, f"this machine can spare {format_size(spare)}")
+        wanted = jobs or max(1, int((os.cpu_count() or 1) / (settings.cpus or 1)))
+        self.jobs = min(wanted, spare // contest.memory)
+        self.summary = f"{settings.engine}, {self.jobs} at once"
+        if self.jobs < wanted:
+            self.summary += f", as {format_size(spare)} hold no more of {format_size(contest.memory)} each"
+
+    def score(self, identity: str, parcel: Path, tick: Callable[[], None]) -> Played:
+        for _ in range(ATTEMPTS - 1):
+            with contextlib.suppress(MachineError):
+                return score_parcel(self.contest, identity, parcel, tick)
+        return score_parcel(self.contest, identity, parcel, tick)
+
+    def close(self) -> None:
+        pass

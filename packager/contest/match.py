@@ -1,0 +1,144 @@
+"""One entry against the referee, each started by the engine. Only the referee's word makes a score."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from packager.contest.contest import Contest
+from packager.contest.result import SCORED, Played, Result
+from packager.engines.model import Build, Ending, Engine, Program, Running
+from packager.play.runtime import runtime_source
+from packager.proof.intervals import bootstrap
+from packager.results.errors import MachineError, UsageError
+from packager.system.log import Log
+from packager.text.quoting import printable
+from packager.text.secrets import hide_secrets
+from packager.text.sizes import format_size
+from packager.text.templating import RUNTIME_PARTS
+
+_INTERVAL = 0.05
+_STOPPED_FROM_OUTSIDE = (137, 143, 255)
+_ITS_LAST_WORDS = 1.0
+"""Seconds in which the referee reports an entry that has left, and in which such an entry ends."""
+
+
+@dataclass(frozen=True)
+class Side:
+    engine: Engine
+    build: Build
+
+
+class _Reports:
+    """Picks the referee's reports from its output."""
+
+    def __init__(self, log: Log) -> None:
+        self.log, self.mark, self.pending = log, secrets.token_hex(16), b""
+        self.ready, self.decided = threading.Event(), threading.Event()
+        self.verdict: dict[str, Any] = {}
+
+    def feed(self, data: bytes) -> None:
+        *lines, self.pending = (self.pending[-(2**22) :] + data).split(b"\n")
+        for line in lines:
+            if line.startswith(self.mark.encode()):
+                self.verdict = json.loads(line[len(self.mark) :])
+                (self.decided if self.verdict.pop("event") == "verdict" else self.ready).set()
+            else:
+                self.log.write(line + b"\n")
+
+
+@functools.cache
+def _script(name: str) -> bytes:
+    return runtime_source([RUNTIME_PARTS / f"{name}.py"], base=()).encode()
+
+
+def _saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return {name: folder / name for name in files}
+
+
+def _orders(contest: Contest, mark: str) -> bytes:
+    settings = contest.settings
+    limits = {name: getattr(settings, name) for name in ("max_steps", "action_timeout", "load_timeout", "timeout")}
+    game = {"environment": settings.contest_environment, "seeds": settings.contest_seeds}
+    return json.dumps({**game, **limits, "mark": mark}).encode()
+
+
+def play_match(contest: Contest, referee: Side, entry: Side, scratch: Path, tick: Callable[[], None]) -> Played:
+    with Log("referee") as referees_log, Log("entry") as log:
+        reports = _Reports(referees_log)
+        own = {"rlsubmit_referee.py": _script("referee"), "rlsubmit-contest.json": _orders(contest, reports.mark)}
+        files = _saved(scratch / "judging", contest.files | own)
+        judging = Program(referee.build, files, ["rlsubmit_referee.py"], reports.feed, in_its_folder=True)
+        files = _saved(scratch / "serving", {"contestant.py": _script("contestant")})
+        serving = Program(entry.build, files, ["contestant.py", contest.settings.home, "."], log.write)
+        with referee.engine.start(judging) as judge:
+            if not wait_for(reports.ready, [judge], contest.settings.load_timeout + contest.settings.timeout, tick):
+                cause = _why_it_failed(contest, judge, referees_log)
+                fix = "Mend it, or add what it lacks to contest.requirements or contest.include."
+                raise UsageError(f"The contest's environment does not start.\n{cause}", fix)
+            with entry.engine.start(serving, judge.seat) as player:
+                # The referee keeps the entry's time. This is for an environment that hangs.
+                wait_for(reports.decided, [judge, player], 10 * contest.settings.timeout + 600, tick)
+                reports.decided.wait(_ITS_LAST_WORDS)
+                has_left = _has_left(player, reports)
+                ending = player.stop()
+            if reports.verdict.get("status") == "environment-failed":
+                return _environment_failed(log, referees_log.last_lines(6))
+            if not reports.decided.is_set() and not (has_left and judge.is_alive()):
+                return _environment_failed(log, _why_it_failed(contest, judge, referees_log))
+    return _judged(contest, reports.verdict, ending, has_left, log)
+
+
+def wait_for(event: threading.Event, programs: list[Running], seconds: float, tick: Callable[[], None]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not event.wait(_INTERVAL) and all(one.is_alive() for one in programs) and time.monotonic() < deadline:
+        tick()
+    return event.is_set()
+
+
+def _has_left(player: Running, reports: _Reports) -> bool:
+    if "without a word" in reports.verdict.get("message", ""):
+        wait_for(threading.Event(), [player], _ITS_LAST_WORDS, lambda: None)
+    return not player.is_alive()
+
+
+def _environment_failed(log: Log, cause: str) -> Played:
+    result = Result("environment-failed", "The contest's environment failed while this entry played.")
+    return Played(result, log.tail(), cause or result.message)
+
+
+def _why_it_failed(contest: Contest, judge: Running, log: Log) -> str:
+    was_alive, ending = judge.is_alive(), judge.stop()
+    if ending.is_out_of_memory:
+        return f"It needs more than {format_size(contest.settings.referee_memory)}. Raise contest.memory."
+    if not was_alive and ending.code in _STOPPED_FROM_OUTSIDE:
+        raise MachineError("The referee was stopped from outside.", "Run the command again.")
+    return "It hangs." if was_alive else re.sub(r" *File \"<frozen .*\n", "", log.last_lines(6))
+
+
+def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left: bool, log: Log) -> Played:
+    if ending.is_out_of_memory:
+        message = f"It needed more than the cap of {format_size(contest.settings.memory)}."
+        return Played(Result("out-of-memory", message), log.tail())
+    if not verdict:
+        message = f"It exited with code {ending.code} before it was served. {log.last_lines(1)}"
+        return Played(Result("agent-crashed", message), log.tail(), is_doubtful=True)
+    if verdict["status"] == SCORED:
+        verdict |= asdict(bootstrap(verdict["returns"]))
+    verdict["message"] = printable(hide_secrets(verdict.get("message", "")), keep="\n")
+    was_killed = verdict["status"] == "agent-crashed" and has_left and ending.code in _STOPPED_FROM_OUTSIDE
+    is_late = verdict["status"] in ("slow-action", "timed-out")
+    return Played(msgspec.convert(verdict, Result), log.tail(), is_doubtful=was_killed or is_late)

@@ -1,0 +1,109 @@
+"""All that one machine does for one entry: it builds it, has it played, and cleans up."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from packager.contest.contest import Contest
+from packager.contest.entry_tar import open_parcel
+from packager.contest.gateway import open_gateway
+from packager.contest.match import Side, play_match
+from packager.contest.result import Played, Result
+from packager.engines import open_engine
+from packager.engines.model import Build
+from packager.images.recipe import SOURCES, python_image
+from packager.repo.folder import snapshot_of
+from packager.results.errors import MachineError, SubmissionError, UsageError
+from packager.results.findings import Finding
+from packager.settings import Settings
+from packager.system.paths import write_atomically
+from packager.text.phrases import listing
+from packager.text.templating import render
+
+_PYTHON = "3.11"
+_THREADS = "OMP_NUM_THREADS"
+"""NumPy and torch otherwise start one for each of the host's cores, and those spin while entries are being timed."""
+_ONE_BUILDS_THE_REFEREE = threading.Lock()
+
+
+def score_parcel(contest: Contest, identity: str, parcel: Path | bytes, tick: Callable[[], None]) -> Played:
+    """Raises if the machine or the contest is at fault. `tick` is called meanwhile, and may raise to stop it."""
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
+        scratch = Path(name)
+        referee, tree = _referee(contest, scratch / "own" / "referee", tick), scratch / "theirs" / "scored"
+        open_parcel(parcel, tree)
+        if not any((tree / source).is_file() for source in SOURCES):  # As in an archive for Kaggle.
+            packages = "\n".join(["numpy", *contest.settings.present_packages])
+            write_atomically(tree / "requirements.txt", packages.encode())
+            if not (tree / "runtime.txt").exists():
+                write_atomically(tree / "runtime.txt", f"python-{_PYTHON}".encode())
+        # What the machine could have caused must happen twice to count.
+        played = _attempt(contest, referee, identity, tree, tick)
+        return _attempt(contest, referee, identity, tree, tick) if played.is_doubtful else played
+
+
+def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Played:
+    given = contest.settings
+    variables = {_THREADS: str(max(1, int(given.cpus or 1))), **given.variables}
+    settings = replace(given, variables=variables, build_memory=contest.build_memory)
+    engine = open_engine(given.engine, settings)
+    try:
+        build = _built(settings, referee, identity, tree, tick)
+    except SubmissionError as error:
+        message = re.sub(r"\nThe whole log: .*", "", error.message)
+        return Played(Result(error.findings[0].rule, message), error.log, is_doubtful=True)
+    try:
+        for finding in build.findings:
+            if isinstance(finding, Finding) and finding.rule == "image-too-large":
+                return Played(Result(finding.rule, finding.message))
+        return play_match(contest, referee, Side(engine, build), tree.parent.parent, tick)
+    finally:
+        engine.discard(build)
+
+
+def _built(settings: Settings, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Build:
+    snapshot = snapshot_of(tree, identity)
+    if settings.engine == "local":
+        return open_engine("local", settings).build(snapshot, tree, lambda _: tick())
+    with open_gateway(referee, settings, tick) as gateway:
+        try:
+            return open_engine(settings.engine, gateway.for_building(settings)).build(snapshot, tree, lambda _: tick())
+        except SubmissionError as error:
+            if gateway.is_offline:
+                raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
+            if gateway.refused:
+                error.message += f"\nThe build was refused {listing(sorted(gateway.refused))}, as no public package "
+                error.message += "index. The organiser can list a host in contest.hosts."
+            raise
+
+
+def _referee(contest: Contest, tree: Path, tick: Callable[[], None]) -> Side:
+    """Its image has only packages, because an entrant's Dockerfile can copy from any image on the machine."""
+    given = contest.settings
+    settings = Settings(
+        memory=given.referee_memory,
+        variables={_THREADS: "1", **given.environment_variables},
+        platform=given.platform,
+        build_network=given.build_network,
+        wheels=given.wheels,
+    )
+    dockerfile = render("entry/referee.Dockerfile", base_image=given.referee_image or python_image(_PYTHON))
+    tree.mkdir(parents=True)
+    (tree / "Dockerfile").write_text(dockerfile)
+    (tree / "requirements.txt").write_text("\n".join(contest.requirements))
+    engine, digest = (
+        open_engine(given.engine, settings),
+        hashlib.sha256(ascii((dockerfile, contest.requirements)).encode()),
+    )
+    try:
+        with _ONE_BUILDS_THE_REFEREE:
+            return Side(engine, engine.build(snapshot_of(tree, digest.hexdigest()), tree, lambda _: tick()))
+    except SubmissionError as error:
+        message = f"The referee's image cannot be built. {error.message}"
+        raise UsageError(message, "Correct contest.requirements or contest.image.") from None

@@ -1,0 +1,138 @@
+"""Creates unprivileged containers, and removes them on every route."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import socket
+import tarfile
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import docker
+import psutil
+from docker.models.containers import Container
+from docker.types import LogConfig
+
+from packager.images.connection import ENGINE_ERRORS
+from packager.system.interrupts import uninterrupted
+
+OWNER_LABEL = "rlsubmit.owner"
+_CLOCK_SLACK_SECONDS = 2
+"""Two readings of a process's start differ by rounding."""
+
+
+def _started_at(process: psutil.Process) -> int:
+    # Since boot, because a step of the wall clock shifts the absolute time.
+    return round(process.create_time() - psutil.boot_time())
+
+
+def _owner() -> str:
+    """Names this process. Its start tells it from a later one with the same id."""
+    return f"{socket.gethostname()}/{os.getpid()}/{_started_at(psutil.Process())}"
+
+
+def _is_gone(owner: str) -> bool:
+    """Whether the label names a process of this machine that no longer runs."""
+    host, _, pid_and_start = owner.partition("/")
+    if host != socket.gethostname():
+        return False
+    try:
+        pid, started_at = map(int, pid_and_start.split("/"))
+        process = psutil.Process(pid)
+        is_another = abs(_started_at(process) - started_at) > _CLOCK_SLACK_SECONDS
+        return is_another or process.status() == psutil.STATUS_ZOMBIE
+    except (psutil.Error, ValueError):
+        return True
+
+
+def abandoned(client: docker.DockerClient) -> list[Container]:
+    """Containers of an rlsubmit on this machine that was killed before it could remove them."""
+    ours = client.containers.list(all=True, filters={"label": OWNER_LABEL}, ignore_removed=True)
+    return [container for container in ours if _is_gone(container.labels[OWNER_LABEL])]
+
+
+def remove(container: Container) -> None:
+    with contextlib.suppress(*ENGINE_ERRORS):  # With the engine gone, the next run removes it.
+        container.remove(force=True, v=True)
+
+
+@contextlib.contextmanager
+def created(client: docker.DockerClient, image: str, **options: Any) -> Iterator[Container]:
+    container = None
+    try:
+        with uninterrupted():
+            container = client.containers.create(
+                image,
+                labels={OWNER_LABEL: _owner()},
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                # We read the output as it comes. The engine's own log would grow without bound.
+                log_config=LogConfig(type="none"),
+                **options,
+            )
+        yield container
+    finally:
+        if container is not None:
+            with uninterrupted():
+                remove(container)
+
+
+def start(container: Container, out: Callable[[bytes], None], err: Callable[[bytes], None]) -> threading.Thread:
+    """Start a container. The thread that is returned passes its output on, and ends when the container does."""
+    frames: Any = container.attach(stream=True, demux=True)
+
+    def pump() -> None:
+        with contextlib.suppress(*ENGINE_ERRORS, OSError, ValueError):
+            for standard, error in frames:
+                if standard:
+                    out(standard)
+                if error:
+                    err(error)
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    container.start()
+    return thread
+
+
+def put_folder(container: Container, folder: str, files: dict[str, bytes]) -> None:
+    """Copy files in through the API, which also reaches a remote engine. Any user may write to the folder."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        entry = tarfile.TarInfo(folder.lstrip("/"))
+        entry.type, entry.mode = tarfile.DIRTYPE, 0o777
+        tar.addfile(entry)
+        for name, content in files.items():
+            entry = tarfile.TarInfo(f"{folder.lstrip('/')}/{name}")
+            entry.size, entry.mode = len(content), 0o755
+            tar.addfile(entry, io.BytesIO(content))
+    container.put_archive("/", archive.getvalue())
+
+
+def put_files(container: Container, folder: str, files: Mapping[str, Path]) -> None:
+    """Replaces files below a folder of a container that has not started. The image stays as it is."""
+    with tempfile.TemporaryFile() as archive:
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for name, path in files.items():
+                entry = tarfile.TarInfo(name)
+                entry.size, entry.mode = path.stat().st_size, 0o755 if path.stat().st_mode & 0o100 else 0o644
+                with path.open("rb") as content:
+                    tar.addfile(entry, content)
+        archive.seek(0)
+        container.put_archive(folder, archive)
+
+
+def read_file(container: Container, path: str) -> bytes:
+    """Empty for a file that is absent."""
+    try:
+        archive = io.BytesIO(b"".join(container.get_archive(path)[0]))
+    except docker.errors.NotFound:
+        return b""
+    with tarfile.open(fileobj=archive) as tar:
+        files = [tar.extractfile(member) for member in tar if member.isfile()]
+        return b"".join(file.read() for file in files if file)

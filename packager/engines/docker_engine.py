@@ -1,0 +1,249 @@
+"""Builds the image and runs the entry point in it, under the cap and without a network."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import posixpath
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import docker
+from docker.models.containers import Container
+from docker.types import DeviceRequest
+
+from packager.engines import containers, docker_program, watch
+from packager.engines.model import Build, Program, Recorder, Running
+from packager.images.build import IMAGE_PREFIX, build_image, unpacked_size
+from packager.images.connection import connect, engine_errors
+from packager.images.credentials import credentials_for
+from packager.images.recipe import recipe_for
+from packager.repo.snapshot import Snapshot
+from packager.results.errors import MachineError
+from packager.results.figures import (
+    Image,
+)
+from packager.results.findings import Finding, NotChecked
+from packager.settings import Settings
+from packager.system.log import Log
+from packager.text.sizes import format_size
+
+_FOLDER = "/.rlsubmit"
+_STOPPED_FROM_OUTSIDE = (137, 143, 255)
+"""The supervisor's exit codes after `docker kill`, `docker stop` and a restart of the engine."""
+_LAUNCH = f"""
+for python in python3 python /opt/conda/bin/python /srv/conda/bin/python /usr/bin/python3; do
+  if "$python" -I -S -c 'import sys; assert sys.version_info >= (3, 6)' 2>/dev/null; then
+    exec "$python" -I -S {_FOLDER}/watch.py "$1"
+  fi
+done
+echo 'The image has no Python 3.6 or newer on its PATH.' >&2
+exit 127
+"""
+
+
+class DockerEngine:
+    name = "docker"
+    build_step = "build"
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.client = connect()
+        self._passwords: dict[str, bytes] = {}
+
+    def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
+        recipe, limit = recipe_for(tree, self.settings), self.settings.max_image
+        entry = "-".join(re.findall("[a-z0-9]+", snapshot.repository.root.name.lower()[:60])) or "entry"
+        name = f"{IMAGE_PREFIX}{entry}:{str(snapshot.commit)[:12]}"
+        with engine_errors():
+            for container in containers.abandoned(self.client):
+                containers.remove(container)
+            build_image(self.client, snapshot, tree, recipe, name, self.settings, progress)
+            # The containerd store unpacks an image of another platform only for its first container.
+            with containers.created(self.client, name, command=["true"], network_mode="none"):
+                size = unpacked_size(self.client, name)
+        findings: list[Finding | NotChecked] = []
+        if recipe.source != "Dockerfile":
+            why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
+            findings.append(NotChecked("the evaluator's own image", why))
+        if self.settings.has_classic_builder and recipe.buildkit_syntax:
+            message = f"`{recipe.buildkit_syntax}` needs BuildKit, and AIcrowd's repo2docker uses the classic builder."
+            fix = "Write that step without it, unless the competition says that it has BuildKit."
+            findings.append(Finding("buildkit-needed", recipe.source, message, fix, "warning"))
+        if self.settings.user and not self._has_user(name, self.settings.user):
+            user = self.settings.user
+            message = f"The evaluator starts the entry point as the user {user}, and the image has no such user."
+            fix = f"Add to the Dockerfile, before it copies the entry: RUN useradd --create-home --uid 1001 {user}"
+            findings.append(Finding("user-missing", recipe.source, message, fix))
+        if limit is not None and size > limit:
+            message = f"The image has {format_size(size)}, and the limit is {format_size(limit)}."
+            findings.append(
+                Finding("image-too-large", recipe.source, message, "Use CPU packages and a slim base image.")
+            )
+        return Build(tree, name, f"{name}, {format_size(size)}", tuple(findings), Image(name, size, recipe.source))
+
+    def limits_not_enforced(self) -> list[NotChecked]:
+        with engine_errors():
+            return limits_not_enforced(self.client.info(), self.settings)
+
+    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
+        settings, image, job = recording.settings, build.location, recording.job
+        with engine_errors(), contextlib.ExitStack() as stack:
+            start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
+            argument = job.for_supervisor(settings, start_up, settings.home, _FOLDER)
+            options = self._options(image) | {"environment": job.variables(settings, _FOLDER)}
+            launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
+            agent = stack.enter_context(
+                containers.created(self.client, image, entrypoint=launch, command=[argument], **options)
+            )
+            own_files = {"watch.py": Path(watch.__file__).read_bytes(), "job.json": job.orders_file()}
+            containers.put_folder(agent, _FOLDER, own_files)
+            if job.files:
+                working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
+                containers.put_files(
+                    agent, posixpath.join(working_folder, job.entry_folder or settings.home), job.files
+                )
+            running = containers.start(agent, recording.feed, recording.log.write)
+            recording.start()
+            environment = None
+            while running.is_alive() and not recording.should_stop():
+                if environment is None and recording.environment_may_start():
+                    environment = self._start_environment(stack, image, agent, recording)
+                elif environment:
+                    environment()
+                tick()
+                running.join(0.05)
+            if environment:
+                environment()
+            self._finish(agent, running, recording)
+
+    def _finish(self, agent: Container, running: threading.Thread, recording: Recorder) -> None:
+        ended_by_itself = not running.is_alive()
+        if not ended_by_itself:
+            with contextlib.suppress(docker.errors.APIError):  # It may just have ended.
+                agent.kill()
+        code = agent.wait(timeout=30)["StatusCode"]
+        running.join(5)
+        agent.reload()
+        recording.out_of_memory |= bool(agent.attrs["State"]["OOMKilled"])
+        if ended_by_itself and recording.exit_code is None:
+            if code in _STOPPED_FROM_OUTSIDE and not recording.out_of_memory:
+                fix = "Check that the engine is running, and run the command again."
+                raise MachineError("The container was stopped from outside.", fix)
+            recording.exit_code = code or 1
+
+    def _options(self, image: str) -> dict[str, Any]:
+        settings = self.settings
+        gpus = settings.gpus and DeviceRequest(
+            count=-1 if settings.gpus == "all" else int(settings.gpus), capabilities=[["gpu"]]
+        )
+        return {
+            "network_mode": "none",
+            "mem_limit": settings.memory,
+            # Without this the container gets as much again in swap.
+            "memswap_limit": settings.memory,
+            "pids_limit": settings.processes,
+            "nano_cpus": int((settings.cpus or 0) * 1e9),
+            "device_requests": [gpus] if gpus else None,
+            "user": self._user(image),
+        }
+
+    def _user(self, image: str) -> str:
+        """The evaluator runs the entry point as the profile's user, whatever the image's last USER line says."""
+        if self.settings.user and self._has_user(image, self.settings.user):
+            return self.settings.user
+        return str(self.client.images.get(image).attrs["Config"].get("User") or "")
+
+    def _has_user(self, image: str, user: str) -> bool:
+        if image not in self._passwords:
+            with (
+                engine_errors(),
+                containers.created(self.client, image, command=["true"], network_mode="none") as probe,
+            ):
+                self._passwords[image] = containers.read_file(probe, "/etc/passwd")
+        return any(line.startswith(f"{user}:".encode()) for line in self._passwords[image].splitlines())
+
+    def _start_environment(
+        self, stack: contextlib.ExitStack, entry_image: str, agent: Container, recording: Recorder
+    ) -> Callable[[], None]:
+        """Start the environment on the agent's network. Returns a function that looks whether it has failed."""
+        settings, log = self.settings, stack.enter_context(Log("environment"))
+        image = settings.environment_image or entry_image
+        if not self.client.images.list(image):
+            self.client.images.pull(image, auth_config=credentials_for(image))
+        container = stack.enter_context(
+            containers.created(
+                self.client,
+                image,
+                command=list(settings.environment_command) or None,
+                environment=dict(settings.environment_variables),
+                network_mode=f"container:{agent.id}",
+                pids_limit=settings.processes,
+            )
+        )
+        try:
+            running = containers.start(container, log.write, log.write)
+        except docker.errors.APIError as error:
+            agent.reload()
+            if agent.status == "running":
+                recording.environment_failure = f"It did not start: {error.explanation}"
+            return lambda: None
+        seen: list[int] = []
+
+        def look() -> None:
+            if not running.is_alive() and not seen:
+                seen.append(container.wait()["StatusCode"])
+                recording.environment_ended(seen[0], log)
+
+        return look
+
+    def start(self, program: Program, seat: str | None = None) -> contextlib.AbstractContextManager[Running]:
+        with engine_errors():
+            limits = self._options(program.build.location)
+        return docker_program.started(self.client, program, seat, self.settings.variables, limits)
+
+    def memory(self) -> int:
+        with engine_errors():
+            return int(self.client.info()["MemTotal"])
+
+    def discard(self, build: Build) -> None:
+        with engine_errors(), contextlib.suppress(docker.errors.APIError):  # Another build may rest on a layer.
+            layers = self.client.images.get(build.location).history()
+            self.client.images.remove(build.location, noprune=True)
+            for above, layer in itertools.pairwise(layers):
+                if layer["Tags"] or re.search(r"\b(?:COPY|ADD) ", above["CreatedBy"]):
+                    break
+                self.client.images.remove(layer["Id"], noprune=True)
+
+    def shell(self, build: Build) -> int:
+        image, program = build.location, shutil.which("docker")
+        if program is None:
+            raise MachineError("--shell needs the docker program.", "Install the Docker command-line client.")
+        command = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
+        with engine_errors():
+            options = self._options(image) | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
+            variables = dict(self.settings.variables)
+            with containers.created(self.client, image, command=command, environment=variables, **options) as shell:
+                return subprocess.run(
+                    [program, "start", "--attach", "--interactive", str(shell.id)], check=False
+                ).returncode
+
+
+def limits_not_enforced(info: dict[str, Any], settings: Settings) -> list[NotChecked]:
+    cap, gaps = format_size(settings.memory), []
+    if not info.get("MemoryLimit"):
+        gaps.append(
+            NotChecked(f"the {cap} cap", "this engine cannot limit memory; only the measured peak was compared")
+        )
+    elif not info.get("SwapLimit"):
+        gaps.append(NotChecked("the limit on swap", "this engine cannot limit it, so the agent could exceed the cap"))
+    if info.get("MemTotal", 0) < settings.memory:
+        why = f"this engine has only {format_size(info.get('MemTotal', 0))}, so an agent may fail here that would fit"
+        gaps.append(NotChecked(f"the whole {cap} cap", why))
+    return gaps

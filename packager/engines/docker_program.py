@@ -1,0 +1,58 @@
+"""Runs a `Program` in a container."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import docker
+from docker.types import Mount
+
+from packager.engines import containers
+from packager.engines.model import Ending, Program, Running
+from packager.images.connection import engine_errors
+
+_FOLDER, _SEAT = "/.rlsubmit", "/.rlsubmit-seat"
+_PYTHON = 'exec "$(command -v python || command -v python3 || echo python)" "$@"'
+_NOT_STARTED = 127
+
+
+@contextlib.contextmanager
+def started(
+    client: docker.DockerClient, program: Program, seat: str | None, variables: Mapping[str, str], limits: Any
+) -> Iterator[Running]:
+    image, (script, *arguments) = program.build.location, program.arguments
+    with engine_errors():
+        start_up = client.images.get(image).attrs["Config"].get("Entrypoint") or []
+        with containers.created(
+            client,
+            image,
+            entrypoint=[*start_up, "/bin/sh", "-c", _PYTHON, "sh"],
+            command=[f"{_FOLDER}/{script}", *arguments],
+            environment={"PYTHONUNBUFFERED": "1", **variables, "RLSUBMIT_SEAT": _SEAT},
+            mounts=[Mount(_SEAT, seat, read_only=bool(seat), no_copy=bool(seat))],
+            working_dir=_FOLDER if program.in_its_folder else None,
+            healthcheck={"test": ["NONE"]},
+            **limits | {"network_mode": program.network},
+        ) as container:
+            containers.put_files(
+                container, "/", {f"{_FOLDER[1:]}/{name}": path for name, path in program.files.items()}
+            )
+            volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
+            try:
+                pump = containers.start(container, program.output, program.output)
+            except docker.errors.APIError as error:  # As for an image without a shell, or without its own user.
+                program.output(str(error.explanation).encode())
+                yield Running(volume, lambda: False, lambda: Ending(_NOT_STARTED, False))
+                return
+
+            def stop() -> Ending:
+                with contextlib.suppress(docker.errors.APIError):  # It may have ended.
+                    container.kill()
+                code = container.wait(timeout=30)["StatusCode"]
+                pump.join(5)
+                container.reload()
+                return Ending(code, bool(container.attrs["State"]["OOMKilled"]))
+
+            yield Running(volume, pump.is_alive, stop, str(container.id))

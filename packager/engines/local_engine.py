@@ -1,0 +1,216 @@
+"""Runs the entry point in a cached virtual environment, where no Docker engine answers."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from packager.engines.job import Job
+from packager.engines.model import Build, Ending, Program, Recorder, Running
+from packager.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
+from packager.images.packages import pins_file
+from packager.images.recipe import recipe_for
+from packager.images.wheels import wheels_for
+from packager.repo.snapshot import Snapshot
+from packager.results.errors import MachineError, UsageError
+from packager.results.findings import NotChecked
+from packager.settings import Settings
+from packager.system.interrupts import uninterrupted
+from packager.system.log import Log
+from packager.system.paths import own_program
+from packager.system.protection import protected
+
+_SUPERVISOR = own_program("packager.engines.watch_tree")
+_A_DAY = 86400
+
+
+class LocalEngine:
+    name = "local"
+    build_step = "install"
+
+    def __init__(self, settings: Settings) -> None:
+        if os.name == "nt":
+            raise MachineError("The local engine cannot start a shell script on Windows.", "Use Docker Desktop or WSL.")
+        if settings.environment_image:
+            raise UsageError("environment.image needs Docker.", "Use --engine docker, or environment.command alone.")
+        self.settings = settings
+
+    def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
+        recipe, gaps = recipe_for(tree, self.settings), []
+        for source in ("environment.yml", "Pipfile"):
+            if source == recipe.source or (pins_file(tree) and source in recipe.dockerfile):
+                raise MachineError(f"The local engine cannot install {source}.", "Start Docker.")
+        python = find_python(recipe.python or OWN_VERSION)
+        if python is None:
+            gaps.append(NotChecked(f"Python {recipe.python}", f"it is not installed here, so {OWN_VERSION} stood in"))
+        wheels = wheels_for(tree, recipe, self.settings)
+        folder, cached = ensure_environment(python or sys.executable, tree, wheels, progress)
+        why = "no image was built, so the Dockerfile, system libraries and the lack of a network are untested, "
+        why += "and the entry could read this machine's files"
+        gaps.append(NotChecked("the image", why))
+        summary = f"no image was built; {'cached' if cached else 'new'} virtual environment"
+        return Build(tree, str(folder), summary, tuple(gaps))
+
+    def limits_not_enforced(self) -> list[NotChecked]:
+        return []
+
+    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
+        settings, job = recording.settings, recording.job
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
+            Path(folder, "job.json").write_bytes(job.orders_file())
+            for name, replacement in job.files.items():
+                if (build.tree / name).exists():
+                    committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
+                    stack.callback(committed.replace, build.tree / name)
+                else:
+                    (build.tree / name).parent.mkdir(parents=True, exist_ok=True)
+                    stack.callback((build.tree / name).unlink, missing_ok=True)
+                shutil.copy(replacement, build.tree / name)
+            argument = job.for_supervisor(settings, [], ".", folder)
+            command = [*_SUPERVISOR, argument]
+            variables = job.variables(settings, folder)
+            agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))
+            recording.start()
+            look_at_environment = None
+            while agent.poll() is None and not recording.should_stop():
+                if look_at_environment:
+                    look_at_environment()
+                elif recording.environment_may_start():
+                    look_at_environment = self._start_environment(stack, build, recording)
+                tick()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    agent.wait(0.05)
+            code = agent.poll()
+        if code is not None and recording.exit_code is None:
+            recording.exit_code = code or 1
+
+    def _start_environment(self, stack: contextlib.ExitStack, build: Build, recording: Recorder) -> Callable[[], None]:
+        """Returns a function that looks whether the environment has failed."""
+        log = stack.enter_context(Log("environment"))
+        command, variables = list(self.settings.environment_command), self.settings.environment_variables
+        try:
+            process = stack.enter_context(_started(build, command, variables, log.write, log.write))
+        except OSError as error:
+            recording.environment_failure = f"It did not start: {error}"
+            return lambda: None
+        return lambda: recording.environment_ended(process.poll() or 0, log)
+
+    @contextlib.contextmanager
+    def start(self, program: Program, seat: str | None = None) -> Iterator[Running]:
+        kills = threading.Event()
+
+        def watch(events: bytes) -> None:
+            if re.search(rb'"kills": [1-9]', events):
+                kills.set()
+
+        with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder, contextlib.ExitStack() as stack:
+            for name, path in program.files.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, Path(folder, name))
+            script, *arguments = program.arguments
+            settings = replace(self.settings, command=("python", f"{folder}/{script}", *arguments))
+            job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.in_its_folder else ".", folder)
+            variables = {"PYTHONUNBUFFERED": "1", **settings.variables, "RLSUBMIT_SEAT": seat or folder}
+            shared = [Path(folder), Path(seat or folder)]  # A socket cannot be reached through an overlay.
+            process = stack.enter_context(
+                _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, shared)
+            )
+
+            def stop() -> Ending:
+                stack.close()
+                return Ending(process.returncode, kills.is_set())
+
+            yield Running(folder, lambda: process.poll() is None, stop)
+
+    def memory(self) -> int:
+        return psutil.virtual_memory().total
+
+    def discard(self, build: Build) -> None:
+        pass  # The environment holds only packages.
+
+    def shell(self, build: Build) -> int:
+        variables = {"TERM": os.environ.get("TERM", "dumb"), **_variables(build), **self.settings.variables}
+        with protected(["/bin/sh"], writable=_own_folders(build)) as command:
+            return subprocess.run(command, cwd=build.tree, env=variables, check=False).returncode
+
+
+def _own_folders(build: Build) -> list[Path]:
+    """The exported commit with its home folder, and the virtual environment, where Python keeps its bytecode."""
+    return [build.tree.parent, Path(build.location)]
+
+
+def _variables(build: Build) -> dict[str, str]:
+    """Nothing of the user's shell comes along: the evaluator has none of it either."""
+    home = build.tree.parent / "home"
+    home.mkdir(exist_ok=True)
+    path = os.pathsep.join([os.path.join(build.location, "bin"), "/usr/local/bin", "/usr/bin", "/bin"])
+    return {"PATH": path, "HOME": str(home), "TMPDIR": str(home), "LANG": "C.UTF-8"}
+
+
+@contextlib.contextmanager
+def _started(
+    build: Build,
+    command: list[str],
+    variables: Mapping[str, str],
+    out: Callable[[bytes], None],
+    err: Callable[[bytes], None],
+    scratch: Sequence[Path] = (),
+) -> Iterator[subprocess.Popen[bytes]]:
+    with protected(command, writable=[*_own_folders(build), *scratch]) as protected_command:
+        process = subprocess.Popen(
+            protected_command,
+            cwd=build.tree,
+            env={**_variables(build), **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            umask=0o022,
+        )
+        with _relayed(process, out, err):
+            yield process
+
+
+@contextlib.contextmanager
+def _relayed(
+    process: subprocess.Popen[bytes], out: Callable[[bytes], None], err: Callable[[bytes], None]
+) -> Iterator[None]:
+    """Passes the output on, and ends the process and its children with the block."""
+    pumps = [
+        threading.Thread(target=_pump, args=pair, daemon=True)
+        for pair in ((process.stdout, out), (process.stderr, err))
+    ]
+    try:
+        for pump in pumps:
+            pump.start()
+        yield
+    finally:
+        with uninterrupted():
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, number)
+                    process.wait(5)
+            for pump in pumps:
+                pump.join(2)
+
+
+def _pump(stream: IO[bytes], sink: Callable[[bytes], None]) -> None:
+    with stream:
+        while data := stream.read(2**16):
+            sink(data)

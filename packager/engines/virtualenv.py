@@ -1,0 +1,133 @@
+"""The local engine's cached virtual environments."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from packager.images.packages import Line, installed_packages
+from packager.images.wheels import Wheel
+from packager.results.errors import MachineError, SubmissionError
+from packager.results.findings import Finding
+from packager.system.log import Log
+from packager.system.paths import SCRATCH_PREFIX, cache_folder
+from packager.system.protection import protected
+
+OWN_VERSION = "{}.{}".format(*sys.version_info)
+_READY = "rlsubmit-ready"
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One call of pip."""
+
+    source: str
+    lines: list[str]
+    options: list[str]
+
+
+def environments_folder() -> Path:
+    return cache_folder() / "environments"
+
+
+def find_python(version: str) -> str | None:
+    if version == OWN_VERSION:
+        return sys.executable
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    for candidate in (shutil.which(f"python{version}"), *map(str, pyenv.glob(f"versions/{version}.*/bin/python"))):
+        if candidate and not subprocess.run([candidate, "-c", ""], capture_output=True, check=False).returncode:
+            return candidate
+    return None
+
+
+def ensure_environment(
+    python: str, tree: Path, wheels: list[Wheel], progress: Callable[[str], None]
+) -> tuple[Path, bool]:
+    """Returns an environment with the tree's requirements, and whether it was there already."""
+    packages = installed_packages(tree)
+    steps = [
+        _Step("--wheels", [wheel.path.as_uri() for wheel in wheels], ["--no-deps"]),
+        _step(packages.torch, ["--no-deps"]),
+        _step(packages.pins, []),
+        _step(packages.no_deps, ["--no-deps"]),
+        _step(packages.resolved if packages.own else [], []),
+    ]
+    steps = [step for step in steps if step.lines]
+    if any(line.is_local for line in (*packages.resolved, *packages.no_deps)):
+        # A package of the entry's own changes with the commit, and an editable one points into this export.
+        # Building it runs the entry's own code.
+        with Log("install") as log, protected([], writable=[tree.parent]) as launcher:
+            _install(python, tree.parent / "environment", tree, steps, log, progress, launcher)
+        return tree.parent / "environment", False
+
+    key = repr((os.path.realpath(python), steps, [wheel.path.stat().st_mtime_ns for wheel in wheels]))
+    folder = environments_folder() / hashlib.sha256(key.encode()).hexdigest()[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        cached = (folder / _READY).exists() and (folder / "bin" / "python").exists()
+        if not cached:
+            shutil.rmtree(folder, ignore_errors=True)
+            with Log("install") as log:
+                _install(python, folder, tree, steps, log, progress)
+        (folder / _READY).touch()
+    return folder, cached
+
+
+def _step(lines: list[Line], options: list[str]) -> _Step:
+    return _Step(lines[-1].file if lines else "", [line.text for line in lines], options)
+
+
+def _install(
+    python: str,
+    folder: Path,
+    tree: Path,
+    steps: list[_Step],
+    log: Log,
+    progress: Callable[[str], None],
+    launcher: Sequence[str] = (),
+) -> None:
+    def run(*command: str) -> bool:
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+        if launcher:
+            variables |= {"TMPDIR": str(tree.parent), "UV_CACHE_DIR": str(tree.parent / "uv")}
+        with subprocess.Popen(
+            [*launcher, *command],
+            cwd=tree,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            for line in process.stdout or ():
+                log.write(line)
+                progress(f"install: {line.decode(errors='replace').strip()}")
+        return not process.returncode
+
+    if not run(python, "-m", "venv", str(folder)):
+        raise MachineError(
+            f"{python} cannot make a virtual environment:\n{log.last_lines(5)}", "Install its venv module."
+        )
+    inner = str(folder / "bin" / "python")
+    for step in steps:
+        # In the tree, so that the paths in it lead where they did.
+        name, listed = step.source, tree / f"{SCRATCH_PREFIX}requirements.txt"
+        listed.write_text("\n".join(step.lines), "utf-8")
+        options = [*step.options, "-r", listed.name]
+        # uv installs the same packages many times faster. Where it fails, pip has the last word.
+        with_uv = run(sys.executable, "-I", "-m", "uv", "pip", "install", "--python", inner, *options)
+        is_installed = with_uv or run(inner, "-m", "pip", "install", *options)
+        listed.unlink()
+        if not is_installed:
+            message = f"The packages do not install:\n{log.last_lines(12)}\nThe whole log: {log.path}"
+            if "No space left" in message or "NewConnectionError" in log.tail():
+                raise MachineError(message, "Check the network and the free disk space, then run the command again.")
+            fix = f"Mend {name}, or use --engine docker."
+            raise SubmissionError(Finding("build-failed", name, message, fix), log=log.tail())

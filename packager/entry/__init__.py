@@ -1,0 +1,1 @@
+"""Making an entry: the project's files, the scaffold, the reference and the candidate commit."""

@@ -1,0 +1,1 @@
+"""Playing the reference on the training side."""

@@ -1,0 +1,83 @@
+"""The step in which `pack` and `record` get a run's reference."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.entry.project.training_side import Observed, TrainingSide, interpreter_path, remembered
+from packager.entry.reference.recorder import Recorded, can_record, record
+from packager.play.reference import NO_REFERENCE, Reference, read_reference
+from packager.repo.git import Repository
+from packager.results.errors import UsageError
+from packager.results.figures import ReferenceFigures
+from packager.results.findings import NotChecked
+from packager.results.outcome import Outcome, Step
+from packager.settings import Settings
+from packager.text.phrases import count
+from packager.trainers.runs.choose import Choice
+
+_RULE = "behaviour-differs"
+ORIGINALS = "--gin FILE, or --policy MODULE:FUNCTION and --environment NAME"
+
+
+@dataclass(frozen=True)
+class ReferenceOptions:
+    python: str | None = None
+    file: Path | None = None
+    go_without: bool = False
+
+    def require_one(self) -> None:
+        if sum(map(bool, (self.python, self.file, self.go_without))) > 1:
+            raise UsageError("--python, --reference and --no-reference exclude one another.", "Give one of them.")
+
+
+def reference_for_pack(
+    outcome: Outcome, repository: Repository, choice: Choice, settings: Settings, options: ReferenceOptions
+) -> tuple[Reference | NotChecked, Observed | None]:
+    """What was asked for by a flag must work. What `init` remembered is tried, and is not checked if it fails.
+
+    Also returns what the training side read, if it was played here.
+    """
+    if options.go_without:
+        return NotChecked(_RULE, "--no-reference was given"), None
+    if len(settings.checkpoints) > 1:
+        return NotChecked(_RULE, "an ensemble plays otherwise than any one of its runs did"), None
+    if options.file:
+        reference = read_reference(options.file)
+        if not reference.is_of(choice.contents):
+            message = f"{options.file} was recorded from iteration {reference.iteration} of other weights than these."
+            raise UsageError(message, "Record it again from this run, with the same --iteration.")
+        _show(outcome, reference, f"from {options.file}", was_cached=False)
+        return reference, None
+
+    side = TrainingSide(python=interpreter_path(options.python)).over(remembered(repository))
+    if not side.python:
+        return NO_REFERENCE, None
+    try:
+        if not can_record(side, choice):
+            again = repository.printed_rlsubmit("init", str(choice.run.base))
+            fix = f"In the folder that training was started in, run {again} with {ORIGINALS}."
+            raise UsageError("rlsubmit was not told how training played the agent.", fix)
+        recorded = record_step(outcome, side, choice, settings)
+        return recorded.reference, recorded.observed
+    except UsageError as error:
+        if options.python:
+            raise
+        return NotChecked(_RULE, " ".join(f"{error.message} {error.fix}".split("\n"))), None
+
+
+def record_step(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Recorded:
+    started = time.monotonic()
+    recorded = record(side, choice, settings, outcome.progress)
+    origin = "recorded before" if recorded.was_cached else "played on the training side"
+    _show(outcome, recorded.reference, origin, was_cached=recorded.was_cached)
+    outcome.steps[-1].seconds = time.monotonic() - started
+    return recorded
+
+
+def _show(outcome: Outcome, reference: Reference, origin: str, *, was_cached: bool) -> None:
+    steps, episodes = len(reference.trace.calls), len({index for index, _ in reference.trace.positions})
+    outcome.figures.reference = ReferenceFigures(steps, episodes, was_cached)
+    outcome.steps.append(Step("reference", f"{count(steps, 'step')}, {origin}"))

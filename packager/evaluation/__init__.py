@@ -1,1 +1,0 @@
-"""The evaluation image, the engines that run it, and the verdict."""

@@ -1,1 +1,0 @@
-"""Exporting a policy in its entry's full image, and learning what a lean image needs."""

@@ -1,0 +1,178 @@
+"""An entry's lists of packages: the pins that `init` wrote, and the entrant's own beside them."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+import yaml
+from packaging.requirements import InvalidRequirement, Requirement
+from tomlkit.exceptions import TOMLKitError
+
+from packager.images.recipe import reads_the_tree, text_of
+from packager.text.package_names import has_builds, library_name
+
+PINS_MARK = "# Pinned by `rlsubmit init`."
+PINS_FILE = "requirements-pins.txt"
+"""Where the pins go when `requirements.txt` is the entrant's."""
+NO_DEPS_FILE = "requirements-no-deps.txt"
+TORCH_FILE = "requirements-torch.txt"
+"""The CPU builds, which have an index of their own."""
+LEAN_FILE = "requirements-lean.txt"
+"""All the packages of a lean image."""
+FULL_DOCKERFILE = "Dockerfile.full"
+"""In a lean entry, the one that it had before."""
+EXPORT_FILE = "requirements-export.txt"
+"""The converters. Only the run that exports has it."""
+OWN_LISTS = ("requirements.txt", "requirements-project.txt")
+"""The second is the project's, beside a kit's."""
+FRAMEWORKS = {
+    **{name: name for name in ("tensorflow", "keras", "jax", "jaxlib", "flax", "optax", "torch", "torchvision")},
+    **{name.replace("-", "_"): name for name in ("tf-keras", "tf-agents", "stable-baselines3", "sb3-contrib")},
+    "dopamine": "dopamine-rl",
+}
+"""What a lean image goes without: each module, and its package."""
+_NESTED = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
+
+
+@dataclass(frozen=True)
+class Line:
+    file: str
+    number: int | None
+    text: str
+
+    @property
+    def requirement(self) -> Requirement | None:
+        """None for an option, a path or a bare URL."""
+        try:
+            return Requirement(self.text.partition(" --")[0])
+        except InvalidRequirement:
+            return None
+
+    @property
+    def library(self) -> str | None:
+        return library_name(self.requirement.name) if self.requirement else None
+
+    @property
+    def is_local(self) -> bool:
+        return reads_the_tree(self.text) and not re.search(r"git\+|https?:", self.text)
+
+
+@dataclass(frozen=True)
+class Packages:
+    pins: list[Line]
+    no_deps: list[Line]
+    torch: list[Line]
+    own: list[Line]
+    """The entrant's, which pip installs after those."""
+
+    @property
+    def supplied(self) -> set[str]:
+        """The libraries that the entrant's lists are not followed for, because pip would then undo the pins."""
+        builds = {line.library for line in self.pins if line.library and has_builds(line.library)}
+        return builds | {line.library for line in (*self.no_deps, *self.torch) if line.library}
+
+    @property
+    def pinned(self) -> list[Line]:
+        return [*self.pins, *self.no_deps, *self.torch]
+
+    @property
+    def resolved(self) -> list[Line]:
+        """All that pip installs with its dependencies."""
+        supplied = self.supplied
+        return [*self.pins, *(line for line in self.own if line.library not in supplied)]
+
+
+def is_ours(tree: Path, name: str) -> bool:
+    return text_of(tree, name).startswith(PINS_MARK)
+
+
+def is_lean(tree: Path) -> bool:
+    return LEAN_FILE in text_of(tree, "Dockerfile")
+
+
+def _full_dockerfile(tree: Path) -> str:
+    return text_of(tree, FULL_DOCKERFILE if is_lean(tree) else "Dockerfile")
+
+
+def pins_file(tree: Path) -> str | None:
+    """The list that holds `init`'s pins, if the full image installs one."""
+    dockerfile = _full_dockerfile(tree)
+    return next((name for name in (PINS_FILE, OWN_LISTS[0]) if name in dockerfile and is_ours(tree, name)), None)
+
+
+def packages_of(tree: Path) -> Packages:
+    """Without `init`'s pins, `requirements.txt` is installed as it stands, and so counts as the pins."""
+    pins, dockerfile = pins_file(tree) or OWN_LISTS[0], _full_dockerfile(tree)
+    own = [
+        line
+        for name in (*OWN_LISTS, EXPORT_FILE)
+        if name != pins and name in dockerfile
+        for line in lines_of(tree, name)
+    ]
+    return Packages(
+        list(lines_of(tree, pins)), list(lines_of(tree, NO_DEPS_FILE)), list(lines_of(tree, TORCH_FILE)), own
+    )
+
+
+def installed_packages(tree: Path) -> Packages:
+    """Those of the image that is built, which for a lean entry is not the full one."""
+    if not is_lean(tree):
+        return packages_of(tree)
+    own = [line for name in OWN_LISTS if name in text_of(tree, "Dockerfile") for line in lines_of(tree, name)]
+    return Packages(
+        [], list(lines_of(tree, LEAN_FILE)), [], [line for line in own if line.library not in FRAMEWORKS.values()]
+    )
+
+
+def lines_of(tree: Path, name: str, above: tuple[str, ...] = ()) -> Iterator[Line]:
+    """A list's lines without their comments, and with those of the lists that it names."""
+    pending = ""
+    for number, raw in enumerate(text_of(tree, name).splitlines(), 1):
+        pending += raw.removesuffix("\\")
+        if raw.endswith("\\"):
+            continue
+        text, pending = re.sub(r"(^|\s)#.*", "", pending).strip(), ""
+        if match := _NESTED.fullmatch(text):
+            nested = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[1]))
+            if nested not in (name, *above):
+                yield from lines_of(tree, nested, (name, *above))
+        elif text:
+            yield Line(name, number, text)
+
+
+def flattened(folder: Path, name: str) -> str:
+    """A list that can be read in another folder. Its own packages are left out, since their modules are carried."""
+    return "".join(f"{line.text}\n" for line in lines_of(folder, name) if not line.is_local)
+
+
+def conda_lines(tree: Path) -> Iterator[Line]:
+    """What `environment.yml` asks for, in pip's terms. `check` reports a file that cannot be read."""
+    try:
+        for item in yaml.safe_load(text_of(tree, "environment.yml"))["dependencies"]:
+            if isinstance(item, dict):
+                yield from (Line("environment.yml", None, str(text)) for text in item.get("pip") or ())
+            elif match := re.match(r"(?:.*::)?([\w.-]+)\s*(?:=*(\d[\w.]*?)\.?\*?(?:=.*)?$|(.*))", item):
+                yield Line("environment.yml", None, match[1] + (f"=={match[2]}.*" if match[2] else match[3]))
+    except (yaml.YAMLError, KeyError, TypeError):
+        return
+
+
+def pipfile_lines(tree: Path) -> Iterator[Line]:
+    try:
+        packages = tomlkit.parse(text_of(tree, "Pipfile")).unwrap().get("packages", {})
+    except TOMLKitError:
+        return  # The build reports it.
+    for name, wanted in packages.items():
+        version = str(wanted.get("version", "") if isinstance(wanted, dict) else wanted)
+        yield Line("Pipfile", None, name + version.removeprefix("*"))
+
+
+def image_markers(python: str) -> dict[str, str]:
+    """What a requirement's marker is held against in the image."""
+    linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": "x86_64"}
+    return linux | {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python, "extra": ""}

@@ -1,0 +1,113 @@
+"""Will the evaluator's build, hours or weeks later, get the packages that ours got?"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomlkit
+import yaml
+from tomlkit.exceptions import TOMLKitError
+
+from packager.images.recipe import Recipe, instructions, text_of
+from packager.results.findings import Finding
+from packager.text.package_names import library_name
+from packager.text.phrases import listing
+
+_INSTALLERS = {"pip", "setuptools", "wheel", "uv", "pipenv", "poetry"}
+_PIP_INSTALL = re.compile(r"\bpip[\d.]*\s+install\s+((?:\"[^\"\n]*\"|'[^'\n]*'|[^;&|\n])*)")
+_FLAGS_WITH_A_VALUE = re.compile(
+    r"-[eift]|--(?:editable|(?:extra-)?index-url|find-links|target|prefix|root|trusted-host|(?:no|only)-binary|python"
+    r"|platform|(?:default-)?timeout|retries|cache-dir|progress-bar|upgrade-strategy|root-user-action|config-settings)"
+)
+_FLAGS_WITH_A_LIST = ("-r", "--requirement", "-c", "--constraint")
+_NAMED = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*])?\s*([<>=!~].*)?")
+
+
+def unpinned_packages(tree: Path, recipe: Recipe) -> Iterator[Finding]:
+    requirements = list(_requirements(tree, recipe))
+    pinned = {library_name(name) for name, is_pinned in requirements if is_pinned} | _INSTALLERS
+    if loose := list(dict.fromkeys(name for name, _ in requirements if library_name(name) not in pinned)):
+        message = f"No exact version is given for {listing(loose, 8)}, so the evaluator's build may get another."
+        fix = "Pin each as name==version, or to a commit, as the training interpreter's `pip freeze` shows it."
+        yield Finding("unpinned-packages", recipe.source, message, fix, "warning")
+
+
+def _requirements(tree: Path, recipe: Recipe) -> Iterator[tuple[str, bool]]:
+    """Each package that the build asks for by name, and whether its version is exact."""
+    if recipe.source == "Dockerfile":
+        for match in _PIP_INSTALL.finditer(instructions(recipe.dockerfile)):
+            yield from _from_arguments(tree, _words(match[1]), set())
+    elif recipe.source == "requirements.txt":
+        yield from _from_list(tree, recipe.source, set())
+    elif recipe.source == "environment.yml":
+        yield from _from_conda(tree)
+    elif recipe.source == "Pipfile" and not (tree / "Pipfile.lock").is_file():
+        yield from _from_pipfile(tree)
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return []
+
+
+def _from_arguments(tree: Path, words: list[str], seen: set[str], folder: str = "") -> Iterator[tuple[str, bool]]:
+    remaining = iter(words)
+    for word in remaining:
+        flag, _, value = word.partition("=")
+        if flag in _FLAGS_WITH_A_LIST:
+            yield from _from_list(tree, posixpath.join(folder, value or next(remaining, "")), seen)
+        elif _FLAGS_WITH_A_VALUE.fullmatch(word):
+            value = next(remaining, "")
+            yield from _from_line(value if value.startswith("git+") else "")
+        else:
+            yield from _from_line(word)
+
+
+def _from_list(tree: Path, path: str, seen: set[str]) -> Iterator[tuple[str, bool]]:
+    # A Dockerfile names the file by its place in the image, whose end is its place in the repository.
+    parts = posixpath.normpath(path).strip("/").split("/")
+    name = next((end for n in range(len(parts)) if (tree / (end := "/".join(parts[n:]))).is_file()), None)
+    if name is None or name in seen:
+        return
+    seen.add(name)
+    for line in text_of(tree, name).replace("\\\n", " ").splitlines():
+        line = re.sub(r"(^|\s)#.*", "", line).strip()
+        if line.startswith("-"):
+            yield from _from_arguments(tree, _words(line), seen, posixpath.dirname(name))
+        else:
+            yield from _from_line(line)
+
+
+def _from_line(line: str) -> Iterator[tuple[str, bool]]:
+    requirement = re.split(r";| --", line)[0].strip()
+    if url := re.search(r"git\+\S+", requirement):
+        yield re.sub(r"//[^/]*@", "//", url[0]), re.search(r"@([0-9a-f]{7,40}|v?\d[\w.]*)(#|$)", url[0]) is not None
+    elif (match := _NAMED.fullmatch(requirement)) and not match[1].endswith((".whl", ".gz", ".zip")):
+        yield match[1], re.search(r"==[^*,]+(,|$)", match[2] or "") is not None
+
+
+def _from_conda(tree: Path) -> Iterator[tuple[str, bool]]:
+    try:
+        for item in yaml.safe_load(text_of(tree, "environment.yml"))["dependencies"]:
+            if isinstance(item, dict):
+                yield from (found for line in item.get("pip") or () for found in _from_line(line))
+            elif match := re.match(r"(?:.*::)?([\w.-]+)\s*(.*)", item):
+                yield match[1], re.match(r"=*\d", match[2]) is not None
+    except (yaml.YAMLError, KeyError, TypeError):
+        return  # `check` reports a file that cannot be read.
+
+
+def _from_pipfile(tree: Path) -> Iterator[tuple[str, bool]]:
+    try:
+        packages = tomlkit.parse(text_of(tree, "Pipfile")).unwrap().get("packages", {})
+    except TOMLKitError:
+        return  # The build reports it.
+    for name, wanted in packages.items():
+        version = wanted.get("version", "==") if isinstance(wanted, dict) else wanted
+        yield name, str(version).startswith("==")

@@ -1,0 +1,1 @@
+"""Exporting a policy, so that an entry can do without its framework."""

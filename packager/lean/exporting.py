@@ -1,0 +1,208 @@
+"""The step that `export` and `pack --lean` share: from a full candidate to its export."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from packager.checkpoint.folder import DiskFolder
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
+from packager.engines.job import Job
+from packager.engines.model import Engine
+from packager.entry.staging import Stripped
+from packager.images.packages import EXPORT_FILE as CONVERTERS_FILE
+from packager.images.recipe import recipe_for
+from packager.lean import export as model
+from packager.lean import runs
+from packager.lean.export import Export
+from packager.lean.image import with_converters
+from packager.play.recording import Recording
+from packager.play.reference import NO_REFERENCE
+from packager.play.runtime import is_untouched_runtime, runtime_source
+from packager.proof.expectation import expectations
+from packager.proof.judges.ending import judge_ending
+from packager.proof.trial import Trial
+from packager.proof.trying import built
+from packager.repo.candidate import Candidate
+from packager.repo.index import index_entries
+from packager.repo.snapshot import Snapshot, take_snapshot
+from packager.results.figures import ExportFigures
+from packager.results.findings import Finding
+from packager.results.outcome import Outcome, Step
+from packager.rules.submission import Submission
+from packager.settings import SETTINGS_FILE, Settings
+from packager.system.log import Log
+from packager.system.paths import RUNTIME_FILE, join, read_if_present
+from packager.text.decoding import MAX_TEXT_BYTES
+from packager.text.phrases import count
+from packager.text.sizes import format_size
+from packager.text.templating import RUNTIME_PARTS
+from packager.trainers import lean, trainer_of
+from packager.trainers.model import Exporter
+
+_ONNX = "onnx!=1.19.0"
+"""That release needs a newer ml-dtypes than it asks for."""
+_NOT_PLAYED = (SETTINGS_FILE, ".gitattributes", ".gitignore")
+_HOW_IT_IS_TRIED = (
+    "lean",
+    "episodes",
+    "seed",
+    "min_return",
+    "timeout",
+    "rules",
+    "wheels",
+    "build_network",
+    "remote",
+    "cpus",
+    "memory",
+    "engine",
+)
+"""Settings that make no difference to an export."""
+
+
+def exporter_for(stripped: Stripped, root: Path) -> Exporter:
+    exporter, runtime = trainer_of(stripped.manifest.format).exporter, read_if_present(root / RUNTIME_FILE)
+    if exporter is None:
+        raise runs.unsupported(f"A {stripped.manifest.format} checkpoint cannot be exported.")
+    if len(stripped.paths) > 1:
+        raise runs.unsupported("An ensemble cannot be exported.")
+    if runtime and not is_untouched_runtime(runtime):
+        raise runs.unsupported("It was edited, and the export would not have your changes.", "Delete it.", RUNTIME_FILE)
+    return exporter
+
+
+def export_step(
+    outcome: Outcome,
+    full: Candidate,
+    stripped: Stripped,
+    settings: Settings,
+    engine: Engine,
+    *,
+    for_entry: bool,
+    traced: bool,
+) -> Export:
+    """`full` is a candidate that will never be published.
+
+    With `for_entry` the export's needs are learned too, and with `traced` how the full entry plays.
+    """
+    started, scratch = time.monotonic(), stripped.folder.parent / "export"
+    exporter = exporter_for(stripped, full.repository.root)
+    runtime = runtime_source([trainer_of(stripped.manifest.format).runtime, exporter.runtime])
+    probing = runtime_source([RUNTIME_PARTS / "lean_probe.py", lean.TRAINER.runtime])
+    files = {path: entry for path, entry in index_entries(full.side).items() if path not in _NOT_PLAYED}
+    settings = replace(settings, checkpoints=stripped.paths)
+    shaping = {name: value for name, value in vars(settings).items() if name not in _HOW_IT_IS_TRIED}
+    key = (files, runtime, probing, engine.name, shaping)
+    export = model.cached(key)
+    was_cached = export is not None
+    if export is None or (for_entry and not export.needs) or (traced and not export.reference):
+        scratch.mkdir()
+        with _full_image(outcome, full, stripped, settings, engine, exporter) as (image, snapshot):
+            export = export or runs.export_policy(image, {RUNTIME_FILE: _saved(scratch / "exporting.py", runtime)})
+            if for_entry and not export.needs:
+                folder = lean_checkpoint(stripped, export, scratch / "rehearsal").folder
+                lean_files = {join(stripped.placement.folder, path.name): path for path in folder.iterdir()}
+                lean_files[RUNTIME_FILE] = _saved(scratch / "probing.py", probing)
+                export.needs = runs.rehearse(image, lean_files, lambda module: _find_import(snapshot, module))
+            if traced and not export.reference:
+                export.reference = runs.trace_original(image, stripped.manifest.iteration)
+        model.keep(key, export)
+    _show(outcome, export, time.monotonic() - started, was_cached=was_cached)
+    return export
+
+
+def _saved(path: Path, text: str) -> Path:
+    path.write_text(text, "utf-8")
+    return path
+
+
+@contextmanager
+def _full_image(
+    outcome: Outcome, full: Candidate, stripped: Stripped, settings: Settings, engine: Engine, exporter: Exporter
+) -> Iterator[tuple[runs.FullImage, Snapshot]]:
+    root = full.repository.root
+    dockerfile = full.content("Dockerfile") or recipe_for(root, settings).dockerfile.encode()
+    converters = [_ONNX, "onnxruntime", *exporter.packages.get(stripped.manifest.format, ())]
+    full.put("Dockerfile", with_converters(dockerfile.decode(errors="replace")).encode())
+    full.put(CONVERTERS_FILE, "\n".join(converters).encode())
+    submission = Submission(take_snapshot(full.repository, full.commit("Export\n")), settings)
+    expected = expectations(submission)
+    # What is found of this image is of no account to the entry, unless it stops the export.
+    own = Outcome(outcome.command, progress=lambda text: outcome.progress(f"export: {text}"))
+    with built(own, submission, engine, stripped.folder.parent) as build:
+
+        def play(purpose: str, job: Job, listener: object) -> Recording:
+            with Log("export") as log:
+                recording = Recording(settings, job, log, [listener])
+                engine.play(build, recording, lambda: own.progress(purpose))
+            return recording
+
+        def judge(recording: Recording) -> list[Finding]:
+            # In the rehearsal, the weights that are restored are not the commit's.
+            trial = Trial(recording, expected, submission.snapshot, build.tree, NotImplemented, NO_REFERENCE)
+            is_rehearsal = "frameworks" in recording.job.orders and recording.episodes
+            return [one for one in judge_ending(trial) if not (is_rehearsal and one.rule == "agent-not-restored")]
+
+        yield runs.FullImage(play, judge, settings.timeout), submission.snapshot
+
+
+def _find_import(snapshot: Snapshot, module: str) -> str:
+    pattern = re.compile(rf"^[ \t]*(?:import[ \t][^#\n]*|from[ \t]+)\b{module}\b".encode(), re.MULTILINE)
+    paths = [
+        p for p in snapshot.entries if p.endswith(".py") and p != RUNTIME_FILE and snapshot.size(p) < MAX_TEXT_BYTES
+    ]
+    for path, source in snapshot.contents(sorted(paths, key=lambda path: (path != "run.py", path.count("/")))):
+        if match := pattern.search(source):
+            line = source.count(b"\n", 0, match.start()) + 1
+            return f"\nOne such import is at {path}, line {line}."
+    return ""
+
+
+def _show(outcome: Outcome, export: Export, seconds: float, *, was_cached: bool) -> None:
+    agreement, size = export.agreement, len(export.content)
+    digest = hashlib.sha256(export.content).hexdigest()
+    outcome.figures.export = ExportFigures(size, digest, **msgspec.structs.asdict(agreement), cached=was_cached)
+    figure = (
+        f"{format_size(size)}, within {agreement.largest_error:.1g} on {count(agreement.observations, 'observation')}"
+    )
+    if agreement.near_ties:
+        figure += f", {count(agreement.near_ties, 'near tie')}"
+    outcome.steps.append(Step("export", figure, seconds))
+
+
+def lean_checkpoint(stripped: Stripped, export: Export, folder: Path) -> Stripped:
+    """Writes the export into the new `folder`, with a manifest that ties it to the weights that it came from."""
+    source = stripped.manifest
+    folder.mkdir()
+    (folder / lean.EXPORT_FILE).write_bytes(export.content)
+    for name in source.statistics:
+        shutil.copyfile(stripped.folder / name, folder / name)
+    written = DiskFolder(folder)
+    origin = {
+        "format": source.format,
+        "files": {name: file.sha256 for name, file in sorted(source.files.items())},
+        "tensors": {tensor.name: tensor.sha256 for tensor in source.tensors if tensor.sha256},
+        "observations": export.agreement.observations,
+    }
+    manifest = Manifest(
+        format=lean.FORMAT.name,
+        iteration=source.iteration,
+        prefix=lean.EXPORT_FILE,
+        files=packed_files(written),
+        tensors=(),
+        scores=source.scores,
+        statistics=source.statistics,
+        playing=source.playing,
+        exported_from=origin,
+    )
+    manifest = replace(manifest, tensors=lean.FORMAT.read(written, manifest.as_iteration(written)).tensors)
+    (folder / MANIFEST_FILE).write_bytes(manifest.serialize())
+    return replace(stripped, folder=folder, manifest=manifest)

@@ -1,0 +1,144 @@
+"""The runs of the full image: the one that exports, a rehearsal without the framework, and a trace of the original."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from packager.engines.job import Job
+from packager.entry.reference.recorder import OTHER_SEEDS, STEPS
+from packager.entry.scaffold.training_python import lean_pins
+from packager.images.packages import FRAMEWORKS
+from packager.lean.export import Agreement, Export, Needs
+from packager.play.events import Event
+from packager.play.recording import Recording
+from packager.play.reference import REFERENCE_VERSION, Reference
+from packager.proof.diagnosis import last_exception
+from packager.results.errors import SubmissionError
+from packager.results.findings import Finding
+
+OBSERVATIONS = 1000
+_MOST_RUNS = 20
+"""For a kit's script that plays only a few short episodes each time."""
+_WITHOUT = "Pack it without --lean."
+
+
+@dataclass(frozen=True)
+class FullImage:
+    play: Callable[[str, Job, object], Recording]
+    """Takes a few words for the progress line, what to ask of the entry, and a listener for its events."""
+    judge_ending: Callable[[Recording], list[Finding]]
+    timeout: float
+
+
+@dataclass
+class _Exporting:
+    parts: list[bytes] = field(default_factory=list)
+    content: bytes | None = None
+    agreement: Agreement = field(default_factory=Agreement)
+
+    def _on_export_part(self, event: Event) -> None:
+        self.parts.append(base64.b64decode(event["data"]))
+
+    def _on_exported(self, event: Event) -> None:
+        content, self.parts = b"".join(self.parts), []
+        self.content = content if len(content) == event["size"] else None
+
+    def _on_compared(self, event: Event) -> None:
+        self.agreement = msgspec.convert(event, Agreement)
+
+
+@dataclass
+class _Imports:
+    names: set[str] = field(default_factory=set)
+    early: set[str] = field(default_factory=set)
+    """Imported before the runtime was, where nothing could stop it."""
+    found: Any = None
+
+    def _on_imported(self, event: Event) -> None:
+        (self.early if event.get("early") else self.names).add(event["name"])
+
+    def _on_distributions(self, event: Event) -> None:
+        self.found = event["found"]
+
+
+def unsupported(message: str, fix: str = _WITHOUT, path: str | None = None) -> SubmissionError:
+    return SubmissionError(Finding("export-unsupported", path, message, fix))
+
+
+def export_policy(image: FullImage, runtime: Mapping[str, Path]) -> Export:
+    """`runtime` is the file that takes the place of the entry's."""
+    content, total = None, Agreement()
+    for number in range(_MOST_RUNS):
+        seen, seed = _Exporting(), number * OBSERVATIONS
+        orders = {"seed": seed, "load_seed": 0, "export": {"observations": OBSERVATIONS - total.observations}}
+        recording = image.play("exporting", Job(OBSERVATIONS, image.timeout, orders, files=runtime), seen)
+        slips = [Finding(rule, None, str(one["message"]), str(one["fix"])) for rule, one in recording.slips.items()]
+        if findings := slips or ([] if recording.trace.is_complete else image.judge_ending(recording)):
+            raise SubmissionError(*findings)
+        if not (seen.content and seen.agreement.observations):
+            fix = "Take each action from rlsubmit_eval.load_policy(), and in a `load` of your own from load_network()."
+            raise unsupported("The entry played, but not by a policy or a network that it got from the runtime.", fix)
+        if content not in (None, seen.content):
+            raise unsupported("Each run of the entry exports another network.")
+        content, more = seen.content, seen.agreement
+        errors = (total.largest_error, more.largest_error)
+        total = Agreement(total.observations + more.observations, total.near_ties + more.near_ties, max(errors))
+        if total.observations >= OBSERVATIONS:
+            return Export(content, total)
+    fix = "Have it play rlsubmit_eval.episodes() episodes."
+    raise unsupported(f"{_MOST_RUNS} runs gave {total.observations} observations, and {OBSERVATIONS} are needed.", fix)
+
+
+def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Callable[[str], str]) -> Needs:
+    """Plays the lean entry in the full image. `find_import` says where the entry's code imports a module."""
+    seen, orders = _Imports(), {"frameworks": list(FRAMEWORKS), "seed": 0}
+    recording = image.play("without the framework", Job(2, image.timeout, orders, files=lean_files), seen)
+    fix = "Move that import into code that only training runs. Or pack it without --lean."
+    if early := sorted(seen.early & FRAMEWORKS.keys()):
+        raise unsupported(
+            f"The entry's own code imports {early[0]}, which a lean entry lacks.{find_import(early[0])}", fix
+        )
+    findings = image.judge_ending(recording)
+    texts = [*(finding.message for finding in findings), last_exception(recording.log.tail()) or ""]
+    if findings and (match := re.search(r"a lean entry has no (\w+)(?:.*\n(at .*))?", "\n".join(texts))):
+        where = f"\n{match[2]}" if match[2] and "rlsubmit_eval" not in match[2] else find_import(match[1])
+        raise unsupported(f"The entry or its environment imports {match[1]}, which a lean entry lacks.{where}", fix)
+    if findings:
+        raise SubmissionError(*(replace(one, message=f"Without its framework: {one.message}") for one in findings))
+    python = ".".join(seen.found["python"].split(".")[:2])
+    return Needs(python, lean_pins(seen.found, (seen.names | seen.early) - {"_distutils_hack", "pkg_resources"}))
+
+
+def trace_original(image: FullImage, iteration: int) -> Reference | None:
+    """As the training side's is recorded, and for want of one. None for an entry that cannot be traced."""
+    record = {"steps": STEPS, "levels": ["act"]}
+    first = image.play("tracing the original", Job(10, image.timeout, {"seed": 0, "record": record}), None)
+    trace = first.trace.recorded
+    if first.trace.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
+        return None
+    orders = trace.to_answer(["act"], [0, *OTHER_SEEDS]) | trace.to_follow(substitute=False)
+    second = image.play("tracing the original", Job(10, image.timeout, orders), None).trace
+    if len(second.answers) != 1 + len(OTHER_SEEDS):
+        return None
+    return Reference(
+        version=REFERENCE_VERSION,
+        iteration=iteration,
+        weights=[],
+        by_trainer=False,
+        trace=trace,
+        is_repeatable=not second.partings,
+        repeated=second.answers[0],
+        resampled=second.answers[1:],
+        nudged=[],
+        gin={},
+        files={},
+        versions=first.versions or {},
+        is_of_full_entry=True,
+    )

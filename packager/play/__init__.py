@@ -1,0 +1,1 @@
+"""What is recorded while an entry plays: events, episodes and traces."""

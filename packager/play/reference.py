@@ -1,0 +1,85 @@
+"""A reference, and its file: JSON, compressed with gzip."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from packager.checkpoint.model import Contents
+from packager.play.trace import Numbers, Trace
+from packager.results.errors import UsageError
+from packager.results.findings import NotChecked
+from packager.system.paths import write_atomically
+from packager.text.sizes import MIB
+
+REFERENCE_VERSION = 1
+_MAX_BYTES = 256 * MIB
+
+
+class Reference(msgspec.Struct):
+    version: int
+    iteration: int
+    weights: list[str]
+    """The digests of the policy's tensors."""
+    by_trainer: bool
+    """Whether the trainer's own loop played it, and not an `act` function."""
+    trace: Trace
+    is_repeatable: bool
+    """Whether a second process found that the environment answers alike."""
+    repeated: list[Numbers]
+    """That process's choices on the same observations and seeds."""
+    resampled: list[list[Numbers]]
+    """Its choices under several other seeds."""
+    nudged: list[list[Numbers]]
+    """Its choices with the weights nudged either way."""
+    gin: dict[str, str]
+    """The text of each gin file, by its path in an entry."""
+    files: dict[str, str]
+    """The digests of the entrant's modules and data that it read, by their path in an entry."""
+    versions: dict[str, str]
+    is_of_full_entry: bool = False
+    """Whether the full image played it, for a lean entry that has no training side."""
+
+    def __post_init__(self) -> None:
+        lengths = {len(self.trace.positions), *map(len, (self.repeated, *self.resampled, *self.nudged))}
+        if lengths != {len(self.trace.calls)} or not self.trace.calls or not self.resampled:
+            raise ValueError("its parts are of different lengths")
+
+    def is_of(self, contents: Contents) -> bool:
+        return set(self.weights) >= {tensor.sha256 for tensor in contents.policy}
+
+
+def serialized(reference: Reference) -> bytes:
+    # The standard library's JSON keeps a NaN, which msgspec's turns into null.
+    return gzip.compress(json.dumps(msgspec.to_builtins(reference)).encode(), 6, mtime=0)
+
+
+def write_reference(reference: Reference, path: Path) -> None:
+    write_atomically(path, serialized(reference))
+
+
+def read_reference(path: Path) -> Reference:
+    fix = "Write one with: rlsubmit record RUN FILE --python PATH"
+    if not path.is_file():
+        raise UsageError(f"The reference {path} does not exist.", fix)
+    try:
+        with gzip.open(path) as file:
+            values = json.loads(file.read(_MAX_BYTES))
+        if (
+            isinstance(values, dict)
+            and isinstance(values.get("version"), int)
+            and values["version"] > REFERENCE_VERSION
+        ):
+            raise UsageError(f"{path} was written by a later rlsubmit.", "Upgrade rlsubmit.")
+        return msgspec.convert(values, Reference, str_keys=True)
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f"{path} is not a whole reference: {error}", fix) from None
+
+
+NO_REFERENCE = NotChecked(
+    "behaviour-differs", "there is no reference; give `rlsubmit pack` the training interpreter with --python"
+)

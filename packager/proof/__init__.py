@@ -1,0 +1,1 @@
+"""Playing an entry, and judging how it played."""

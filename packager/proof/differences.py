@@ -1,0 +1,65 @@
+"""Which files and versions differ between the training side and the entry."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packager.play.reference import Reference
+from packager.system.paths import is_inside
+from packager.text.package_names import library_name
+from packager.text.phrases import listing
+
+if TYPE_CHECKING:
+    from packager.proof.trial import Trial
+
+
+def text_digest(path: Path) -> str:
+    """The same whatever the line ends, which git may convert."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for line in file:
+            digest.update(line.replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def differences(reference: Reference, trial: Trial) -> str:
+    """Lines to append to a finding."""
+    lines = list(_gin_differences(reference, trial.tree))
+    shared = [name for name in reference.files if is_inside(name) and (trial.tree / name).is_file()]
+    if files := [name for name in shared if text_digest(trial.tree / name) != reference.files[name]]:
+        lines.append(f"These files differ from training's: {listing(files, 8)}.")
+    live = {library_name(name): version for name, version in (trial.recording.versions or {}).items()}
+    trained = {library_name(name): version for name, version in reference.versions.items()}
+    names = [
+        name for name in trained if live.get(name, trained[name]) != trained[name] and name not in ("pip", "wheel")
+    ]
+    if names:
+        names.sort(key=lambda name: name not in trial.settings.training_versions)
+        versions = (f"{name} {trained[name]} in training and {live[name]} here" for name in names)
+        lines.append(f"These versions differ: {listing(versions, 8)}.")
+    return "".join(
+        f"\n{line}" for line in lines or ["No shared file or version differs, so look at the entry's script."]
+    )
+
+
+def _gin_differences(reference: Reference, tree: Path) -> Iterator[str]:
+    for name, text in reference.gin.items():
+        if not (is_inside(name) and (tree / name).is_file()):
+            in_place = next((path for path in sorted(tree.rglob("*.gin")) if path.name == Path(name).name), None)
+            if in_place is None:
+                yield f"The entry has no {name}."
+                continue
+            name = in_place.relative_to(tree).as_posix()
+        trained, committed = _statements(text), _statements((tree / name).read_text("utf-8", "replace"))
+        if lost := [line for line in trained if line not in committed]:
+            yield f"{name} lacks: {listing(lost, 4)}"
+        if added := [line for line in committed if line not in trained]:
+            yield f"{name} adds: {listing(added, 4)}"
+
+
+def _statements(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in re.sub(r"(?m)#.*|^\s*include .*", "", text).splitlines() if line.strip()]

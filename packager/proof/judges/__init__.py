@@ -1,0 +1,52 @@
+"""Functions from a trial to findings. A new judge is a module in this folder and a line in the table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from packager.proof.judges import behaviour, drift, ending, memory, policy, returns, shuffle, timing, variables
+from packager.proof.trial import Trial, Verdicts
+from packager.results.findings import Finding, regrade
+from packager.results.outcome import Step
+
+Judge = Callable[[Trial], Verdicts]
+
+# These judge how the agent played, and so only once it has. Those that name a cause come before those that see a
+# symptom, because the first error stops the rest from running the entry again.
+JUDGES: tuple[Judge, ...] = (
+    ending.judge_slips,
+    ending.judge_count,
+    policy.judge_policy,
+    shuffle.judge_shuffled,
+    behaviour.judge_behaviour,
+    returns.judge_score,
+    memory.judge_growth,
+    ending.judge_more_episodes,
+    memory.judge_headroom,
+    timing.judge_timing,
+    variables.judge_variables,
+)
+# For `compare`, which needs all its episodes, and takes the returns as they come.
+FOR_MEASURING = (
+    ending.judge_slips,
+    policy.judge_policy,
+    shuffle.judge_shuffled,
+    returns.play_the_rest,
+    ending.judge_more_episodes,
+)
+
+
+def judge(trial: Trial, judges: Sequence[Judge] = JUDGES) -> Verdicts:
+    """Yields findings as the settings grade them."""
+    failures = list(ending.judge_ending(trial))
+    yield from failures
+    yield from regrade(drift.judge_versions(trial), trial.settings.rules)
+    if failures:
+        return
+    for verdict in (verdict for one in judges for verdict in one(trial)):
+        if isinstance(verdict, Step):
+            yield verdict
+            continue
+        for graded in regrade([verdict], trial.settings.rules):
+            trial.has_failed |= isinstance(graded, Finding) and graded.severity == "error"
+            yield graded

@@ -1,0 +1,213 @@
+"""Builds a commit, watches it play and judges it: the step that `pack`, `smoke` and `run` share."""
+
+from __future__ import annotations
+
+import heapq
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.engines import choose_engine
+from packager.engines.job import Job
+from packager.engines.model import Build, Engine
+from packager.images.packages import is_lean
+from packager.images.pins import unpinned_packages
+from packager.images.recipe import recipe_for
+from packager.images.resolving import judge_packages
+from packager.images.wheels import wheels_for
+from packager.play.ledger import Episode
+from packager.play.recording import Recording
+from packager.play.reference import NO_REFERENCE, Reference
+from packager.proof.expectation import expectations
+from packager.proof.judges import FOR_MEASURING, JUDGES, Judge, judge
+from packager.proof.trial import Trial
+from packager.repo.export import exported
+from packager.repo.snapshot import Snapshot
+from packager.results.errors import SubmissionError
+from packager.results.figures import Smoke
+from packager.results.findings import FIXED_RULES, Finding, NotChecked, regrade
+from packager.results.outcome import Exhibits, Outcome, Step
+from packager.rules.checkpoint import presence
+from packager.rules.opening import name_checkpoint
+from packager.rules.submission import Submission
+from packager.system.log import Log
+from packager.text.phrases import count, duration, listing
+from packager.text.sizes import format_size
+
+_LOG_LINES = 40
+
+
+Alter = Callable[[Snapshot, Path], Snapshot]
+"""Changes an exported tree before it is built, and returns what it then holds."""
+
+
+@dataclass(frozen=True)
+class TrialOptions:
+    live: bool = False
+    """Show each episode as it ends."""
+    clip: bool = False
+    scratch: Path | None = None
+    reference: Reference | NotChecked = NO_REFERENCE
+    judges: Sequence[Judge] = JUDGES
+    alter: Alter | None = None
+
+
+@contextmanager
+def built(
+    outcome: Outcome, submission: Submission, engine: Engine, scratch: Path | None = None, alter: Alter | None = None
+) -> Iterator[Build]:
+    """Exports the commit and builds it. The exported files last until the block ends."""
+    settings = submission.settings
+    with exported(submission.snapshot, scratch) as tree:
+        snapshot = alter(submission.snapshot, tree) if alter else submission.snapshot
+        recipe = recipe_for(tree, settings)
+        wheels = wheels_for(tree, recipe, settings)
+        outcome.progress("resolving the packages")
+        verdicts = regrade(judge_packages(tree, recipe, settings, wheels), settings.rules)
+        outcome.add(*verdicts)
+        if errors := [one for one in verdicts if isinstance(one, Finding) and one.severity == "error"]:
+            raise SubmissionError(*errors)
+        if wheels:
+            what = f"the evaluator's {listing(f'{wheel.name} {wheel.version}' for wheel in wheels)}"
+            outcome.add(NotChecked(what, "--wheels supplied it here, and the evaluator's build asks the index"))
+        elif settings.wheels and not is_lean(tree):
+            outcome.notes.append(f"{settings.wheels} has no wheel that the lists name and that fits the image.")
+        with outcome.step(engine.build_step) as step:
+            build = engine.build(snapshot, tree, outcome.progress)
+            step.figure = build.summary
+        outcome.figures.image = build.image
+        outcome.add(*regrade([*build.findings, *unpinned_packages(tree, recipe)], settings.rules))
+        yield build
+
+
+def try_unchecked(outcome: Outcome, submission: Submission, options: TrialOptions) -> None:
+    """For a commit that the rules have not judged."""
+    engine = choose_engine(submission.settings, outcome.notes.append)
+    outcome.add(*presence(submission))
+    try_out(outcome, submission, engine, options)
+    outcome.headline = "Passed: the trained agent plays."
+
+
+def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[float]:
+    """Returns the returns of an entry whose trained agent was seen to play, however low they are."""
+    outcome.add(*presence(submission))
+    try_out(outcome, submission, engine, TrialOptions(judges=FOR_MEASURING))
+    returns = outcome.figures.smoke.returns if outcome.figures.smoke else []
+    if outcome.ok and len(returns) < 2:
+        fix = "Call rlsubmit_eval.record_episode(total_return) after each episode."
+        outcome.add(Finding("no-episodes", None, "It gave fewer than two returns, so there is no interval.", fix))
+    return returns[: submission.settings.episodes]
+
+
+def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
+    settings, snapshot = submission.settings, submission.snapshot
+    expected = expectations(submission)
+    outcome.add(*regrade((finding for one in expected for finding in one.contents.findings), settings.rules))
+    if any(finding.rule == "unsafe-pickle" and finding.severity == "error" for finding in outcome.findings):
+        return  # Running the entry would load it.
+    name_checkpoint(outcome, submission)
+
+    with built(outcome, submission, engine, options.scratch, options.alter) as build:
+        if any(finding.rule == "user-missing" and finding.severity == "error" for finding in outcome.findings):
+            return  # Running it as another user would show nothing about the evaluator's run.
+        outcome.add(*engine.limits_not_enforced())
+        if settings.stand_ins:
+            why = f"the modules in {listing(settings.stand_ins)} stood in for it, which the evaluator does not load"
+            outcome.add(NotChecked("the real environment", why))
+
+        def run(purpose: str, job: Job) -> Recording:
+            with Log("agent") as log:
+                recording = Recording(settings, job, log)
+                _play(outcome, engine, build, recording, purpose, live=options.live and not purpose)
+            return recording
+
+        orders = {} if settings.seed is None else {"seed": settings.seed, "load_seed": settings.seed}
+        with outcome.step("smoke") as step:
+            recording = run("", Job(settings.episodes, settings.timeout, orders, options.clip))
+            trial = Trial(recording, expected, snapshot, build.tree, run, options.reference)
+            verdicts = list(judge(trial, options.judges))
+            outcome.add(*(verdict for verdict in verdicts if not isinstance(verdict, Step)))
+            smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
+            restored = "weights verified" if smoke.restored else "weights NOT verified"
+            if smoke.restored and any(one.contents.is_opaque for one in expected):
+                restored = "files verified"
+            step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
+            if recording.stopped:
+                step.figure += ", then stopped"
+    outcome.exhibits = _exhibits(trial)
+    outcome.steps += [*(verdict for verdict in verdicts if isinstance(verdict, Step)), *_rows(smoke)]
+
+
+def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, purpose: str, *, live: bool) -> None:
+    def memory() -> str:
+        return f", {format_size(recording.memory[-1][1])} in use" if recording.memory else ""
+
+    def show(episode: Episode) -> None:
+        total = "unknown" if episode.total is None else f"{episode.total:g}"
+        outcome.say(f"episode {len(recording.episodes)}: return {total} in {count(episode.steps, 'step')}{memory()}")
+
+    def tick() -> None:
+        played = f"{len(recording.episodes)} of {recording.job.episodes} episodes"
+        state = played if recording.restored or recording.loaded else "starting"
+        outcome.progress(f"smoke: {purpose or state}{memory()}")
+
+    recording.on_episode = show if live else None
+    engine.play(build, recording, tick)
+
+
+def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:
+    recording, timed = trial.recording, [episode for episode in trial.episodes if episode.timed_actions]
+    # Of an entrant's own `load`, only the shuffle shows that it read the weights.
+    is_unused = any(finding.rule == "policy-not-used" and finding.severity == "error" for finding in findings)
+    actions = sum(episode.timed_actions for episode in timed)
+    return Smoke(
+        engine=engine.name,
+        restored=trial.restored and not (trial.not_live and is_unused) and not recording.slips.keys() & FIXED_RULES,
+        peak_memory_bytes=recording.peak,
+        memory_cap_bytes=trial.settings.memory,
+        returns=trial.returns,
+        episodes=len(trial.episodes),
+        training_return=trial.trained.mean if trial.trained else None,
+        random_return=statistics.fmean(trial.random_returns) if trial.random_returns else None,
+        seconds=recording.memory[-1][0] if recording.memory else None,
+        exit_code=recording.exit_code,
+        stopped=recording.stopped,
+        log=str(recording.log.path),
+        seed=trial.settings.seed,
+        first_action_seconds=recording.first_action_at,
+        mean_action_seconds=sum(episode.action_seconds for episode in timed) / actions if actions else None,
+        slowest_action_seconds=max((episode.slowest_action for episode in timed), default=None),
+    )
+
+
+def _exhibits(trial: Trial) -> Exhibits:
+    snapshot, scores = trial.snapshot, trial.expected[0].scores if trial.expected else {}
+    return Exhibits(
+        memory=trial.recording.memory,
+        training_curve=[(number, score.mean) for number, score in sorted(scores.items())],
+        largest_files={path: snapshot.size(path) for path in heapq.nlargest(6, snapshot.entries, snapshot.size)},
+        clip=trial.recording.clip,
+        log_end=trial.recording.log.last_lines(_LOG_LINES),
+    )
+
+
+def _rows(smoke: Smoke) -> list[Step]:
+    rows = []
+    if smoke.peak_memory_bytes is not None:
+        peak, cap = smoke.peak_memory_bytes, smoke.memory_cap_bytes
+        rows.append(Step("memory", f"peak {format_size(peak)} of {format_size(cap)} ({peak / cap:.0%})"))
+    if smoke.first_action_seconds is not None:
+        times = f"first action after {duration(smoke.first_action_seconds)}"
+        if smoke.mean_action_seconds is not None and smoke.slowest_action_seconds is not None:
+            times += (
+                f", then {duration(smoke.mean_action_seconds)} each, {duration(smoke.slowest_action_seconds)} at most"
+            )
+        rows.append(Step("time", times))
+    if smoke.returns:
+        others = {"training": smoke.training_return, "random": smoke.random_return}
+        beside = "".join(f"; {name} {value:.1f}" for name, value in others.items() if value is not None)
+        returns = listing((f"{value:g}" for value in smoke.returns), 8)
+        rows.append(Step("returns", f"{returns} (mean {statistics.fmean(smoke.returns):.1f}{beside})"))
+    return [*rows, Step("log", smoke.log)]

@@ -1,1 +1,0 @@
-"""The steps that commands share: opening, stripping, placing, staging and trying an entry."""

@@ -1,0 +1,1 @@
+"""What the targets that take an archive share."""

@@ -1,0 +1,1 @@
+"""A submission as a git tag."""

@@ -1,0 +1,146 @@
+"""From a run to a candidate commit, which `pack` and `compare` then try."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packager.engines.model import Engine
+from packager.entry.carrying import Carried, carry_for_pack
+from packager.entry.placement import place
+from packager.entry.project.model import Withheld
+from packager.entry.reference.step import ReferenceOptions, reference_for_pack
+from packager.entry.staging import Stripped, stage
+from packager.entry.stripping import StripOptions, verified_choice, write_into
+from packager.lean.export import Export
+from packager.lean.exporting import export_step, exporter_for, lean_checkpoint
+from packager.lean.switching import make_full, make_lean
+from packager.play.reference import Reference
+from packager.repo.candidate import Candidate
+from packager.repo.git import Repository
+from packager.repo.journal import require_finished_init
+from packager.results.errors import UsageError
+from packager.results.findings import NotChecked
+from packager.results.outcome import Outcome
+from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
+from packager.settings.values import path as repository_path
+from packager.system.paths import read_if_present
+from packager.text.phrases import listing
+from packager.trainers.runs.choose import Choice
+from packager.trainers.runs.locate import Run
+
+
+@dataclass(frozen=True)
+class CandidateOptions:
+    strip: StripOptions = field(default_factory=StripOptions)
+    reference: ReferenceOptions = field(default_factory=ReferenceOptions)
+    into: str | None = None
+    """Which of an ensemble's checkpoint folders to fill."""
+    everything: bool = False
+    keep_copies: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Prepared:
+    candidate: Candidate
+    commit: str
+    subject: str
+    stripped: Stripped
+    carried: Carried
+    reference: Reference | NotChecked
+
+
+def settings_on_disk(repository: Repository, flags: Flags, run_path: Path) -> Settings:
+    require_finished_init(repository)
+    settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), flags)
+    if not any((repository.root / name).exists() for name in (SETTINGS_FILE, settings.entrypoint)):
+        fix = repository.printed_rlsubmit("init", str(run_path))
+        raise UsageError(f"{repository.root} is not a submission repository yet.", fix)
+    return settings
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a candidate is made of."""
+
+    repository: Repository
+    settings: Settings
+    stripped: Stripped
+    carried: Carried
+    reference: Reference | NotChecked
+    everything: bool
+
+    @property
+    def withheld(self) -> Mapping[str, Withheld]:
+        return self.carried.renewal.origins.withheld
+
+    def staged(self, outcome: Outcome, name: str) -> Candidate:
+        """`name` is that of a folder for its index."""
+        scratch = self.stripped.folder.parent / name
+        scratch.mkdir()
+        candidate = Candidate(self.repository, scratch)
+        stage(outcome, candidate, self.stripped, self.carried, self.settings, everything=self.everything)
+        return candidate
+
+    def export(self, outcome: Outcome, engine: Engine, *, for_entry: bool) -> Export:
+        full = self.staged(Outcome(outcome.command), "full")
+        make_full(full)
+        traced = for_entry and isinstance(self.reference, NotChecked)
+        return export_step(outcome, full, self.stripped, self.settings, engine, for_entry=for_entry, traced=traced)
+
+
+def gather_parts(
+    outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: CandidateOptions, scratch: Path
+) -> Parts:
+    """Changes nothing outside of `scratch`."""
+    choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
+    if settings.lean:
+        exporter_for(stripped, repository.root)  # What cannot be exported is refused before anything is played.
+    # The reference comes first, since playing it shows which of the project's files are needed.
+    reference, observed = reference_for_pack(outcome, repository, choice, settings, options.reference)
+    carried = carry_for_pack(outcome, repository, choice, settings, observed, options.keep_copies)
+    return Parts(repository, settings, stripped, carried, reference, options.everything)
+
+
+def prepare(outcome: Outcome, parts: Parts, engine: Engine) -> Prepared:
+    """Changes nothing in the repository but git's objects."""
+    subject = f"{parts.stripped.manifest.format} iteration {parts.stripped.manifest.iteration}"
+    if parts.settings.lean:
+        export = parts.export(outcome, engine, for_entry=True)
+        stripped = lean_checkpoint(parts.stripped, export, parts.stripped.folder.with_name("lean"))
+        reference = (
+            export.reference if export.reference and isinstance(parts.reference, NotChecked) else parts.reference
+        )
+        parts = replace(parts, stripped=stripped, reference=reference)
+        candidate = parts.staged(outcome, "candidate")
+        assert export.needs
+        make_lean(candidate, export.needs, parts.settings)
+    else:
+        candidate = parts.staged(outcome, "candidate")
+        make_full(candidate)
+    commit = candidate.commit(f"Pack {subject}\n")
+    return Prepared(candidate, commit, subject, parts.stripped, parts.carried, parts.reference)
+
+
+def _strip(
+    outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: CandidateOptions, folder: Path
+) -> tuple[Choice, Stripped]:
+    paths = settings.checkpoints or (DEFAULT_CHECKPOINT,)
+    try:
+        preferred = repository_path(options.into) if options.into else paths[0]
+    except ValueError:
+        preferred = ""
+    if preferred not in paths or (len(paths) > 1 and not options.into):
+        message = f"The settings list these checkpoint folders: {listing(paths)}."
+        raise UsageError(message, "Say which of them this run goes to, with --into.")
+    placement = place(repository.root, run, preferred)
+    if placement.folder != preferred:
+        outcome.notes.append(f"{preferred} holds files that rlsubmit did not write, so {placement.folder} is used.")
+    with outcome.step("strip") as step:
+        folder.mkdir()
+        choice = verified_choice(outcome, run, options.strip, settings.rules)
+        manifest = write_into(outcome, step, choice, options.strip, folder)
+    return choice, Stripped(
+        folder, manifest, placement, tuple(placement.folder if p == preferred else p for p in paths)
+    )
