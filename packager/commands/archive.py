@@ -68,7 +68,7 @@ def smoke(outcome: Outcome, path: Path, options: FileOptions) -> None:
             "It is not known what the organiser imports.", "Give --function MODULE:FUNCTION, or --command."
         )
     listing = check_archive(outcome, path, settings)
-    if any(finding.severity == "error" for finding in outcome.findings):
+    if outcome.has_errors:
         return
     engine = choose_engine(settings, outcome.notes.append)
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:

@@ -12,7 +12,6 @@ from pathlib import Path
 from packager.archives.reading import list_archive, unpack
 from packager.contest.field import is_plain_folder, judge_folder, open_entry
 from packager.repo.fetching import fetch_lfs_content, find_submitted, is_url
-from packager.results.findings import regrade
 from packager.results.outcome import Outcome
 from packager.rules.opening import CheckOptions, check_step, open_submission, settings_in
 from packager.settings import Settings, load_settings
@@ -30,7 +29,9 @@ def check_each(
     shared = replace(shared, required_challenge=challenge or shared.required_challenge)
 
     def check_one(name: str) -> Outcome:
-        outcome = Outcome(template.command, without_passwords(name), template.strict, one_of_many=True)
+        outcome = Outcome(
+            template.command, without_passwords(name), template.strict, one_of_many=True, grades=shared.rules
+        )
         try:
             with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
                 if Path(name).is_file():
@@ -72,16 +73,14 @@ def _check_archive(outcome: Outcome, path: Path, options: CheckOptions, shared: 
     unpack(listing, scratch)
     if shared.contest_environment:
         found = [*judge_size(listing, shared), *judge_folder(scratch, shared)]
-        outcome.add(*regrade(found, shared.rules))
+        outcome.add(*found)
     else:
-        outcome.add(
-            *regrade(judge_listing(listing, settings_for_file(path, options.settings, options.flags)), shared.rules)
-        )
+        outcome.add(*judge_listing(listing, settings_for_file(path, options.settings, options.flags)))
     _check_models(outcome, scratch, shared)
 
 
 def _check_models(outcome: Outcome, tree: Path, shared: Settings) -> None:
-    outcome.add(*regrade(against_manifests(tree), shared.rules))
+    outcome.add(*against_manifests(tree))
     models = list(models_in(tree))
-    outcome.add(*regrade((finding for model in models for finding in model.findings), shared.rules))
+    outcome.add(*(finding for model in models for finding in model.findings))
     outcome.figures.weights_read = bool(models)

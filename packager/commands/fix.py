@@ -21,7 +21,7 @@ from packager.repo.snapshot import EXECUTABLE, FILE, Snapshot, take_snapshot
 from packager.results.figures import (
     PlannedAction,
 )
-from packager.results.findings import Finding, regrade
+from packager.results.findings import Finding
 from packager.results.outcome import Outcome, Step
 from packager.rules import judge, size
 from packager.rules.lfs import attributes_file
@@ -53,7 +53,8 @@ def fix(outcome: Outcome, path: Path, confirm: Callable[[str], bool]) -> None:
         # The index, not HEAD, so that what an earlier `fix` staged is not planned again.
         submission = open_submission(outcome, repository, CheckOptions(staged=True))
         submission.offline = True
-        actions = _plan([found for found in judge(submission) if isinstance(found, Finding) and found.mendable])
+        mendable = [found for found in judge(submission) if isinstance(found, Finding) and found.mendable]
+        actions = _plan(outcome.graded(mendable))
         if any(action.apply is _to_lfs for action in actions):
             require_lfs(repository)
         lines = [
@@ -78,7 +79,7 @@ def fix(outcome: Outcome, path: Path, confirm: Callable[[str], bool]) -> None:
     if staged:  # git-lfs rewrites history only from a clean index.
         first = repository.printed("commit", "-m", "Mend the submission")
         history = [replace(finding, fix=f"{first} && {finding.fix}") for finding in history[:1]] + history[1:]
-    outcome.add(*regrade(history, submission.settings.rules))
+    outcome.add(*history)
     outcome.headline = "Mended and staged." if applied else "Nothing was changed." if actions else "Nothing to mend."
     if actions and not applied:
         outcome.next_command = repository.printed_rlsubmit("fix", "--yes")

@@ -28,7 +28,6 @@ from packager.repo.lock import exclusive
 from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
 from packager.results.errors import UsageError
-from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
 from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.system.guard import Claim
@@ -59,6 +58,7 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
         with exclusive(repository):
             undo_unfinished_init(repository)
     settings = load_settings(read_if_present(root / SETTINGS_FILE), options.flags)
+    outcome.grades = settings.rules
     plan = None
     if run_path:
         plan = plan_init(
@@ -206,9 +206,7 @@ def _find_what_is_left(
     if pins_file(root):
         outcome.progress("resolving the packages")
         recipe = recipe_for(root, settings)
-        outcome.add(
-            *regrade(judge_packages(root, recipe, settings, wheels_for(root, recipe, settings)), settings.rules)
-        )
+        outcome.add(*judge_packages(root, recipe, settings, wheels_for(root, recipe, settings)))
 
 
 def _root(path: Path) -> Path:

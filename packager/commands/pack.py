@@ -60,7 +60,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
         parts = gather_parts(outcome, run, repository, settings, options.candidate, scratch)
         checkpoint_folder = repository.root / parts.stripped.placement.folder
         claim_folder(guard, checkpoint_folder)
-        with proving_private_files_unneeded(outcome, repository, run, parts.withheld, settings, parts.reference):
+        with proving_private_files_unneeded(outcome, repository, run, parts.withheld, parts.reference):
             prepared = prepare(outcome, parts, engine)
             submission = _check(outcome, prepared, target, options)
             if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.

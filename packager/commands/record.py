@@ -39,7 +39,7 @@ def record(
     if entry or (Path.cwd() / ".git").exists():
         repository = find_work_tree(entry or Path.cwd())
         side, stored = side.over(remembered(repository)), read_if_present(repository.root / SETTINGS_FILE)
-    choice = verified_choice(outcome, run, StripOptions(iteration), {})
+    choice = verified_choice(outcome, run, StripOptions(iteration))
     if not side.python:
         raise UsageError("record needs the interpreter that you trained with.", "Add --python PATH.")
     if not can_record(side, choice):

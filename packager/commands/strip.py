@@ -23,7 +23,7 @@ def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions, guard:
         raise UsageError(message, "Give an OUT outside the run.")
     claim_folder(guard, target)
     with outcome.step("strip") as step:
-        choice = verified_choice(outcome, run, options, {})
+        choice = verified_choice(outcome, run, options)
         with replacing(guard, target) as scratch:
             write_into(outcome, step, choice, options, scratch)
     outcome.headline = f"Wrote {out}."

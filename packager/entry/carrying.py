@@ -16,8 +16,8 @@ from packager.entry.scaffold.training_python import Wanted, stack_of
 from packager.entry.withheld import keep_private_files_out, private_copies
 from packager.images.packages import NO_DEPS_FILE, packages_of, pins_file
 from packager.repo.git import Repository
-from packager.results.errors import SubmissionError, UsageError
-from packager.results.findings import Finding, NotChecked, regrade
+from packager.results.errors import UsageError
+from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome, Step
 from packager.settings import Settings
 from packager.text.package_names import library_name
@@ -57,7 +57,7 @@ def carry_for_pack(
         again = repository.printed_rlsubmit("init", str(choice.run.base))
         message = f"The entry's copies cannot be compared with their origins. {error.message}"
         fix = f"If files have moved, run {again} with their new paths, from where training was started."
-        _report(outcome, settings, [Finding("stale-copy", None, message, fix)])
+        outcome.require(Finding("stale-copy", None, message, fix))
         return Carried(Renewal(known))
     if pins_file(root):
         # The Dockerfile installs only the lists that `init` knew of.
@@ -65,11 +65,11 @@ def carry_for_pack(
             name: one for name, one in own_lists(project, root, known.files).items() if name in known.files
         }
     keep_private_files_out(project, side, root, repository, choice, known)
-    _report(outcome, settings, list(private_copies(repository, choice.run, project, known)))
+    outcome.require(*private_copies(repository, choice.run, project, known))
     if unknown := [name for name in keep if name not in {*project.copies, *known.files}]:
         raise UsageError(f"--keep-copy {unknown[0]} is not a copy.", f"Give one of: {listing(project.copies, 20)}.")
     renewal = plan_renewal(root, project, known, keep=keep, restore=False)
-    _report(outcome, settings, list(stale_copies(repository, renewal, known)))
+    outcome.require(*stale_copies(repository, renewal, known))
     show_renewal(outcome, renewal)
     if renewal.new:
         outcome.steps.append(Step("carried", listing(renewal.new, 8)))
@@ -79,13 +79,6 @@ def carry_for_pack(
     is_covered = set(project.paths) <= set(settings.import_paths)
     paths = [] if is_covered else list(dict.fromkeys([*settings.import_paths, *project.paths]))
     return Carried(renewal, project.in_place, pins, paths)
-
-
-def _report(outcome: Outcome, settings: Settings, findings: list[Finding]) -> None:
-    graded = regrade(findings, settings.rules)
-    if any(finding.severity == "error" for finding in graded):
-        raise SubmissionError(*graded)
-    outcome.add(*graded)
 
 
 def _say_origins_are_unknown(outcome: Outcome, repository: Repository, choice: Choice, side: TrainingSide) -> None:

@@ -22,7 +22,6 @@ from packager.entry.withheld import keep_private_files_out
 from packager.repo.git import Repository
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.figures import CheckpointName
-from packager.results.findings import regrade
 from packager.results.outcome import Outcome, Step
 from packager.settings import DEFAULT_CHECKPOINT, Settings
 from packager.system.paths import is_below
@@ -74,9 +73,7 @@ def plan_init(
     scaffold = plan_entry(root, request, project, placement, settings)
     if "Dockerfile" not in scaffold.files:  # Nothing would install them.
         project.copies = {name: one for name, one in project.copies.items() if name not in lists}
-    scaffold.to_do += [
-        f"{one.message} {one.fix}" for one in regrade(choice.findings, settings.rules) if one.severity == "error"
-    ]
+    scaffold.to_do += [f"{one.message} {one.fix}" for one in outcome.graded(choice.findings) if one.severity == "error"]
     renewal = plan_renewal(root, project, known, keep=(), restore=True)
     if shared := [name for name in scaffold.files if name in renewal.new]:
         message = f"Your code reads {renewal.new[shared[0]]}, and the entry needs that name for a file of its own."

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.names import is_desktop_litter
 from packager.results.errors import SubmissionError
-from packager.results.findings import regrade
+from packager.results.findings import passes
 from packager.results.outcome import Outcome, Step
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
@@ -27,13 +27,12 @@ class StripOptions:
     drop: Sequence[str] = ()
 
 
-def verified_choice(outcome: Outcome, run: Run, options: StripOptions, grades: Mapping[str, str]) -> Choice:
+def verified_choice(outcome: Outcome, run: Run, options: StripOptions) -> Choice:
     choice = choose(run, options.iteration)
-    # Whatever the settings say of the rule, there is nothing to write from a file that cannot be read.
-    findings = regrade(choice.findings, grades if choice.contents.policy else {})
-    outcome.add(*findings)
-    if errors := [finding for finding in findings if finding.severity == "error"]:
-        raise SubmissionError(*errors)
+    if not choice.contents.policy and not passes(choice.findings):
+        # Whatever the settings say of the rule, there is nothing to write from a file that cannot be read.
+        raise SubmissionError(*choice.findings)
+    outcome.require(*choice.findings)
     return choice
 
 

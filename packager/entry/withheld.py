@@ -15,9 +15,8 @@ from packager.play.reference import Reference
 from packager.repo.git import Repository
 from packager.repo.written import written_files
 from packager.results.errors import SubmissionError
-from packager.results.findings import Finding, NotChecked, passes, regrade
+from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome
-from packager.settings import Settings
 from packager.text.quoting import command
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.locate import Run
@@ -63,7 +62,6 @@ def proving_private_files_unneeded(
     repository: Repository,
     run: Run,
     withheld: Mapping[str, Withheld],
-    settings: Settings,
     reference: Reference | NotChecked,
 ) -> Iterator[None]:
     """Around the test of an entry. Only playing as the reference does shows that it needs none of these files."""
@@ -74,10 +72,10 @@ def proving_private_files_unneeded(
             message = f"The entry may need this file, which was left out because {one.why}. {evidence}"
             fix = f"If everyone who gets the entry may read it: {_including(repository, run, one)}"
             findings.append(Finding(_RULE, name, message, fix))
-        return regrade(findings, settings.rules)
+        return findings
 
-    if isinstance(reference, NotChecked) and not passes(needed(_UNPROVED)):
-        raise SubmissionError(*needed(_UNPROVED))
+    if isinstance(reference, NotChecked):
+        outcome.require(*needed(_UNPROVED))
     try:
         yield
     except SubmissionError as error:

@@ -136,7 +136,7 @@ def _full_image(
     submission = Submission(take_snapshot(full.repository, full.commit("Export\n")), settings)
     expected = expectations(submission)
     # What is found of this image is of no account to the entry, unless it stops the export.
-    own = Outcome(outcome.command, progress=lambda text: outcome.progress(f"export: {text}"))
+    own = Outcome(outcome.command, grades=settings.rules, progress=lambda text: outcome.progress(f"export: {text}"))
     with built(own, submission, engine, stripped.folder.parent) as build:
 
         def play(purpose: str, job: Job, listener: object) -> Recording:

@@ -22,12 +22,12 @@ from packager.play.recording import Recording
 from packager.play.reference import NO_REFERENCE, Reference
 from packager.proof.expectation import expectations
 from packager.proof.judges import FOR_MEASURING, JUDGES, Judge, judge
+from packager.proof.judges.ending import judge_ending
 from packager.proof.trial import Trial
 from packager.repo.export import exported
 from packager.repo.snapshot import Snapshot
-from packager.results.errors import SubmissionError
 from packager.results.figures import Smoke
-from packager.results.findings import FIXED_RULES, Finding, NotChecked, regrade
+from packager.results.findings import FIXED_RULES, Finding, NotChecked
 from packager.results.outcome import Exhibits, Outcome, Step
 from packager.rules.checkpoint import presence
 from packager.rules.opening import name_checkpoint
@@ -65,10 +65,7 @@ def built(
         recipe = recipe_for(tree, settings)
         wheels = wheels_for(tree, recipe, settings)
         outcome.progress("resolving the packages")
-        verdicts = regrade(judge_packages(tree, recipe, settings, wheels), settings.rules)
-        outcome.add(*verdicts)
-        if errors := [one for one in verdicts if isinstance(one, Finding) and one.severity == "error"]:
-            raise SubmissionError(*errors)
+        outcome.require(*judge_packages(tree, recipe, settings, wheels))
         if wheels:
             what = f"the evaluator's {listing(f'{wheel.name} {wheel.version}' for wheel in wheels)}"
             outcome.add(NotChecked(what, "--wheels supplied it here, and the evaluator's build asks the index"))
@@ -78,7 +75,7 @@ def built(
             build = engine.build(snapshot, tree, outcome.progress)
             step.figure = build.summary
         outcome.figures.image = build.image
-        outcome.add(*regrade([*build.findings, *unpinned_packages(tree, recipe)], settings.rules))
+        outcome.add(*build.findings, *unpinned_packages(tree, recipe))
         yield build
 
 
@@ -104,7 +101,7 @@ def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[fl
 def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
     settings, snapshot = submission.settings, submission.snapshot
     expected = expectations(submission)
-    outcome.add(*regrade((finding for one in expected for finding in one.contents.findings), settings.rules))
+    outcome.add(*(finding for one in expected for finding in one.contents.findings))
     if any(finding.rule == "unsafe-pickle" and finding.severity == "error" for finding in outcome.findings):
         return  # Running the entry would load it.
     name_checkpoint(outcome, submission)
@@ -127,8 +124,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         with outcome.step("smoke") as step:
             recording = run("", Job(settings.episodes, settings.timeout, orders, options.clip))
             trial = Trial(recording, expected, snapshot, build.tree, run, options.reference)
-            verdicts = list(judge(trial, options.judges))
-            outcome.add(*(verdict for verdict in verdicts if not isinstance(verdict, Step)))
+            shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)
             smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
             restored = "weights verified" if smoke.restored else "weights NOT verified"
             if smoke.restored and any(one.contents.is_opaque for one in expected):
@@ -137,7 +133,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
             if recording.stopped:
                 step.figure += ", then stopped"
     outcome.exhibits = _exhibits(trial)
-    outcome.steps += [*(verdict for verdict in verdicts if isinstance(verdict, Step)), *_rows(smoke)]
+    outcome.steps += [*shown, *_rows(smoke)]
 
 
 def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, purpose: str, *, live: bool) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 Severity = Literal["error", "warning"]
 
@@ -126,20 +126,6 @@ class NotChecked:
 
     what: str
     why: str
-
-
-Result = TypeVar("Result", bound=Finding | NotChecked)
-
-
-def regrade(results: Iterable[Result], grades: Mapping[str, str]) -> list[Result]:
-    """Applies the settings' `[rules]` table. What was not checked stays as it is."""
-    graded: list[Result] = []
-    for result in results:
-        if not isinstance(result, Finding) or result.rule not in grades:
-            graded.append(result)
-        elif grades[result.rule] != "off":
-            graded.append(replace(result, severity="error" if grades[result.rule] == "error" else "warning"))
-    return graded
 
 
 def passes(findings: Iterable[Finding], *, strict: bool = False) -> bool:

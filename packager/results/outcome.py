@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -51,6 +51,9 @@ class Outcome:
     """Told what is under way, as often as that changes."""
     say: Callable[[str], None] = _ignore
     """Given lines that the user should see at once."""
+    grades: Mapping[str, str] = field(default_factory=dict)
+    """The `[rules]` table of the settings. Every finding that is added gets its severity from here."""
+
     steps: list[Step] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[NotChecked] = field(default_factory=list)
@@ -82,21 +85,40 @@ class Outcome:
         step.seconds = time.monotonic() - started
         self.steps.append(step)
 
+    @property
+    def has_errors(self) -> bool:
+        return not passes(self.findings)
+
+    def graded(self, findings: Iterable[Finding]) -> list[Finding]:
+        """With the severities that the settings give them, and without those that the settings switch off."""
+        graded = []
+        for finding in findings:
+            grade = self.grades.get(finding.rule, finding.severity)
+            if grade != "off":
+                graded.append(replace(finding, severity="error" if grade == "error" else "warning"))
+        return graded
+
     def add(self, *found: Finding | NotChecked) -> None:
-        known = {*self.findings, *self.not_checked}
-        for item in dict.fromkeys(found):
-            if item in known:
-                continue
-            if isinstance(item, Finding):
-                self.findings.append(item)
-            else:
-                self.not_checked.append(item)
+        self._keep(self.graded(one for one in found if isinstance(one, Finding)))
+        gaps = (one for one in found if isinstance(one, NotChecked))
+        self.not_checked = list(dict.fromkeys([*self.not_checked, *gaps]))
+
+    def require(self, *found: Finding | NotChecked) -> None:
+        """Adds them, and stops the command if one of them is an error."""
+        self.add(*found)
+        findings = self.graded(one for one in found if isinstance(one, Finding))
+        if errors := [one for one in findings if one.severity == "error"]:
+            raise SubmissionError(*errors)
 
     def fail(self, error: Exception) -> None:
+        """What has stopped the command is an error, whatever the settings say of its rule."""
         if isinstance(error, SubmissionError):
-            self.add(*error.findings)
+            self._keep(error.findings)
         else:
             self.error = explain(error)
+
+    def _keep(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(dict.fromkeys([*self.findings, *findings]))
 
     def hide_secrets(self) -> None:
         """Its texts may quote the user's files, and whatever her code printed."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from packager.results.findings import Finding, NotChecked, regrade
+from packager.results.findings import Finding, NotChecked
 from packager.rules import checkpoint, documents, entrypoint, kits, layout, lfs, override, secrets, size
 from packager.rules.submission import Submission
 
@@ -33,4 +33,4 @@ CHECKS = (
 
 
 def judge(submission: Submission) -> list[Finding | NotChecked]:
-    return regrade((result for check in CHECKS for result in check(submission)), submission.settings.rules)
+    return [result for check in CHECKS for result in check(submission)]

@@ -64,6 +64,7 @@ def open_submission(outcome: Outcome, repository: Repository, options: CheckOpti
         settings = settings_in(options.settings, options.flags)
     else:
         settings = load_settings(_committed_settings(outcome, snapshot), options.flags)
+    outcome.grades = settings.rules
     name = (
         repository.using(**OFFLINE).maybe("rev-parse", "--symbolic-full-name", options.ref)
         if options.ref != "HEAD"

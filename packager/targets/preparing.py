@@ -94,6 +94,7 @@ def gather_parts(
     outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: CandidateOptions, scratch: Path
 ) -> Parts:
     """Changes nothing outside of `scratch`."""
+    outcome.grades = settings.rules
     choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
     if settings.lean:
         exporter_for(stripped, repository.root)  # What cannot be exported is refused before anything is played.
@@ -139,7 +140,7 @@ def _strip(
         outcome.notes.append(f"{preferred} holds files that rlsubmit did not write, so {placement.folder} is used.")
     with outcome.step("strip") as step:
         folder.mkdir()
-        choice = verified_choice(outcome, run, options.strip, settings.rules)
+        choice = verified_choice(outcome, run, options.strip)
         manifest = write_into(outcome, step, choice, options.strip, folder)
     return choice, Stripped(
         folder, manifest, placement, tuple(placement.folder if p == preferred else p for p in paths)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 from packager.proof.judges import behaviour, drift, ending, memory, policy, returns, shuffle, timing, variables
 from packager.proof.trial import Trial, Verdicts
-from packager.results.findings import Finding, regrade
-from packager.results.outcome import Step
+from packager.results.errors import SubmissionError
+from packager.results.findings import Finding, passes
+from packager.results.outcome import Outcome, Step
 
 Judge = Callable[[Trial], Verdicts]
 
@@ -36,17 +37,16 @@ FOR_MEASURING = (
 )
 
 
-def judge(trial: Trial, judges: Sequence[Judge] = JUDGES) -> Verdicts:
-    """Yields findings as the settings grade them."""
-    failures = list(ending.judge_ending(trial))
-    yield from failures
-    yield from regrade(drift.judge_versions(trial), trial.settings.rules)
+def judge(outcome: Outcome, trial: Trial, failures: list[Finding], judges: Sequence[Judge] = JUDGES) -> list[Step]:
+    """Adds the findings to the outcome, and returns what was shown. `failures` say why the entry did not play."""
     if failures:
-        return
-    for verdict in (verdict for one in judges for verdict in one(trial)):
+        outcome.fail(SubmissionError(*failures))
+    outcome.add(*drift.judge_versions(trial))
+    shown = []
+    for verdict in (verdict for one in judges if not failures for verdict in one(trial)):
         if isinstance(verdict, Step):
-            yield verdict
-            continue
-        for graded in regrade([verdict], trial.settings.rules):
-            trial.has_failed |= isinstance(graded, Finding) and graded.severity == "error"
-            yield graded
+            shown.append(verdict)
+        else:
+            outcome.add(verdict)
+            trial.has_failed |= isinstance(verdict, Finding) and not passes(outcome.graded([verdict]))
+    return shown

@@ -8,7 +8,6 @@ from pathlib import Path
 from packager.archives.reading import Listing, list_archive
 from packager.results.errors import UsageError
 from packager.results.figures import ArchiveFigures
-from packager.results.findings import regrade
 from packager.results.outcome import Outcome
 from packager.rules.opening import settings_in
 from packager.settings import Flags, Settings, load_settings
@@ -31,10 +30,11 @@ def settings_for_file(path: Path, settings_file: Path | None, flags: Flags) -> S
 
 
 def check_archive(outcome: Outcome, path: Path, settings: Settings) -> Listing:
+    outcome.grades = settings.rules
     with outcome.step("archive") as step:
         listing, size = list_archive(path), path.stat().st_size
         outcome.figures.archive = ArchiveFigures(str(path), size, None)
-        outcome.add(*regrade(judge_listing(listing, settings), settings.rules))
+        outcome.add(*judge_listing(listing, settings))
         step.figure = f"{count(len(listing.sizes), 'file')}, {format_size(size)}"
         if settings.max_archive:
             step.figure += f" of {format_size(settings.max_archive)}"

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from packager.archives.reading import Listing, unpack
 from packager.engines.job import Job
 from packager.proof.diagnosis import last_exception
-from packager.results.findings import Finding, NotChecked, regrade
+from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.targets.archive.models import models_in
@@ -64,7 +64,7 @@ def try_on_codabench(outcome: Outcome, listing: Listing, settings: Settings, eng
     _copy_named(settings.command, program)
     unpack(listing, folder)
     models = list(models_in(folder))
-    outcome.add(*regrade((finding for model in models for finding in model.findings), settings.rules))
+    outcome.add(*(finding for model in models for finding in model.findings))
     if not outcome.ok:
         return
     with outcome.step("build" if engine_name == "docker" else "install") as step:

@@ -17,7 +17,7 @@ from packager.proof.judges.behaviour import BEHAVIOUR_FIX, first_problem
 from packager.proof.judges.returns import judge_returns
 from packager.results.errors import MachineError, SubmissionError, UsageError
 from packager.results.figures import Smoke
-from packager.results.findings import Finding, NotChecked, regrade
+from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Exhibits, Outcome, Step
 from packager.settings import Settings
 from packager.targets.archive.models import models_in, named_data
@@ -77,7 +77,7 @@ def try_on_kaggle(
         raise UsageError("It is not known which game to play.", "Name it, as in: --environment connectx")
     folders = _unpacked(listing, settings, scratch)
     models = list(models_in(folders[0]))
-    outcome.add(*regrade((finding for model in models for finding in model.findings), settings.rules))
+    outcome.add(*(finding for model in models for finding in model.findings))
     if any(finding.severity == "error" for finding in outcome.findings):
         return
     with outcome.step("build" if engine_name == "docker" else "install") as step:
@@ -109,7 +109,7 @@ def try_on_kaggle(
         if not any(isinstance(verdict, Finding) for verdict in verdicts):
             verdicts += _beside_the_reference(arena, reference, calls[0]["configuration"])
         step.figure = f"{engine_name}: {count(len(events.games), 'game')} of {settings.game}, the first against itself"
-    outcome.add(*regrade((one for one in verdicts if not isinstance(one, Step)), settings.rules))
+    outcome.add(*(one for one in verdicts if not isinstance(one, Step)))
     outcome.steps += [one for one in verdicts if isinstance(one, Step)]
     is_proved = outcome.ok and any(isinstance(one, Step) and one.name == "shuffle" for one in verdicts)
     _show(outcome, settings, recording, events, engine_name, is_proved=is_proved)
@@ -178,7 +178,7 @@ def _show(
         results = f"{games.wins} won, {games.draws} drawn, {games.losses} lost"
         outcome.steps.append(Step("games", f"{results}, against {games.opponent}, from each seat"))
         if settings.min_return is not None:
-            outcome.add(*regrade(judge_returns(returns, None, [], settings.min_return), settings.rules))
+            outcome.add(*judge_returns(returns, None, [], settings.min_return))
     if failed := [seat for game in events.games for seat in game.seats if not seat.is_ours and seat.status != "DONE"]:
         outcome.notes.append(
             f"The opponent ended {failed[0].status} {count(len(failed), 'time')}. {failed[0].error or ''}"
