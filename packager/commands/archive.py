@@ -11,7 +11,7 @@ from packager.results.errors import UsageError
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import KEYS, Flags, Settings
-from packager.targets.archive.checking import check_archive, settings_for_file
+from packager.targets.archive.checking import archive_target, check_archive, settings_for_file
 from packager.text.quoting import command
 
 
@@ -47,35 +47,14 @@ def check(outcome: Outcome, path: Path, options: FileOptions) -> None:
         NotChecked("the weights, and that the agent plays", "check reads only the listing and the Python files")
     )
     outcome.headline = "Passed. Only `rlsubmit smoke` shows that the agent plays."
-    needed = (
-        ("--environment", settings.game or "GAME")
-        if settings.target == "kaggle"
-        else ("--function", settings.imported_function or "MODULE:FUNCTION")
-    )
+    needed = archive_target(settings).smoke_flags(settings)
     if outcome.ok:
         outcome.next_command = command("rlsubmit", "smoke", path, "--profile", settings.profile, *needed)
 
 
 def smoke(outcome: Outcome, path: Path, options: FileOptions) -> None:
-    # `check` must not pay for these.
-    from packager.engines import choose_engine
-    from packager.targets.codabench.trial import try_on_codabench
-    from packager.targets.kaggle.trial import try_on_kaggle
-
     settings = options.settings_for(path)
-    if settings.target != "kaggle" and not (settings.imported_function or settings.command):
-        raise UsageError(
-            "It is not known what the organiser imports.", "Give --function MODULE:FUNCTION, or --command."
-        )
     listing = check_archive(outcome, path, settings)
-    if outcome.has_errors:
-        return
-    engine = choose_engine(settings, outcome.notes.append)
-    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
-        if settings.target == "kaggle":
-            try_on_kaggle(outcome, listing, settings, engine.name, Path(scratch), None)
-        else:
-            try_on_codabench(outcome, listing, settings, engine.name, Path(scratch))
-    outcome.headline = (
-        "Passed: the archive plays." if settings.target == "kaggle" else "Passed, as far as it was tried."
-    )
+    if not outcome.has_errors:
+        with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
+            archive_target(settings).try_file(outcome, listing, settings, Path(scratch))

@@ -15,9 +15,8 @@ from packager.repo.fetching import fetch_lfs_content, find_submitted, is_url
 from packager.results.outcome import Outcome
 from packager.rules.opening import CheckOptions, check_step, open_submission, settings_in
 from packager.settings import Settings, load_settings
-from packager.targets.archive.checking import settings_for_file
-from packager.targets.archive.models import against_manifests, models_in
-from packager.targets.archive.rules import judge_listing, judge_size
+from packager.targets.archive.checking import judge_listing, judge_size, settings_for_file
+from packager.targets.archive.models import against_manifests, findings_of, models_in
 from packager.text.secrets import without_passwords
 
 
@@ -82,5 +81,5 @@ def _check_archive(outcome: Outcome, path: Path, options: CheckOptions, shared: 
 def _check_models(outcome: Outcome, tree: Path, shared: Settings) -> None:
     outcome.add(*against_manifests(tree))
     models = list(models_in(tree))
-    outcome.add(*(finding for model in models for finding in model.findings))
+    outcome.add(*findings_of(models))
     outcome.figures.weights_read = bool(models)

@@ -32,6 +32,7 @@ from packager.results.outcome import Outcome, Step
 from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.system.guard import Claim
 from packager.system.paths import read_if_present
+from packager.targets import target_of
 from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
 from packager.trainers.runs.locate import locate
@@ -61,14 +62,8 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     outcome.grades = settings.rules
     plan = None
     if run_path:
-        plan = plan_init(
-            outcome,
-            locate(run_path, any_file=bool(options.entry.policy or settings.policy)),
-            root,
-            repository,
-            settings,
-            options.entry,
-        )
+        run = locate(run_path, any_file=bool(options.entry.policy or settings.policy))
+        plan = plan_init(outcome, run, root, repository, settings, options.entry, target_of(settings))
     elif not (options.ci or options.hook):
         raise UsageError("init needs the training run.", "rlsubmit init RUN --gin FILE")
     else:

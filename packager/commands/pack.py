@@ -25,7 +25,7 @@ from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import RUNTIME_FILE, without_home
-from packager.targets import TARGETS
+from packager.targets import target_of
 from packager.targets.git.tag_message import read_submissions
 from packager.targets.model import Destination, Target
 from packager.targets.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
@@ -52,7 +52,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     outcome.figures.run = without_home(run.base.resolve())
     require_lfs(repository)
     require_committable(repository)
-    target = TARGETS[settings.target](repository, settings, options.destination)
+    target = target_of(settings)(repository, settings, options.destination)
     engine = choose_engine(settings, outcome.notes.append)
 
     with exclusive(repository) as scratch:

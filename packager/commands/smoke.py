@@ -10,7 +10,7 @@ from packager.proof.trying import TrialOptions, try_unchecked
 from packager.results.outcome import Outcome
 from packager.rules.opening import open_ref
 from packager.settings import Flags
-from packager.targets import TARGETS
+from packager.targets import target_of
 from packager.targets.model import Destination
 
 
@@ -22,7 +22,7 @@ def smoke(outcome: Outcome, path: Path, ref: str, flags: Flags, *, clip: bool) -
         return
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name)
-        target = TARGETS[settings.target](submission.snapshot.repository, settings, Destination(is_trial=True))
+        target = target_of(settings)(submission.snapshot.repository, settings, Destination(is_trial=True))
         engine = choose_engine(settings, outcome.notes.append)
         target.try_out(outcome, submission, engine, TrialOptions(clip=clip, scratch=scratch))
     outcome.headline = "Passed: this commit's archive plays."

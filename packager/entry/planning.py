@@ -18,6 +18,7 @@ from packager.entry.reference.step import record_step
 from packager.entry.scaffold.entry import plan_entry
 from packager.entry.scaffold.model import Scaffold
 from packager.entry.scaffold.request import EntryOptions, EntryRequest
+from packager.entry.scaffold.target_needs import EntryNeeds
 from packager.entry.withheld import keep_private_files_out
 from packager.repo.git import Repository
 from packager.results.errors import SubmissionError, UsageError
@@ -39,7 +40,13 @@ class Plan:
 
 
 def plan_init(
-    outcome: Outcome, run: Run, root: Path, repository: Repository | None, settings: Settings, options: EntryOptions
+    outcome: Outcome,
+    run: Run,
+    root: Path,
+    repository: Repository | None,
+    settings: Settings,
+    options: EntryOptions,
+    needs: type[EntryNeeds],
 ) -> Plan:
     """`repository` is None for an entry that does not exist yet."""
     choice, earlier = _choose(run), remembered(repository) if repository else TrainingSide()
@@ -48,9 +55,8 @@ def plan_init(
     settings = replace(
         settings, frame_stack=settings.frame_stack or options.frame_stack, network=settings.network or options.network
     )
-    if settings.target == "kaggle":
-        settings = replace(settings, game=settings.game or options.environment)
     settings = replace(settings, imported_function=settings.imported_function or options.function)
+    settings = needs.settings_for_init(settings, options)
     side = options.training_side().over(earlier)
     if not side.folder and (side.imports or side.includes or side.stand_ins):
         side = msgspec.structs.replace(side, folder=str(Path.cwd()))
@@ -70,7 +76,7 @@ def plan_init(
     keep_private_files_out(project, side, root, repository, choice, known)
     project.problems += [not_carried(one) for one in project.withheld.values()]
     request = EntryRequest(choice, project.gin, options.completed_by(side))
-    scaffold = plan_entry(root, request, project, placement, settings)
+    scaffold = plan_entry(root, request, project, placement, settings, needs)
     if "Dockerfile" not in scaffold.files:  # Nothing would install them.
         project.copies = {name: one for name, one in project.copies.items() if name not in lists}
     scaffold.to_do += [f"{one.message} {one.fix}" for one in outcome.graded(choice.findings) if one.severity == "error"]

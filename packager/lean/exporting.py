@@ -25,12 +25,12 @@ from packager.lean import runs
 from packager.lean.export import Export
 from packager.lean.image import with_converters
 from packager.play.recording import Recording
-from packager.play.reference import NO_REFERENCE
 from packager.play.runtime import is_untouched_runtime, runtime_source
-from packager.proof.expectation import expectations
+from packager.proof.entry_player import EntryPlayer
 from packager.proof.judges.ending import judge_ending
 from packager.proof.trial import Trial
 from packager.proof.trying import built
+from packager.proof.weights import committed_weights
 from packager.repo.candidate import Candidate
 from packager.repo.index import index_entries
 from packager.repo.snapshot import Snapshot, take_snapshot
@@ -134,7 +134,7 @@ def _full_image(
     full.put("Dockerfile", with_converters(dockerfile.decode(errors="replace")).encode())
     full.put(CONVERTERS_FILE, "\n".join(converters).encode())
     submission = Submission(take_snapshot(full.repository, full.commit("Export\n")), settings)
-    expected = expectations(submission)
+    weights = committed_weights(submission)
     # What is found of this image is of no account to the entry, unless it stops the export.
     own = Outcome(outcome.command, grades=settings.rules, progress=lambda text: outcome.progress(f"export: {text}"))
     with built(own, submission, engine, stripped.folder.parent) as build:
@@ -147,7 +147,8 @@ def _full_image(
 
         def judge(recording: Recording) -> list[Finding]:
             # In the rehearsal, the weights that are restored are not the commit's.
-            trial = Trial(recording, expected, submission.snapshot, build.tree, NotImplemented, NO_REFERENCE)
+            player = EntryPlayer(recording, lambda purpose, job: play(purpose, job, None))
+            trial = Trial(recording, weights, submission.snapshot, build.tree, player)
             is_rehearsal = "frameworks" in recording.job.orders and recording.episodes
             return [one for one in judge_ending(trial) if not (is_rehearsal and one.rule == "agent-not-restored")]
 

@@ -79,6 +79,10 @@ class Ledger:
     def is_in_environments(self) -> bool:
         return any(one.side == "environment" for one in self.finished)
 
+    def add(self, episode: Episode) -> None:
+        """An episode that a platform's own loop played."""
+        self._finished[0, len(self._finished)] = episode
+
     def _episode(self, event: Event) -> Episode:
         total = event.get("total")
         return Episode(

@@ -35,7 +35,6 @@ class Recording:
         # From the runtime.
         self.versions: dict[str, str] | None = None  # Set once it is installed.
         self.entry_folder: str | None = None
-        self.watches_environments = False  # A runtime of the first release does not, and takes no orders.
         self.restored: set[frozenset[str]] = set()  # The digests of each restore's live tensors.
         self.loaded: set[str] = set()  # The digests of the files that the entrant's own `load` was given.
         self.failures: list[Event] = []
@@ -89,6 +88,10 @@ class Recording:
     @property
     def has_enough(self) -> bool:
         return self._enough_at is not None
+
+    def next_job(self, episodes: int, **orders: object) -> Job:
+        """For another run of the same entry."""
+        return Job(episodes, self.settings.timeout, orders, entry_folder=self.entry_folder)
 
     def start(self) -> None:
         self._started = time.monotonic()
@@ -155,7 +158,6 @@ class Recording:
     def _on_installed(self, event: Event) -> None:
         self.versions = {str(name): str(version) for name, version in event["versions"].items()}
         self.entry_folder = event.get("root")
-        self.watches_environments = bool(event.get("watches_environments"))
 
     def _on_restored(self, event: Event) -> None:
         if len(self.restored) < MAX_ITEMS:

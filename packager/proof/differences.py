@@ -26,12 +26,12 @@ def text_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def differences(reference: Reference, trial: Trial) -> str:
-    """Lines to append to a finding."""
+def differences(reference: Reference, trial: Trial, side: str) -> str:
+    """Lines to append to a finding. `side` names who played the reference."""
     lines = list(_gin_differences(reference, trial.tree))
     shared = [name for name in reference.files if is_inside(name) and (trial.tree / name).is_file()]
     if files := [name for name in shared if text_digest(trial.tree / name) != reference.files[name]]:
-        lines.append(f"These files differ from training's: {listing(files, 8)}.")
+        lines.append(f"These files differ from {side}'s: {listing(files, 8)}.")
     live = {library_name(name): version for name, version in (trial.recording.versions or {}).items()}
     trained = {library_name(name): version for name, version in reference.versions.items()}
     names = [
@@ -39,7 +39,7 @@ def differences(reference: Reference, trial: Trial) -> str:
     ]
     if names:
         names.sort(key=lambda name: name not in trial.settings.training_versions)
-        versions = (f"{name} {trained[name]} in training and {live[name]} here" for name in names)
+        versions = (f"{name} {trained[name]} in {side} and {live[name]} here" for name in names)
         lines.append(f"These versions differ: {listing(versions, 8)}.")
     return "".join(
         f"\n{line}" for line in lines or ["No shared file or version differs, so look at the entry's script."]

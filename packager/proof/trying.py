@@ -20,10 +20,11 @@ from packager.images.wheels import wheels_for
 from packager.play.ledger import Episode
 from packager.play.recording import Recording
 from packager.play.reference import NO_REFERENCE, Reference
-from packager.proof.expectation import expectations
+from packager.proof.entry_player import EntryPlayer
 from packager.proof.judges import FOR_MEASURING, JUDGES, Judge, judge
 from packager.proof.judges.ending import judge_ending
 from packager.proof.trial import Trial
+from packager.proof.weights import committed_weights
 from packager.repo.export import exported
 from packager.repo.snapshot import Snapshot
 from packager.results.figures import Smoke
@@ -100,8 +101,8 @@ def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[fl
 
 def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
     settings, snapshot = submission.settings, submission.snapshot
-    expected = expectations(submission)
-    outcome.add(*(finding for one in expected for finding in one.contents.findings))
+    weights = committed_weights(submission)
+    outcome.add(*(finding for one in weights for finding in one.contents.findings))
     if any(finding.rule == "unsafe-pickle" and finding.severity == "error" for finding in outcome.findings):
         return  # Running the entry would load it.
     name_checkpoint(outcome, submission)
@@ -123,11 +124,11 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         orders = {} if settings.seed is None else {"seed": settings.seed, "load_seed": settings.seed}
         with outcome.step("smoke") as step:
             recording = run("", Job(settings.episodes, settings.timeout, orders, options.clip))
-            trial = Trial(recording, expected, snapshot, build.tree, run, options.reference)
+            trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.reference)
             shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)
             smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
             restored = "weights verified" if smoke.restored else "weights NOT verified"
-            if smoke.restored and any(one.contents.is_opaque for one in expected):
+            if smoke.restored and any(one.contents.is_opaque for one in weights):
                 restored = "files verified"
             step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
             if recording.stopped:
@@ -179,7 +180,7 @@ def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:
 
 
 def _exhibits(trial: Trial) -> Exhibits:
-    snapshot, scores = trial.snapshot, trial.expected[0].scores if trial.expected else {}
+    snapshot, scores = trial.snapshot, trial.weights[0].scores if trial.weights else {}
     return Exhibits(
         memory=trial.recording.memory,
         training_curve=[(number, score.mean) for number, score in sorted(scores.items())],

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import pkgutil
+from typing import TYPE_CHECKING
 
-from packager.repo.git import Repository
 from packager.settings import Settings
-from packager.targets.archive.target import Codabench, Kaggle
-from packager.targets.git.tag import GitTag
-from packager.targets.model import Destination, Target
 
-TARGETS: dict[str, Callable[[Repository, Settings, Destination], Target]] = {
-    "git-tag": GitTag,
-    "kaggle": Kaggle,
-    "codabench": Codabench,
+if TYPE_CHECKING:
+    from packager.targets.model import Target
+
+TARGETS = {
+    "git-tag": "packager.targets.git.tag:GitTag",
+    "kaggle": "packager.targets.kaggle.target:Kaggle",
+    "codabench": "packager.targets.codabench.target:Codabench",
 }
+"""Each is imported when it is first used, so that `check` does not pay for them."""
+PROFILES_OF_FILES = {".zip": "codabench", "": "kaggle"}
+"""The profile of an archive that is given without one, by the ending of its name."""
+
+
+def target_of(settings: Settings) -> type[Target]:
+    target: type[Target] = pkgutil.resolve_name(TARGETS[settings.target])
+    return target

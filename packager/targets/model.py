@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from packager.engines.model import Engine
-from packager.proof.trying import TrialOptions
+from packager.entry.scaffold.target_needs import EntryNeeds
+from packager.proof.trying import TrialOptions, try_out
 from packager.repo.candidate import Candidate
+from packager.repo.git import Repository
 from packager.results.outcome import Outcome
 from packager.rules.submission import Submission
+from packager.settings import Settings
 from packager.system.guard import Guard
 
 
@@ -27,17 +30,24 @@ class Destination:
     """Whether it is only tried, and goes nowhere."""
 
 
-class Target(Protocol):
+class Target(EntryNeeds, ABC):
     """Made before any work is done, so that a destination that cannot be used is refused at once."""
 
+    @abstractmethod
+    def __init__(self, repository: Repository, settings: Settings, destination: Destination) -> None: ...
+
+    @abstractmethod
     def name_for(self, commit: str) -> str:
         """Returns the name that the candidate commit will be submitted under, or raises if it cannot have one."""
 
     def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
         """Tests what would be handed in."""
+        try_out(outcome, submission, engine, options)
 
+    @abstractmethod
     def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
         """Makes the submission from a candidate that passed. The repository is locked meanwhile."""
 
+    @abstractmethod
     def deliver(self, outcome: Outcome) -> None:
         """Sends the submission on if that was asked for, and otherwise says how to."""

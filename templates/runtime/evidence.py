@@ -70,4 +70,4 @@ def _announce() -> None:
                 package, version = stem.split("-")[:2]
                 versions[package] = version
     versions["python"] = ".".join(map(str, sys.version_info[:3]))
-    _emit("installed", versions=versions, root=_ROOT, watches_environments=True)
+    _emit("installed", versions=versions, root=_ROOT)

@@ -12,6 +12,7 @@ from packager.entry.project.scripts import SCRIPT
 from packager.entry.scaffold import packages
 from packager.entry.scaffold.model import Scaffold
 from packager.entry.scaffold.request import EntryRequest
+from packager.entry.scaffold.target_needs import Draft, EntryNeeds
 from packager.play.runtime import runtime_source
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
@@ -19,7 +20,6 @@ from packager.rules.kits import CLASS_FILES, local_evaluation
 from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings, with_values
 from packager.settings import values as read
 from packager.system.paths import RUNTIME_FILE
-from packager.targets.kaggle import scaffold as archives
 from packager.text.phrases import listing
 from packager.text.sizes import GB
 from packager.text.templating import render
@@ -28,18 +28,20 @@ from packager.trainers.stacks import Stack
 
 
 def plan_entry(
-    root: Path, request: EntryRequest, project: Project, placement: Placement, settings: Settings
+    root: Path,
+    request: EntryRequest,
+    project: Project,
+    placement: Placement,
+    settings: Settings,
+    needs: type[EntryNeeds],
 ) -> Scaffold:
     scaffold, options, run = Scaffold(to_do=list(project.problems)), request.options, request.choice.run
     _require_policy(root, request, project, settings)
     settings = replace(settings, command=_kit_command(root, request, settings))
     own = packages.own_files(root, project)
-    stack = packages.choose_stack(scaffold, request, project, own)
-    if settings.target == "kaggle":
-        archives.add_kaggle(scaffold, root, request, project, settings)
-        stack = archives.with_the_games(stack)
-    elif settings.is_archive and not (options.function or settings.imported_function):
-        scaffold.to_do.append("Name what the organiser's program imports from the zip: --function MODULE:FUNCTION")
+    draft = Draft(root, request, project, settings, scaffold, packages.choose_stack(scaffold, request, project, own))
+    needs.add_to_entry(draft)
+    stack = draft.stack
     attributes = checkpoint_attributes(placement.folder)
     if not _is_class_kit(root, settings):
         _add_entry_point(scaffold, root, request, project.script, stack, settings)
@@ -96,7 +98,7 @@ def plan_entry(
         raise UsageError(f"A {run.format.name} checkpoint cannot be exported.", "Leave --lean out.")
     scaffold.files[SETTINGS_FILE] = with_values(settings_text.encode(), scaffold.settings)
     scaffold.files[".gitattributes"] = with_lines(None, attributes)
-    scaffold.ignored = [*placement.ignore_lines(), *(archives.IGNORED if settings.is_archive else [])]
+    scaffold.ignored = [*placement.ignore_lines(), *scaffold.ignored]
     scaffold.files[".gitignore"] = with_lines(None, ["__pycache__/", ".venv/", *scaffold.ignored])
     return scaffold
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from packager.proof.judges import behaviour, drift, ending, memory, policy, returns, shuffle, timing, variables
 from packager.proof.trial import Trial, Verdicts
 from packager.results.errors import SubmissionError
-from packager.results.findings import Finding, passes
+from packager.results.findings import Finding, NotChecked, passes
 from packager.results.outcome import Outcome, Step
 
 Judge = Callable[[Trial], Verdicts]
@@ -19,6 +19,7 @@ JUDGES: tuple[Judge, ...] = (
     ending.judge_count,
     policy.judge_policy,
     shuffle.judge_shuffled,
+    shuffle.judge_data_files,
     behaviour.judge_behaviour,
     returns.judge_score,
     memory.judge_growth,
@@ -42,6 +43,7 @@ def judge(outcome: Outcome, trial: Trial, failures: list[Finding], judges: Seque
     if failures:
         outcome.fail(SubmissionError(*failures))
     outcome.add(*drift.judge_versions(trial))
+    outcome.add(*(NotChecked(rule, why) for rule, why in trial.out_of_sight.items()))
     shown = []
     for verdict in (verdict for one in judges if not failures for verdict in one(trial)):
         if isinstance(verdict, Step):

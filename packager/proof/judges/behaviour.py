@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import statistics
 from collections.abc import Mapping
 from dataclasses import replace
 
-from packager.play.recording import Recording
 from packager.play.reference import Reference
 from packager.play.trace import Numbers, Parting
 from packager.proof.action_statistics import BEYOND_CHANCE, distance, oddness, share_changed
@@ -21,7 +19,7 @@ _ALLOWED_SHARE = 0.01
 """Of the choices, for near ties that nudging the weights did not bring out."""
 _NUDGE_MARGIN = 3
 """A continuous action may be off by this many times what nudging the weights moved it."""
-BEHAVIOUR_FIX = "Give the entry the configuration, the code and the versions of training."
+_BEHAVIOUR_FIX = "Give the entry the configuration, the code and the versions of training."
 _ENVIRONMENT_FIX = (
     "Use training's environment and wrappers. If the competition's is meant to differ, "
     'put environment-differs = "off" under [rules] in rlsubmit.toml.'
@@ -30,54 +28,51 @@ _ENVIRONMENT_FIX = (
 
 def judge_behaviour(trial: Trial) -> Verdicts:
     reference = trial.reference
-    if isinstance(reference, NotChecked):
-        yield reference
-    elif not trial.recording.watches_environments:
-        yield NotChecked("behaviour-differs", "this rlsubmit_eval.py is too old; delete it, and pack writes a new one")
-    elif reference.is_of_full_entry:
+    if not isinstance(reference, Reference):
+        yield from filter(None, [reference])
+        return
+    if reference.is_of_full_entry:
         yield NotChecked("behaviour-differs", "only the full entry was compared; give `rlsubmit pack` --python")
-        if not trial.has_failed:
-            yield from map(_against_the_full_entry, _compare(trial, reference))
-    elif not trial.has_failed:
+    if not trial.has_failed:
         yield from _compare(trial, reference)
 
 
-def _against_the_full_entry(verdict: Finding | NotChecked | Step) -> Finding | NotChecked | Step:
-    if isinstance(verdict, Step):
-        return replace(verdict, figure=verdict.figure.replace("training", "the full entry"))
-    if isinstance(verdict, NotChecked):
-        return verdict
-    message = re.sub(r"(?:the )?training(?: side)?", "the full entry", verdict.message)
-    return Finding("export-differs", None, message, "Pack it without --lean.")
+def _side(reference: Reference) -> str:
+    return "the full entry" if reference.is_of_full_entry else "training"
+
+
+def _finding(trial: Trial, reference: Reference, finding: Finding) -> Finding:
+    """Adds what differs between the two sides. If the other side is the full entry, the export is to blame."""
+    message = finding.message + differences(reference, trial, _side(reference))
+    if reference.is_of_full_entry:
+        return Finding("export-differs", None, message, "Pack it without --lean.")
+    return replace(finding, message=message)
 
 
 def _compare(trial: Trial, reference: Reference) -> Verdicts:
-    trace, obstacle = reference.trace, _why_not_in_the_environment(trial, reference)
-    # A Runner's reference has the agent's own inputs, which an `act` function around the agent may first prepare.
-    is_agent_seen = not any(one.unproved for one in trial.recording.episodes)
-    orders = trace.to_answer(["agent"] if reference.by_trainer and is_agent_seen else ["agent", "act"], [0])
-    if not obstacle:
-        orders |= trace.to_follow(substitute=False)
-    recording = trial.run_again("beside the reference", trial.job(len(trace.episodes), load_seed=0, **orders))
+    obstacle = _why_not_in_the_environment(trial, reference)
+    seen = trial.player.beside(reference, in_environment=not obstacle)
 
-    call_at = {position: index for index, position in enumerate(trace.positions)}
-    asked = {index: numbers for answers in recording.trace.answers[:1] for index, numbers in enumerate(answers)}
-    in_loop = {call_at[position]: numbers for position, numbers in recording.trace.followed.items()}
-    partings = sorted(recording.trace.partings, key=lambda one: (one.what == "reward", one.episode, one.step))
-    if problem := first_problem(reference, asked) or first_problem(reference, in_loop) or _mistranslated(partings):
-        yield Finding("behaviour-differs", None, problem + differences(reference, trial), BEHAVIOUR_FIX)
+    call_at = {position: index for index, position in enumerate(reference.trace.positions)}
+    asked = {index: numbers for answers in seen.answers[:1] for index, numbers in enumerate(answers)}
+    in_loop = {call_at[position]: numbers for position, numbers in seen.followed.items()}
+    partings = sorted(seen.partings, key=lambda one: (one.what == "reward", one.episode, one.step))
+    if problem := _first_problem(reference, asked) or _first_problem(reference, in_loop) or _mistranslated(partings):
+        yield _finding(trial, reference, Finding("behaviour-differs", None, problem, _BEHAVIOUR_FIX))
     elif asked or in_loop:
-        yield Step("choices", f"as in training, on {count(max(len(asked), len(in_loop)), 'observation')}")
+        yield Step("choices", f"as in {_side(reference)}, on {count(max(len(asked), len(in_loop)), 'observation')}")
     elif not partings:
-        yield NotChecked("behaviour-differs", _why_nothing_was_compared(recording))
+        yield NotChecked("behaviour-differs", str(seen.obstacle))
 
     if partings and not _mistranslated(partings):
-        yield _environment_finding(trial, reference, partings[0])
+        yield _finding(trial, reference, _environment_finding(reference, partings[0]))
     elif not partings and (obstacle or not in_loop):
-        yield NotChecked("environment-differs", obstacle or _why_nothing_was_compared(recording))
+        yield NotChecked("environment-differs", str(obstacle or seen.obstacle))
 
 
 def _why_not_in_the_environment(trial: Trial, reference: Reference) -> str | None:
+    if why := trial.out_of_sight.get("environment-differs"):
+        return why
     if trial.settings.has_environment:
         return "the entry plays in the competition's own environment"
     if trial.settings.stand_ins:
@@ -87,11 +82,7 @@ def _why_not_in_the_environment(trial: Trial, reference: Reference) -> str | Non
     return None
 
 
-def _why_nothing_was_compared(recording: Recording) -> str:
-    return recording.trace.obstacle or f"neither its policy nor its environment was seen; its log: {recording.log.path}"
-
-
-def first_problem(reference: Reference, choices: Mapping[int, Numbers]) -> str | None:
+def _first_problem(reference: Reference, choices: Mapping[int, Numbers]) -> str | None:
     """`choices` are the entry's, by the index of the reference's call. Returns None if they are the same policy's."""
     calls, nudged = reference.trace.calls, reference.nudged
     if share_changed(zip((call.numbers for call in calls), reference.repeated, strict=True)) > _ALLOWED_SHARE:
@@ -112,9 +103,9 @@ def first_problem(reference: Reference, choices: Mapping[int, Numbers]) -> str |
         return None
     episode, step = reference.trace.positions[differing[0]]
     return (
-        f"On the same observations, {len(differing)} of {count(len(choices), 'choice')} differ from the training "
-        f"side's. They first part at step {step + 1} of episode {episode + 1}: the entry chose "
-        f"{_shown(choices[differing[0]])}, and training {_shown(calls[differing[0]].numbers)}."
+        f"On the same observations, {len(differing)} of {count(len(choices), 'choice')} differ from those of "
+        f"{_side(reference)}. They first part at step {step + 1} of episode {episode + 1}: the entry chose "
+        f"{_shown(choices[differing[0]])}, and {_side(reference)} {_shown(calls[differing[0]].numbers)}."
     )
 
 
@@ -125,17 +116,19 @@ def _mistranslated(partings: list[Parting]) -> str | None:
     return None
 
 
-def _environment_finding(trial: Trial, reference: Reference, parting: Parting) -> Finding:
+def _environment_finding(reference: Reference, parting: Parting) -> Finding:
     where = f"at step {parting.step}" if parting.step else "at the start"
     message = (
         f"Given the same seed and actions, the environments first part {where} of episode {parting.episode + 1}. "
-        f"The entry's {parting.what} is {parting.seen}, and training's {parting.expected}."
+        f"The entry's {parting.what} is {parting.seen}, and {_side(reference)}'s {parting.expected}."
     )
     # Training may have shaped its rewards, which a policy does not act on.
     severity: Severity = "warning" if parting.what == "reward" else "error"
-    return Finding("environment-differs", None, message + differences(reference, trial), _ENVIRONMENT_FIX, severity)
+    return Finding("environment-differs", None, message, _ENVIRONMENT_FIX, severity)
 
 
 def _shown(numbers: Numbers) -> str:
     texts = [f"{number:.4g}" if isinstance(number, float) else str(number) for number in numbers[:8]]
+    if not texts:
+        return "nothing"
     return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"

@@ -10,10 +10,10 @@ from packager.text.package_names import library_name
 
 
 def judge_versions(trial: Trial) -> Iterator[Finding]:
-    recording, expected = trial.recording, trial.expected
+    recording = trial.recording
     live = {library_name(name): version for name, version in (recording.versions or {}).items()}
     trained = {library_name(name): version for name, version in recording.settings.training_versions.items()}
-    for contents in (one.contents for one in expected):
+    for contents in (one.contents for one in trial.weights):
         trained = {**contents.versions, **trained}
         # Without a record of the versions, the pickle itself still shows what cannot read it.
         if contents.numpy_major == 2 and live.get("numpy", "").startswith("1."):
@@ -29,9 +29,12 @@ def judge_versions(trial: Trial) -> Iterator[Finding]:
         for name, version in trained.items()
         if name in live and significant(name, version) != significant(name, live[name])
     ]
-    if any(one.contents.has_pickled_code for one in expected) and any(line.startswith("python ") for line in drifted):
+    if any(one.contents.has_pickled_code for one in trial.weights) and any(
+        line.startswith("python ") for line in drifted
+    ):
         message = f"The checkpoint holds pickled code, which only training's Python can run: {'; '.join(drifted)}."
         yield Finding("version-drift", None, message, "Delete the Dockerfile, and run init again with --python.")
     elif drifted:
-        fix = "Pin the training versions in requirements.txt, and the Python version in the Dockerfile."
-        yield Finding("version-drift", None, f"The versions differ: {'; '.join(drifted)}.", fix, "warning")
+        yield Finding(
+            "version-drift", None, f"The versions differ: {'; '.join(drifted)}.", trial.version_remedy, "warning"
+        )

@@ -15,6 +15,7 @@ from packager.results.errors import MachineError
 from packager.results.findings import FIXED_RULES, Finding
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
+from packager.trainers import trainer_of
 
 _MARK_THE_END = "After each episode of your own loop, add: rlsubmit_eval.record_episode(total_return)"
 _SIGNALS: dict[int | None, str] = {137: " (SIGKILL, and not for lack of memory)", 139: " (a segmentation fault)"}
@@ -28,7 +29,7 @@ _REMEDIES = {
 def judge_ending(trial: Trial) -> Iterator[Finding]:
     """Yields nothing for an entry that restored the committed weights, played, and ended well."""
     recording = trial.recording
-    fatal = [*(slip for slip in _slips(trial) if slip.rule in FIXED_RULES), *_reported(trial), *_ending(trial)]
+    fatal = [*reported_failures(trial), *_ending(trial)]
     if fatal and "No space left on device" in recording.log.last_lines(20):
         message = f"The disk filled up while the agent ran. Its log: {recording.log.path}"
         raise MachineError(message, "Free some disk space, or make the agent write less, and run the command again.")
@@ -62,7 +63,9 @@ def judge_count(trial: Trial) -> Verdicts:
         yield Finding("few-episodes", trial.settings.script, message, fix, "warning")
 
 
-def _reported(trial: Trial) -> Iterator[Finding]:
+def reported_failures(trial: Trial) -> Iterator[Finding]:
+    """What the runtime itself says went wrong."""
+    yield from (slip for slip in _slips(trial) if slip.rule in FIXED_RULES)
     for failure in trial.recording.failures[:1]:
         rule = failure.get("rule") if failure.get("rule") in _REMEDIES else "agent-not-restored"
         message = str(failure.get("message"))[:4000]
@@ -76,7 +79,9 @@ def _ending(trial: Trial) -> Iterator[Finding]:
     entrypoint, progress = settings.script, _progress(recording)
     if recording.out_of_memory or (recording.peak or 0) > settings.memory * 1.01:
         message = f"The agent needed more than the cap of {format_size(settings.memory)}. {progress}"
-        replay = recording.versions is None and any(one.checkpoint.trainer.replay_override for one in trial.expected)
+        replay = recording.versions is None and any(
+            trainer_of(one.format.name).replay_override for one in trial.weights
+        )
         fix = f"Loading the replay may be the cause. {INSTALL}" if replay else "Make the agent use less memory."
         yield Finding("out-of-memory", None, message, fix)
     elif failure := recording.not_started:
@@ -151,7 +156,7 @@ def _evidence(trial: Trial) -> Iterator[Finding]:
 def _not_restored(trial: Trial) -> Finding:
     recording, fix = trial.recording, _REMEDIES["agent-not-restored"]
     if recording.restored or recording.loaded:
-        message = f"It restored weights, but not those committed in {listing(one.path for one in trial.unproven)}."
+        message = f"It restored weights, but not those committed in {listing(one.place for one in trial.unproven)}."
     elif recording.versions is None:
         message, fix = "It exited with code 0, as an untrained agent does too, and never used the runtime.", INSTALL
     else:

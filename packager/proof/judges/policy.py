@@ -31,7 +31,7 @@ def judge_policy(trial: Trial) -> Verdicts:
         message = f"The policy raised an exception, and the entry played on without it:\n{from_policy[0]}"
         yield Finding("exception-swallowed", None, message, "Mend the exception's cause.", "warning")
 
-    if trial.recording.watches_environments and not ledger.is_in_environments:
+    if not ledger.is_in_environments:
         why = "no environment was seen; if yours has reset and step, pass it to rlsubmit_eval.watch()"
         yield NotChecked("the actions that the environment received", why)
 

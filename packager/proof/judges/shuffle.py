@@ -1,7 +1,7 @@
 """Where the weights cannot be seen to act: do the actions change when the weights are shuffled?
 
-The entry plays once to record a trace. It then gets the same observations and seeds again, first with the committed
-weights and then with altered ones.
+The player gets the same observations and seeds several times: first with its own weights, which shows how much differs
+by chance, and then with altered ones.
 """
 
 from __future__ import annotations
@@ -9,36 +9,30 @@ from __future__ import annotations
 import math
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.checkpoint import alter
-from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.model import Alteration
-from packager.engines.job import Job
-from packager.play.recording import Recording
-from packager.play.trace import Numbers, Trace
+from packager.play.player import Answers, Player
 from packager.proof.action_statistics import BEYOND_CHANCE, oddness, share_changed
-from packager.proof.expectation import Expected
 from packager.proof.trial import Trial, Verdicts
-from packager.results.findings import Finding, NotChecked
+from packager.proof.weights import Weights
+from packager.results.findings import Finding, NotChecked, Severity
 from packager.results.outcome import Step
-from packager.system.paths import join
-from packager.text.phrases import count
+from packager.text.phrases import count, listing
 
-_STEPS = 300
-_EPISODES = 12
-NOISE = 0.02
+_RULE = "policy-not-used"
+_NOISE = 0.02
 """Up to this share of actions may differ between two runs of a policy that counts as repeatable."""
-CLEAR_EFFECT = 0.1
+_CLEAR_EFFECT = 0.1
 _MOSTLY = 0.25
 """A new seed changes at least this share of the actions of a policy that is mostly random."""
-_FIX = "Make the actions come from the weights in the packed folder, and remove any fallback."
+_MOST_UNPACKED = 4
+_FIX = "Make the actions come from the weights, and remove any fallback."
 
 # A policy that takes one action everywhere may do so under a shuffle too, so several are tried before it fails.
-ALTERATIONS: tuple[Alteration, ...] = (
+_ALTERATIONS: tuple[Alteration, ...] = (
     alter.shuffled(1),
     alter.negated,
     alter.shuffled(2),
@@ -47,156 +41,148 @@ ALTERATIONS: tuple[Alteration, ...] = (
     alter.shuffled_and_negated(5),
 )
 
-_Actions = Mapping[tuple[int, int], Numbers]
-
 
 @dataclass(frozen=True)
-class _Probe:
-    """A way to have the entry play the same again."""
+class _Control:
+    """Two plays with the player's own weights."""
 
-    job: Job
-    read: Callable[[Recording], _Actions]
-    baseline: _Actions
-    sees_actions: bool = True
-    """If not, it has only each episode's return and length."""
+    player: Player
+    first: Answers
+    again: Answers
+
+    @property
+    def noise(self) -> float:
+        return _changed(self.first, self.again)
+
+    @property
+    def hidden(self) -> str:
+        return f" The entry hid this exception:\n{self.first.hidden[0]}" if self.first.hidden else ""
+
+    def variation(self, seed_offset: int) -> float | None:
+        """The share of actions that change when the same loaded policy is asked again."""
+        answers = self.player.asked_twice(seed_offset)
+        return _changed(*answers) if answers else None
+
+    def stands_out(self, altered: Answers) -> bool:
+        """Whether these answers differ by more than the two plays do."""
+        if self.noise <= _NOISE:
+            return _changed(self.first, altered) > 0
+        first, again = self.first.actions, self.again.actions
+        if self.player.sees_actions:
+            shared = first.keys() & again.keys() & altered.actions.keys()
+            return oddness((altered.actions[at], [first[at], again[at]]) for at in shared) > BEYOND_CHANCE
+        own = [float(figures[0]) for figures in (*first.values(), *again.values())]
+        other = [float(figures[0]) for figures in altered.actions.values()]
+        error = max(statistics.pstdev(own), statistics.pstdev(other)) * math.sqrt(1 / len(own) + 1 / len(other))
+        return statistics.fmean(own) - statistics.fmean(other) > BEYOND_CHANCE * error
+
+    def unused(self, path: str | None, message: str, fix: str = _FIX) -> Finding:
+        return Finding(_RULE, path, message + self.hidden, self.player.remedy(self.first.hidden, fix))
 
 
 def judge_shuffled(trial: Trial) -> Verdicts:
     episodes = trial.recording.episodes
     is_seen = 2 * sum(one.unproved for one in episodes) < sum(one.observed for one in episodes)
     # An entrant's own `load` must use each member of an ensemble. Weights that were seen live are shuffled together.
-    groups = [[one] for one in trial.not_live] or ([] if is_seen else [trial.expected])
+    groups = [[one] for one in trial.not_live] or ([] if is_seen or not trial.weights else [trial.weights])
     if trial.has_failed or not groups:
         return
-    if not all(one.checkpoint.format.write_altered for group in groups for one in group):
-        yield NotChecked(
-            "policy-not-used", "its actions are out of sight, and this format's weights cannot be shuffled"
-        )
+    if any(one.manifest and not one.format.write_altered for group in groups for one in group):
+        yield NotChecked(_RULE, "its actions are out of sight, and this format's weights cannot be shuffled")
         return
-    job = trial.job(_EPISODES, seed=0, load_seed=1, record={"steps": _STEPS, "levels": ["act"]})
-    recorded = trial.run_again("recording its actions", job)
-    probe = _choose_probe(trial, recorded.trace.recorded)
-    # Another seed while it loads shows weights that the checkpoint did not fill.
-    orders = {**probe.job.orders, "load_seed": 2 if probe.sees_actions else 1}
-    again = probe.read(trial.run_again("playing the same again", replace(probe.job, orders=orders)))
-    noise = _changed(probe.baseline, again)
-    if (
-        (trial.not_live or recorded.loaded)
-        and noise > NOISE
-        and _variation(trial, recorded.trace.recorded, offset=0) == 0
-    ):
-        message = f"{noise:.0%} of its actions change from one start to the next, though the policy does not sample: "
-        message += "some of the weights that act are random, not the checkpoint's."
-        yield Finding("policy-not-used", None, message, "Load every layer from the packed folder, and keep the result.")
+    if untried := [group for group in groups[_MOST_UNPACKED:] if not group[0].manifest]:
+        yield NotChecked(listing(group[0].name for group in untried), f"only {_MOST_UNPACKED} models are tried")
+
+    control = _Control(trial.player, trial.player.baseline, trial.player.reloaded())
+    if (trial.not_live or trial.recording.loaded) and control.noise > _NOISE and control.variation(0) == 0:
+        message = f"{control.noise:.0%} of its actions change from one start to the next, though the policy does not "
+        message += "sample. Some of the weights that act are random, not the checkpoint's."
+        yield control.unused(None, message, "Load every layer from the weights' files, and keep the result.")
         return
-    for group in groups:
-        if any(one.contents.is_opaque for one in group):
-            yield _judge_without(trial, group, probe, again)
-        else:
-            yield _judge_group(trial, group, probe, again, recorded)
+    verdicts = [(group, _judge_group(trial, group, control)) for group in groups if group not in untried]
+    # Beside a model that acts, one that rlsubmit did not pack may be a reserve, or have been left in by mistake.
+    one_acts = not control.first.hidden and any(isinstance(verdict, Step) for _, verdict in verdicts)
+    for group, verdict in verdicts:
+        is_spare = one_acts and not group[0].manifest
+        yield replace(verdict, severity="warning") if is_spare and isinstance(verdict, Finding) else verdict
 
 
-def _choose_probe(trial: Trial, trace: Trace) -> _Probe:
-    if trace.positions:
-        baseline = {(index, step): trace.episodes[index].steps[step].numbers for index, step in trace.positions}
-        job = trial.job(_EPISODES, load_seed=1, **trace.to_follow(substitute=True))
-        return _Probe(job, lambda recording: recording.trace.followed, baseline)
-    if trace.calls:
-        job = trial.job(_EPISODES, load_seed=1, **trace.to_answer(["act"], [0]))
-        return _Probe(job, _answers, {(0, step): call.numbers for step, call in enumerate(trace.calls)})
-    job = trial.job(_EPISODES, seed=0, load_seed=1)
-    return _Probe(job, _returns, _returns(trial.run_again("recording its returns", job)), sees_actions=False)
+def _judge_group(trial: Trial, group: list[Weights], control: _Control) -> Finding | NotChecked | Step:
+    is_named = len(group) == 1 and (len(trial.weights) > 1 or not group[0].manifest)
+    path = (group[0].place if group[0].manifest else group[0].name) if is_named else None
+    if not all(one.can_be_shuffled for one in group):
+        return _judge_blanked(trial, group, control, path)
 
-
-def _answers(recording: Recording) -> _Actions:
-    return {(0, step): numbers for answers in recording.trace.answers[:1] for step, numbers in enumerate(answers)}
-
-
-def _returns(recording: Recording) -> _Actions:
-    return {(index, 0): [one.total or 0.0, one.steps] for index, one in enumerate(recording.episodes)}
-
-
-def _changed(one: _Actions, other: _Actions) -> float:
-    return share_changed((one[position], other[position]) for position in one.keys() & other.keys())
-
-
-def _variation(trial: Trial, trace: Trace, offset: int) -> float | None:
-    """The share of actions that change when one loaded policy is asked again, with its seeds moved by `offset`."""
-    if not trace.calls:
-        return None
-    job = trial.job(1, load_seed=1, **trace.to_answer(["act"], [0, offset]))
-    answers = trial.run_again("asking the policy twice", job).trace.answers
-    return share_changed(zip(*answers, strict=True)) if len(answers) == 2 else None
-
-
-def _judge_group(
-    trial: Trial, group: list[Expected], probe: _Probe, again: _Actions, recorded: Recording
-) -> Finding | NotChecked | Step:
-    is_repeatable = _changed(probe.baseline, again) <= NOISE
-    what = count(len(probe.baseline), "action" if probe.sees_actions else "return")
+    what = count(len(control.first.actions), "action" if control.player.sees_actions else "return")
     effects = []
-    for alteration in ALTERATIONS:
-        with _altered_files(trial, group, alteration) as files:
-            altered = probe.read(trial.run_again("with shuffled weights", replace(probe.job, files=files)))
-        if not altered:
+    for alteration in _ALTERATIONS:
+        altered = _play_altered(trial, group, alteration)
+        if not altered.actions:
             continue  # It does not play at all with these.
-        effects.append(_changed(probe.baseline, altered))
-        if effects[-1] >= CLEAR_EFFECT and (is_repeatable or _stands_out(probe, again, altered)):
-            return Step("shuffle", f"altering the weights changes {effects[-1]:.0%} of {what}")
+        effects.append(_changed(control.first, altered))
+        if effects[-1] >= _CLEAR_EFFECT and control.stands_out(altered):
+            return Step("shuffle", f"altering {path or 'the weights'} changes {effects[-1]:.0%} of {what}")
+        if not any(effects) and control.first.hidden and len(effects) > 1:
+            break  # The exception says why.
     if not effects:
-        return NotChecked("policy-not-used", "the entry does not play with shuffled weights, so nothing was compared")
+        return NotChecked(_RULE, "the entry does not play with shuffled weights, so nothing was compared")
+    return _judge_small_effect(control, path, max(effects), what)
 
-    where = group[0].path if len(trial.expected) > 1 else None
-    hidden = [text for text, source in recorded.ledger.swallowed.items() if source in ("inside", "policy")]
-    because = f" The entry hid this exception:\n{hidden[0]}" if hidden else ""
-    if not probe.sees_actions:
-        message = "Its actions are out of sight, and shuffling the weights makes no difference to its returns."
+
+def _judge_small_effect(control: _Control, path: str | None, effect: float, what: str) -> Finding | NotChecked:
+    if not control.player.sees_actions:
+        message = "The entry's actions are out of sight, and shuffling the weights makes no difference to its returns."
         fix = "Take each action from the weights, and play with rlsubmit_eval.play(act, environment)."
-        return Finding("policy-not-used", where, message, fix)
-    if not is_repeatable:
-        message = "Its actions change as much between two runs as they do when the weights are shuffled."
-        return Finding("policy-not-used", where, message + because, _FIX)
-    if not max(effects):
-        message = f"None of {what} changes when the weights are shuffled or negated."
-        return Finding("policy-not-used", where, message + because, _FIX)
-    message = f"Only {max(effects):.1%} of {what} change when the weights are shuffled or negated."
-    if hidden or (_variation(trial, recorded.trace.recorded, offset=1) or 0) > _MOSTLY:
-        return Finding("policy-not-used", where, message + (because or " The rest are random."), _FIX)
+        return control.unused(path, message, fix)
+    if control.noise > _NOISE:
+        return control.unused(path, "The actions change as much between two runs as when the weights are shuffled.")
+    if not effect:
+        return control.unused(path, f"None of {what} changes when the weights are shuffled or negated.")
+    message = f"Only {effect:.1%} of {what} change when the weights are shuffled or negated."
+    if control.first.hidden:
+        return control.unused(path, message)
+    if (control.variation(1) or 0) > _MOSTLY:
+        return control.unused(path, f"{message} The rest are random.")
     # Weights that only guide a search may change little.
     return NotChecked("how much the weights matter", message.lower().rstrip("."))
 
 
-def _judge_without(trial: Trial, group: list[Expected], probe: _Probe, again: _Actions) -> Finding | NotChecked:
+def _judge_blanked(trial: Trial, group: list[Weights], control: _Control, path: str | None) -> Finding | NotChecked:
     """For weights that cannot be shuffled, all that can be shown is that the entry notices when they are gone."""
-    with _altered_files(trial, group, alter.blanked) as files:
-        blank = probe.read(trial.run_again("without the weights", replace(probe.job, files=files)))
-    is_repeatable = _changed(probe.baseline, again) <= NOISE
-    if blank and not (_changed(probe.baseline, blank) if is_repeatable else _stands_out(probe, again, blank)):
-        return Finding(
-            "policy-not-used", None, "It plays the same when the weights' files hold nothing but zeros.", _FIX
-        )
+    blank = _play_altered(trial, group, alter.blanked)
+    if blank.actions and not control.stands_out(blank):
+        return control.unused(path, "The entry plays the same when the weights' files hold nothing but zeros.")
     why = "it does not play the same without their files, but weights of this kind cannot be shuffled or seen live"
     return NotChecked("that the weights choose the actions", why)
 
 
-def _stands_out(probe: _Probe, again: _Actions, altered: _Actions) -> bool:
-    """Whether the altered weights differ by more than two runs with the committed ones do."""
-    if probe.sees_actions:
-        shared = probe.baseline.keys() & again.keys() & altered.keys()
-        return oddness((altered[at], [probe.baseline[at], again[at]]) for at in shared) > BEYOND_CHANCE
-    committed = [float(figures[0]) for figures in (*probe.baseline.values(), *again.values())]
-    shuffled = [float(figures[0]) for figures in altered.values()]
-    spread = max(statistics.pstdev(committed), statistics.pstdev(shuffled))
-    error = spread * math.sqrt(1 / len(committed) + 1 / len(shuffled))
-    return statistics.fmean(committed) - statistics.fmean(shuffled) > BEYOND_CHANCE * error
+def judge_data_files(trial: Trial) -> Verdicts:
+    """For an entry without known weights. A file was never read if nothing changes when it holds nonsense."""
+    if trial.weights:
+        return
+    yield NotChecked("the weights", "the entry has none of a known format, as a heuristic bot need not")
+    if trial.has_failed or not trial.data_files:
+        return
+    control = _Control(trial.player, trial.player.baseline, trial.player.reloaded())
+    with tempfile.TemporaryDirectory(dir=trial.tree.parent) as scratch:
+        nonsense = Path(scratch, "nonsense")
+        nonsense.write_bytes(b"\xff")
+        without = trial.player.with_files("without its data files", dict.fromkeys(trial.data_files, nonsense))
+    plays_alike = len(without.actions) == len(control.first.actions) and without.hidden == control.first.hidden
+    if plays_alike and not control.stands_out(without):
+        signs = ("__file__", *(name.rpartition("/")[2] for name in trial.data_files))
+        severity: Severity = "error" if any(sign in "".join(without.hidden) for sign in signs) else "warning"
+        message = f"The code names {listing(trial.data_files)}, and plays no differently without."
+        yield replace(control.unused(trial.data_files[0], message, "Check the path."), severity=severity)
 
 
-@contextmanager
-def _altered_files(trial: Trial, group: list[Expected], alteration: Alteration) -> Iterator[dict[str, Path]]:
+def _changed(one: Answers, other: Answers) -> float:
+    return share_changed((one.actions[at], other.actions[at]) for at in one.actions.keys() & other.actions.keys())
+
+
+def _play_altered(trial: Trial, group: list[Weights], alteration: Alteration) -> Answers:
     files: dict[str, Path] = {}
     with tempfile.TemporaryDirectory(dir=trial.tree.parent) as scratch:
-        for number, found in enumerate(one.checkpoint for one in group):
-            out = Path(scratch, str(number))
-            alter.write_altered(found.folder, found.format, found.chosen, found.manifest, alteration, out)
-            files |= {join(found.folder.path, name): out / name for name in DiskFolder(out).sizes}
-        yield files
+        for number, weights in enumerate(group):
+            files |= weights.altered(alteration, Path(scratch, str(number)))
+        return trial.player.with_files("with altered weights", files)

@@ -17,8 +17,10 @@ _START_UP_SECONDS = 10
 
 def judge_variables(trial: Trial) -> Verdicts:
     first = trial.recording
+    if trial.has_failed or not trial.run_again:
+        return
     mentions = _mentions(trial, set(first.job.own_variables(trial.settings, "")))
-    if not mentions or trial.has_failed:
+    if not mentions:
         return
     # Naming one proves nothing, as it may be read with a default. Only a run without it shows.
     job = replace(first.job, unset=frozenset(mentions), timeout=2 * first.duration + _START_UP_SECONDS)

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packager.archives.reading import Listing
-from packager.checkpoint import alter
 from packager.checkpoint.folder import Damaged, DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
-from packager.checkpoint.model import Alteration, Contents, Format, Iteration
+from packager.checkpoint.model import Format, Iteration
 from packager.checkpoint.verify import against_manifest, damage, verify
+from packager.proof.weights import Weights
 from packager.repo.pointer import looks_like_pointer
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding
-from packager.system.paths import join
-from packager.targets.kaggle.vendoring import VENDOR
+from packager.system.paths import VENDOR
 from packager.text.portable import encode_name
 from packager.trainers import formats, recognise, weights
 
@@ -27,35 +26,7 @@ _NO_DATA = (".py", ".md", ".log", ".toml")
 _OF_LIBRARIES = (".dist-info", ".egg-info")
 
 
-@dataclass(frozen=True)
-class Model:
-    place: str
-    """Its folder in the archive."""
-    folder: DiskFolder
-    format: Format
-    iteration: Iteration
-    manifest: Manifest | None
-    contents: Contents
-
-    @property
-    def name(self) -> str:
-        return join(self.place, self.iteration.prefix)
-
-    @property
-    def findings(self) -> list[Finding]:
-        """A whole pickled module is the entrant's own affair in an archive that she made."""
-        found = [replace(finding, path=self.name) for finding in self.contents.findings]
-        return [
-            finding for finding in found if self.manifest or finding.rule not in ("unsafe-pickle", "normaliser-missing")
-        ]
-
-    def altered(self, alteration: Alteration, out: Path) -> dict[str, Path]:
-        """Writes it into the new folder `out`. Returns the files by their path in the archive."""
-        alter.write_altered(self.folder, self.format, self.iteration, self.manifest, alteration, out)
-        return {join(self.place, name): out / name for name in DiskFolder(out).sizes}
-
-
-def models_in(root: Path) -> Iterator[Model]:
+def models_in(root: Path) -> Iterator[Weights]:
     taken: set[Path] = set()
     for path in _folders(root):
         place, folder = path.relative_to(root).as_posix().removeprefix("."), DiskFolder(path, 2)
@@ -64,7 +35,15 @@ def models_in(root: Path) -> Iterator[Model]:
                 files = {path / name for name in iteration.weights}
                 if files - taken and not iteration.missing and not any(map(_lists_paths, files)):
                     taken |= {path / name for name in iteration.files}
-                    yield Model(place, folder, kind, iteration, manifest, verify(folder, kind, iteration))
+                    yield Weights(place, folder, kind, iteration, manifest, verify(folder, kind, iteration))
+
+
+def findings_of(models: Iterable[Weights]) -> Iterator[Finding]:
+    """A whole pickled module is the entrant's own affair in an archive that she made."""
+    for model in models:
+        for finding in model.contents.findings:
+            if model.manifest or finding.rule not in ("unsafe-pickle", "normaliser-missing"):
+                yield replace(finding, path=model.name)
 
 
 def against_manifests(root: Path) -> Iterator[Finding]:

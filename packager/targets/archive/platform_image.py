@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packager.engines import open_engine
+from packager.engines import choose_engine
 from packager.engines.job import Job
 from packager.engines.model import Build, Engine
 from packager.entry.scaffold.image import CPU_INDEX
@@ -20,25 +20,33 @@ from packager.play.recording import Recording
 from packager.play.runtime import runtime_source
 from packager.repo.folder import snapshot_of
 from packager.results.findings import NotChecked
+from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.system.log import Log
-from packager.targets.kaggle.vendoring import KAGGLE_PINS, VENDOR
-from packager.text.sizes import GB
+from packager.system.paths import VENDOR
 from packager.text.templating import RUNTIME_PARTS, render
 from packager.trainers.lean import EXPORT_FILE as LEAN_EXPORT
 from packager.trainers.stacks import read_pins
 
-HOMES = {"kaggle": "/kaggle_simulations", "codabench": "/app"}
-_MOST_SEATS = 4
+_SCRIPT = "arena.py"
 _FOR_TORCH = ("filelock", "fsspec", "jinja2", "networkx", "setuptools", "sympy")
 
 
 @dataclass(frozen=True)
-class Bench:
+class Platform:
+    home: str
+    """The folder that the archive is unpacked below."""
+    pins: Path | None = None
+    """The packages that the platform's own loader needs."""
+    script: str | None = None
+    """The runtime part that starts an archive as the platform does."""
+
+
+@dataclass(frozen=True)
+class PlatformImage:
     engine: Engine
     build: Build
     settings: Settings
-    gaps: list[NotChecked]
 
     def play(self, job: Job, listener: object, progress: Callable[[], None], command: Sequence[str] = ()) -> Recording:
         with Log("archive") as log:
@@ -62,46 +70,52 @@ def imported_in(folders: Sequence[Path], modules: Sequence[str]) -> set[str]:
     return found - FRAMEWORKS.keys() if is_lean else found  # What builds its network is there, and is never imported.
 
 
-def open_bench(
-    engine_name: str, settings: Settings, folders: Sequence[Path], scratch: Path, progress: Callable[[str], None]
-) -> Bench:
+def build_platform_image(
+    outcome: Outcome, platform: Platform, settings: Settings, folders: Sequence[Path], scratch: Path
+) -> PlatformImage:
     """`folders` hold the unpacked archives."""
+    files = _image_files(outcome, platform, settings, folders)
+    tree = scratch / "image" / settings.target
+    tree.mkdir(parents=True)
+    for name, text in files.items():
+        (tree / name).write_text(text, "utf-8")
+    cpus = settings.cpus and min(settings.cpus, os.cpu_count() or 1)
+    settings = replace(settings, home=platform.home, command=("python", _SCRIPT), stand_ins=(), cpus=cpus)
+    engine, digest = choose_engine(settings, outcome.notes.append), hashlib.sha256(ascii(files).encode()).hexdigest()
+    with outcome.step(engine.build_step) as step:
+        build = engine.build(snapshot_of(tree, digest), tree, outcome.progress)
+        step.figure, outcome.figures.image = build.summary, build.image
+    outcome.add(*(one for one in build.findings if isinstance(one, NotChecked)))
+    return PlatformImage(engine, build, settings)
+
+
+def files_in(folders: Sequence[Path], scratch: Path) -> dict[str, Path]:
+    """By their path below the platform's home."""
+    return {path.relative_to(scratch).as_posix(): path for one in folders for path in one.rglob("*") if path.is_file()}
+
+
+def _image_files(outcome: Outcome, platform: Platform, settings: Settings, folders: Sequence[Path]) -> dict[str, str]:
     known = settings.platform_packages
     wanted = {name: known[name] for name in sorted(imported_in(folders, list(known)))} if known else {}
-    gaps = list(_with_other_versions(wanted, settings))
-    resolved, no_deps = read_pins(KAGGLE_PINS) if settings.target == "kaggle" else ({"numpy": ""}, {})
+    outcome.add(*_with_other_versions(wanted, settings))
+    resolved, no_deps = read_pins(platform.pins) if platform.pins else ({"numpy": ""}, {})
     torch = {name: wanted.pop(name) for name in ("torch",) if name in wanted}
     resolved |= {"tensorflow-cpu" if name == "tensorflow" else name: version for name, version in wanted.items()}
     resolved |= dict.fromkeys(_FOR_TORCH if torch else (), "")
     files = {
         "requirements.txt": "\n".join([*_lines(resolved), *settings.present_packages]),
         NO_DEPS_FILE: "\n".join(_lines(no_deps)),
-        "arena.py": runtime_source([RUNTIME_PARTS / "arena.py"], base=()),
+        _SCRIPT: runtime_source([RUNTIME_PARTS / f"{platform.script}.py"], base=()) if platform.script else "",
         "Dockerfile": render(
             "entry/arena.Dockerfile",
             base_image=settings.base_image or python_image(settings.default_python),
             has_torch=bool(torch),
-            home=HOMES[settings.target],
+            home=platform.home,
         ),
     }
     if torch:
         files[TORCH_FILE] = "\n".join([f"--index-url {CPU_INDEX}", *_lines(torch)])
-    tree = scratch / "bench" / settings.target
-    tree.mkdir(parents=True)
-    for name, text in files.items():
-        (tree / name).write_text(text, "utf-8")
-    # Kaggle's limits are each seat's. The seats take turns, so they can share the processors.
-    whole = replace(
-        settings,
-        home=HOMES[settings.target],
-        command=("python", "arena.py"),
-        stand_ins=(),
-        memory=settings.memory * _MOST_SEATS + GB if settings.target == "kaggle" else settings.memory,
-        cpus=settings.cpus and min(settings.cpus, os.cpu_count() or 1),
-    )
-    engine, digest = open_engine(engine_name, whole), hashlib.sha256(ascii(files).encode()).hexdigest()
-    build = engine.build(snapshot_of(tree, digest), tree, progress)
-    return Bench(engine, build, whole, [*gaps, *(one for one in build.findings if isinstance(one, NotChecked))])
+    return files
 
 
 def _lines(versions: Mapping[str, str]) -> list[str]:

@@ -14,8 +14,8 @@ from packager.proof.diagnosis import last_exception
 from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
-from packager.targets.archive.models import models_in
-from packager.targets.archive.platform_image import open_bench
+from packager.targets.archive.models import findings_of, models_in
+from packager.targets.archive.platform_image import Platform, build_platform_image, files_in
 from packager.text.phrases import listing as listed
 
 NO_INGESTION = NotChecked("the contest's own ingestion program", "it was not run; give it as --command")
@@ -58,34 +58,26 @@ def _copy_named(command: Sequence[str], program: Path) -> None:
             shutil.copy(name, program / name)
 
 
-def try_on_codabench(outcome: Outcome, listing: Listing, settings: Settings, engine_name: str, scratch: Path) -> None:
+def try_on_codabench(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
     """For a zip that came without an entry, and so without an image or an environment."""
     folder, program = scratch / "ingested_program", scratch / "program"
     _copy_named(settings.command, program)
     unpack(listing, folder)
     models = list(models_in(folder))
-    outcome.add(*(finding for model in models for finding in model.findings))
+    outcome.add(*findings_of(models))
     if not outcome.ok:
         return
-    with outcome.step("build" if engine_name == "docker" else "install") as step:
-        usual = replace(settings, platform_packages=dict.fromkeys(_USUAL_PACKAGES, ""))
-        bench = open_bench(engine_name, usual, [folder, program], scratch, outcome.progress)
-        step.figure, outcome.figures.image = bench.build.summary, bench.build.image
+    usual = replace(settings, platform_packages=dict.fromkeys(_USUAL_PACKAGES, ""))
+    image = build_platform_image(outcome, Platform("/app"), usual, [folder, program], scratch)
     command = ("sh", "-c", _FROM_THE_PROGRAM, "sh", *settings.command)
     if not settings.command:
         command = importing_command(folder.name, str(settings.imported_function))
         outcome.add(NO_INGESTION)
-    files = {
-        path.relative_to(scratch).as_posix(): path
-        for one in (folder, program)
-        for path in one.rglob("*")
-        if path.is_file()
-    }
+    job = Job(1, settings.timeout, files=files_in([folder, program], scratch))
     with outcome.step("smoke") as step:
-        recording = bench.play(Job(1, settings.timeout, files=files), None, lambda: outcome.progress("smoke"), command)
-        step.figure = (
-            f"{engine_name}: {'ran the command' if settings.command else f'imported {settings.imported_function}'}"
-        )
+        recording = image.play(job, None, lambda: outcome.progress("smoke"), command)
+        done = "ran the command" if settings.command else f"imported {settings.imported_function}"
+        step.figure = f"{image.engine.name}: {done}"
     if recording.timed_out or recording.out_of_memory:
         rule = "timed-out" if recording.timed_out else "out-of-memory"
         outcome.add(Finding(rule, None, "It did not end within the limits.", "Raise --timeout or --memory."))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from packager.engines.model import Engine
-from packager.proof.trying import TrialOptions, try_out
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
 from packager.repo.remote import default_remote
@@ -12,14 +10,13 @@ from packager.repo.snapshot import take_snapshot
 from packager.repo.tags import next_free_tag, submission_tags, tagged_commit
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome, Step
-from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.targets.git.push import choose_remote, push_tag
 from packager.targets.git.tag_message import tag_message
-from packager.targets.model import Destination
+from packager.targets.model import Destination, Target
 
 
-class GitTag:
+class GitTag(Target):
     def __init__(self, repository: Repository, settings: Settings, destination: Destination) -> None:
         if destination.archive and not settings.is_archive:
             raise UsageError(f"The profile {settings.profile} takes a tag, not an archive.", "Leave --archive out.")
@@ -42,9 +39,6 @@ class GitTag:
             message = f"The tag {self.tag} exists, and marks another commit."
             raise UsageError(message, "Leave --tag out, or give a new name.")
         return self.tag
-
-    def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
-        try_out(outcome, submission, engine, options)
 
     def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
         earlier = self._earlier_tag(commit)

@@ -1,35 +1,30 @@
-"""What `init` adds for a competition that takes an archive."""
+"""What `init` adds for Kaggle."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
-from packager.entry.project.model import Project
 from packager.entry.project.scripts import HER_MAIN_IN_AN_ARCHIVE, MAIN, free_name
-from packager.entry.scaffold.model import Scaffold
-from packager.entry.scaffold.request import EntryRequest
+from packager.entry.scaffold.target_needs import Draft
 from packager.entry.scaffold.training_python import libraries_of
 from packager.results.errors import UsageError
-from packager.settings import Settings
 from packager.settings import values as read
 from packager.targets.kaggle.vendoring import KAGGLE_PINS, on_kaggle, with_dependencies
 from packager.text.package_names import library_name
 from packager.text.templating import render
 from packager.trainers.stacks import Stack, read_pins
 
-IGNORED = ["/submission.tar.gz", "/submission.zip"]
 
-
-def with_the_games(stack: Stack) -> Stack:
+def _with_the_games(stack: Stack) -> Stack:
     """The entry's own image plays the game too, for `run`, `compare` and the export."""
     resolved, no_deps = read_pins(KAGGLE_PINS)
     resolved = {name: version for name, version in resolved.items() if name not in stack.no_deps}
     return replace(stack, resolved=resolved | stack.resolved, no_deps=stack.no_deps | no_deps)
 
 
-def add_kaggle(scaffold: Scaffold, root: Path, request: EntryRequest, project: Project, settings: Settings) -> None:
-    options = request.options
+def add_kaggle(draft: Draft) -> None:
+    scaffold, root, settings, options = draft.scaffold, draft.root, draft.settings, draft.request.options
+    draft.stack = _with_the_games(draft.stack)
     if not (options.policy or settings.policy):
         message = "Kaggle's observations are not those that the agent was trained on. Write a function like this:\n"
         message += "def load(folder):\n    model = rlsubmit_eval.load_agent(folder)\n"
@@ -37,7 +32,7 @@ def add_kaggle(scaffold: Scaffold, root: Path, request: EntryRequest, project: P
         raise UsageError(message, "Then add: --policy MODULE:load")
     if not settings.game:
         raise UsageError("--profile kaggle needs the game.", "Name it, as in: --environment connectx")
-    has_her_own = MAIN in project.copies or (root / MAIN).is_file()
+    has_her_own = MAIN in draft.project.copies or (root / MAIN).is_file()
     name = free_name(root, MAIN, is_taken=has_her_own)
     scaffold.add(name, render("entry/main.py", her_main=HER_MAIN_IN_AN_ARCHIVE if name != MAIN else None))
     if name != MAIN:
@@ -45,13 +40,14 @@ def add_kaggle(scaffold: Scaffold, root: Path, request: EntryRequest, project: P
     scaffold.settings["archive.game"] = settings.game
     if options.challenge:
         scaffold.settings["archive.competition"] = options.challenge
-    if vendored := _vendored(scaffold, request, project, settings):
+    if vendored := _vendored(draft):
         scaffold.settings["archive.vendor"] = vendored
 
 
-def _vendored(scaffold: Scaffold, request: EntryRequest, project: Project, settings: Settings) -> list[str]:
+def _vendored(draft: Draft) -> list[str]:
     """Those that were asked for, and the pure-Python libraries that the entrant's code imports."""
-    options, there = request.options, on_kaggle(settings)
+    scaffold, project, settings, options = draft.scaffold, draft.project, draft.settings, draft.request.options
+    there = on_kaggle(settings)
     try:
         asked = {library_name(text.partition("==")[0]): text for text in read.requirements(list(options.vendor))}
     except ValueError as error:

@@ -15,12 +15,11 @@ from filelock import FileLock
 
 from packager.results.errors import MachineError, UsageError
 from packager.settings import Settings
-from packager.system.paths import cache_folder
+from packager.system.paths import VENDOR, cache_folder
 from packager.text.package_names import library_name
 from packager.text.templating import PINS
 from packager.trainers.stacks import read_pins
 
-VENDOR = "vendor"
 KAGGLE_PINS = PINS / "kaggle.txt"
 _COME_WITH_THEM = {"jaxlib", "cloudpickle", "farama-notifications", "setuptools", "protobuf", "ml-dtypes"}
 # Its image is Ubuntu 22.04.

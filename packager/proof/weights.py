@@ -1,0 +1,74 @@
+"""The weights that an entry must play with. We read them from its files, and never take the agent's word for them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packager.checkpoint import alter
+from packager.checkpoint.folder import DiskFolder, Folder
+from packager.checkpoint.manifest import Manifest
+from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
+from packager.checkpoint.verify import verify
+from packager.results.errors import Unavailable
+from packager.rules.submission import Submission
+from packager.system.paths import join
+
+
+@dataclass(frozen=True)
+class Weights:
+    place: str
+    """Their folder, in the commit or the archive."""
+    folder: Folder
+    format: Format
+    iteration: Iteration
+    manifest: Manifest | None
+    """None for weights that rlsubmit did not pack."""
+    contents: Contents
+    scores: Mapping[int, Score] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return join(self.place, self.iteration.prefix)
+
+    @property
+    def trained(self) -> Score | None:
+        return self.scores.get(self.iteration.number)
+
+    @property
+    def can_be_shuffled(self) -> bool:
+        return bool(self.format.write_altered and self.contents.policy) and not self.contents.is_opaque
+
+    def is_met_by(self, digests: frozenset[str]) -> bool:
+        """Whether live tensors with these digests are this checkpoint's policy."""
+        known = {tensor.sha256 for tensor in self.contents.tensors if tensor.role == "policy"}
+        return known <= digests and not digests.isdisjoint(tensor.sha256 for tensor in self.contents.policy)
+
+    def is_among(self, file_digests: set[str]) -> bool:
+        return self.manifest is not None and {file.sha256 for file in self.manifest.files.values()} <= file_digests
+
+    def altered(self, alteration: Alteration, out: Path) -> dict[str, Path]:
+        """Writes them into the new folder `out`. Returns the files by their path in the entry."""
+        if self.can_be_shuffled or self.contents.is_opaque:
+            alter.write_altered(self.folder, self.format, self.iteration, self.manifest, alteration, out)
+            return {join(self.place, name): out / name for name in DiskFolder(out).sizes}
+        out.touch()  # Of a format that cannot be written, all that can be done is to empty the file.
+        return {self.name: out}
+
+
+def committed_weights(submission: Submission) -> list[Weights]:
+    weights = []
+    for found in submission.needed:
+        iteration = found.chosen
+        try:
+            readable = not iteration.missing or iteration.rescuable
+            contents = verify(found.folder, found.format, iteration) if readable else Contents(())
+        except Unavailable:
+            contents = Contents(())
+        scores = found.manifest.scores if found.manifest else found.format.scores(found.folder, found.iterations)
+        returns = scores if found.format.scores_are_returns else {}
+        weights.append(
+            Weights(found.folder.path, found.folder, found.format, iteration, found.manifest, contents, returns)
+        )
+    return weights
