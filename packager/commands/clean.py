@@ -10,19 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.engines import containers
-from packager.engines.virtualenv import environments_folder
-from packager.entry.reference.cache import references_folder
 from packager.images.build import IMAGE_LABEL, IMAGE_PREFIX, unpacked_size
 from packager.images.connection import connect, engine_errors
-from packager.lean.export import exports_folder
 from packager.results.errors import MachineError
-from packager.results.figures import (
-    KeptItem,
-)
+from packager.results.figures import KeptItem
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
+from packager.system.cache import ENVIRONMENTS, EXPORTS, REFERENCES, VENDORED
 from packager.system.log import logs_folder
-from packager.targets.kaggle.vendoring import vendor_folder
 from packager.text.phrases import count
 from packager.text.sizes import format_size
 
@@ -77,13 +72,9 @@ def _size(folder: Path) -> int:
 
 
 def _on_disk() -> Iterator[Kept]:
-    def last_use(folder: Path) -> float:
-        return max((path.lstat().st_mtime for path in folder.iterdir()), default=0)
-
-    folders = [path for path in environments_folder().glob("[0-9a-f]" * 16) if path.is_dir()]
-    for index, folder in enumerate(sorted(folders, key=last_use, reverse=True)):
+    for index, folder in enumerate(ENVIRONMENTS.items()):
         yield Kept("environment", str(folder), _size(folder), index > 0, functools.partial(shutil.rmtree, folder))
-    for folder in filter(Path.is_dir, (references_folder(), exports_folder(), vendor_folder())):
+    for folder in filter(Path.is_dir, (REFERENCES.folder, EXPORTS.folder, VENDORED.folder)):
         yield Kept(folder.name, str(folder), _size(folder), False, functools.partial(shutil.rmtree, folder))
     if logs := list(logs_folder().glob("[0-9]*-*-*.log")):
         size = sum(log.stat().st_size for log in logs)

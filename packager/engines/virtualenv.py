@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -11,18 +10,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from packager.images.packages import Line, installed_packages
 from packager.images.wheels import Wheel
 from packager.results.errors import MachineError, SubmissionError
 from packager.results.findings import Finding
+from packager.system.cache import ENVIRONMENTS
 from packager.system.log import Log
-from packager.system.paths import SCRATCH_PREFIX, cache_folder
+from packager.system.paths import SCRATCH_PREFIX
 from packager.system.protection import protected
 
 OWN_VERSION = "{}.{}".format(*sys.version_info)
-_READY = "rlsubmit-ready"
 
 
 @dataclass(frozen=True)
@@ -32,10 +29,6 @@ class _Step:
     source: str
     lines: list[str]
     options: list[str]
-
-
-def environments_folder() -> Path:
-    return cache_folder() / "environments"
 
 
 def find_python(version: str) -> str | None:
@@ -68,17 +61,13 @@ def ensure_environment(
             _install(python, tree.parent / "environment", tree, steps, log, progress, launcher)
         return tree.parent / "environment", False
 
-    key = repr((os.path.realpath(python), steps, [wheel.path.stat().st_mtime_ns for wheel in wheels]))
-    folder = environments_folder() / hashlib.sha256(key.encode()).hexdigest()[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        cached = (folder / _READY).exists() and (folder / "bin" / "python").exists()
-        if not cached:
-            shutil.rmtree(folder, ignore_errors=True)
-            with Log("install") as log:
-                _install(python, folder, tree, steps, log, progress)
-        (folder / _READY).touch()
-    return folder, cached
+    def fill(folder: Path) -> None:
+        with Log("install") as log:
+            _install(python, folder, tree, steps, log, progress)
+
+    key = (os.path.realpath(python), steps, [wheel.path.stat().st_mtime_ns for wheel in wheels])
+    was_cached = ENVIRONMENTS.find(key) is not None
+    return ENVIRONMENTS.put(key, fill, lambda folder: (folder / "bin" / "python").exists()), was_cached
 
 
 def _step(lines: list[Line], options: list[str]) -> _Step:

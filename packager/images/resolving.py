@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import subprocess
@@ -26,7 +25,7 @@ from packager.images.recipe import Recipe, apt_packages, text_of
 from packager.images.wheels import Wheel
 from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings
-from packager.system.paths import cache_folder
+from packager.system.cache import RESOLVED
 from packager.text.phrases import listing
 
 _RULE = "dependency-conflict"
@@ -86,13 +85,11 @@ def _resolve(
     texts += [f"{wheel.name} @ {wheel.path.as_uri()}" for wheel in wheels if wheel.library not in packages.supplied]
     machine = "aarch64" if "arm64" in settings.platform else "x86_64"
     options = [f"--python-version={python}", f"--python-platform={machine}-manylinux_2_36"]
-    resolved = cache_folder() / "resolved" / hashlib.sha256(ascii((texts, options)).encode()).hexdigest()[:24]
-    if resolved.exists():
+    if RESOLVED.find((texts, options)):
         return
     complaint = _ask_uv("\n".join(texts), options, [line.library for line in packages.torch if line.library])
     if complaint is None:
-        resolved.parent.mkdir(parents=True, exist_ok=True)
-        resolved.touch()
+        RESOLVED.put((texts, options), lambda folder: None)
     elif "No solution found" in complaint and not _NOT_A_CONFLICT.search(complaint):
         words = set(re.findall(r"[\w.-]+\w", complaint))
         named = [line for line in reversed(lines) if line.requirement and {line.library, line.requirement.name} & words]

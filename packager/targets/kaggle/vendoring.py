@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
 from packager.results.errors import MachineError, UsageError
 from packager.settings import Settings
-from packager.system.paths import VENDOR, cache_folder
+from packager.system.cache import VENDORED
+from packager.system.paths import VENDOR
 from packager.text.package_names import library_name
 from packager.text.templating import PINS
 from packager.trainers.stacks import read_pins
@@ -29,10 +26,6 @@ _LEFT_OUT = re.compile(
     r"bin/|\.lock$|.*__pycache__/|[^/]*\.dist-info/(?:RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_cache\.json)"
     r"|onnxruntime/(?:transformers/|quantization/|tools/|capi/libonnxruntime\.so)"
 )
-
-
-def vendor_folder() -> Path:
-    return cache_folder() / "vendored"
 
 
 def on_kaggle(settings: Settings) -> set[str]:
@@ -80,13 +73,10 @@ def vendored_files(pins: Sequence[str], settings: Settings) -> dict[str, Path]:
     """By their path in the archive."""
     if not pins:
         return {}
-    folder = vendor_folder() / hashlib.sha256(ascii((sorted(pins), settings.wheels)).encode()).hexdigest()[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.is_dir():
-            unfinished = folder.with_suffix(".new")
-            shutil.rmtree(unfinished, ignore_errors=True)
-            _uv(["install", "-r", "wanted.txt", "--no-deps", f"--target={unfinished}"], settings, pins)
-            unfinished.rename(folder)
+
+    def fill(folder: Path) -> None:
+        _uv(["install", "-r", "wanted.txt", "--no-deps", f"--target={folder / VENDOR}"], settings, pins)
+
+    folder = VENDORED.put((sorted(pins), settings.wheels), fill, Path.is_dir) / VENDOR
     files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     return {f"{VENDOR}/{name}": path for name, path in files.items() if not _LEFT_OUT.match(name)}
