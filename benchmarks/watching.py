@@ -1,4 +1,4 @@
-"""What the runtime's watch costs an Atari agent."""
+"""What the probe costs an Atari agent."""
 
 import os
 import statistics
@@ -6,6 +6,7 @@ import sys
 
 from benchmarks.process import ratio
 from benchmarks.strip import pong
+from packager.engines.probe import write_probe
 from tests.support.commands import passing, run
 from tests.support.training import VARIABLES
 
@@ -29,7 +30,7 @@ def measure(scratch):
         passing("init", trained.run, "--gin", trained.gin, "-C", entry)
         passing("strip", trained.run, entry / "checkpoints")
         plain = {**os.environ, **VARIABLES, "TF_USE_LEGACY_KERAS": "1"}
-        sides = plain, {**plain, "RLSUBMIT_EVIDENCE": str(evidence)}
+        sides = plain, {**plain, "RLSUBMIT_EVIDENCE": str(evidence), "RLSUBMIT_PROBE": str(write_probe(scratch))}
         rounds = [
             [float(run(sys.executable, "-c", PLAY, cwd=entry, env=side).split()[-1]) for side in sides]
             for _ in range(ROUNDS)

@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from packager.cli.app import app
-from packager.play.runtime import runtime_source
+from packager.play.loader import loader_source
 from packager.repo.git import Repository
 from packager.results.findings import RULES
 from packager.settings import KEYS
@@ -20,7 +20,7 @@ from tests.support.tour import keys, tour
 
 SAMPLES = ROOT / "tests" / "samples" / "version-1"
 RELEASED = json.loads((SAMPLES / "interface.json").read_text())
-PARTS = {trainer.name: [trainer.runtime] for trainer in TRAINERS}
+PARTS = {trainer.name: [trainer.loader] for trainer in TRAINERS}
 
 
 @pytest.mark.parametrize("name", RELEASED["commands"])
@@ -60,7 +60,7 @@ def test_exit_codes_of_a_bug_and_an_interrupt(entry, monkeypatch):
 
 @pytest.mark.parametrize("trainer", RELEASED["runtime"])
 def test_the_runtimes_functions(trainer, tmp_path):
-    write(tmp_path, {"rlsubmit_eval.py": runtime_source(PARTS[trainer])})
+    write(tmp_path, {"rlsubmit_eval.py": loader_source(PARTS[trainer])})
     spec = importlib.util.spec_from_file_location("rlsubmit_eval", tmp_path / "rlsubmit_eval.py")
     runtime = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(runtime)
@@ -89,4 +89,4 @@ def test_an_entry_that_the_release_packed(runtime, engine_name, run, tmp_path):
     if runtime == "edited":
         assert (entry / "rlsubmit_eval.py").read_bytes() == before
     else:
-        assert (entry / "rlsubmit_eval.py").read_text() == runtime_source(PARTS["dopamine"])
+        assert (entry / "rlsubmit_eval.py").read_text() == loader_source(PARTS["dopamine"])

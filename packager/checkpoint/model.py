@@ -64,7 +64,7 @@ class Contents:
     has_pickled_code: bool = False
     """Whether playing it loads code that only the Python which wrote it can run."""
     playing: Mapping[str, Any] = field(default_factory=dict)
-    """What the run records of its environment and of how it is played, as plain data for the runtime."""
+    """What the run records of its environment and of how it is played, as plain data for the loader."""
     doubts: tuple[str, ...] = ()
     """What only the entrant can know of how it was trained."""
 

@@ -24,7 +24,7 @@ from packager.rules.opening import CheckOptions, apply_rules, figure, open_submi
 from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
 from packager.system.interrupts import uninterrupted
-from packager.system.paths import RUNTIME_FILE, without_home
+from packager.system.paths import LOADER_FILE, without_home
 from packager.targets import target_of
 from packager.targets.git.tag_message import read_submissions
 from packager.targets.model import Destination, Target
@@ -108,7 +108,7 @@ def _could_be_lean(submission: Submission) -> bool:
     ):
         return False
     scripts = [
-        path for path in snapshot.entries if path.endswith(".py") and path.count("/") < 2 and path != RUNTIME_FILE
+        path for path in snapshot.entries if path.endswith(".py") and path.count("/") < 2 and path != LOADER_FILE
     ]
     return any(b"load_policy(" in source for _, source in snapshot.contents(scripts))
 

@@ -18,7 +18,7 @@ from packager.results.findings import Finding
 from packager.rules.documents import AICROWD_JSON, judge_challenge
 from packager.settings import Settings
 from packager.system.digests import file_sha256
-from packager.system.paths import RUNTIME_FILE
+from packager.system.paths import LOADER_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.sizes import format_size
 
@@ -84,8 +84,8 @@ def judge_folder(tree: Path, settings: Settings) -> Iterator[Finding]:
             with (tree / AICROWD_JSON).open("rb") as file:
                 data = file.read(MAX_TEXT_BYTES + 1)
         yield from judge_challenge(data, settings.required_challenge)
-    if not (tree / RUNTIME_FILE).is_file():
-        yield Finding("no-policy", None, f"It has no {RUNTIME_FILE} at its root.", "Make it with rlsubmit pack.")
+    if not (tree / LOADER_FILE).is_file():
+        yield Finding("no-policy", None, f"It has no {LOADER_FILE} at its root.", "Make it with rlsubmit pack.")
 
 
 def _require_within(size: int, limit: int | None) -> None:

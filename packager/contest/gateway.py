@@ -17,7 +17,6 @@ from packager.engines.model import Program, Running
 from packager.play.events import MAX_ITEMS, Event, deliver
 from packager.results.errors import MachineError
 from packager.settings import Settings
-from packager.text.templating import RUNTIME_PARTS
 
 _PORT = 3128
 _SECONDS_TO_START = 120
@@ -61,12 +60,12 @@ class Gateway:
 @contextlib.contextmanager
 def open_gateway(referee: Side, settings: Settings, tick: Callable[[], None]) -> Iterator[Gateway]:
     """Its two containers run the referee's image, which is the organiser's own."""
-    gateway, files = Gateway(), {"gateway.py": RUNTIME_PARTS / "gateway.py"}
+    gateway = Gateway()
     rules = json.dumps({"hosts": settings.contest_hosts, "own_networks": _own_networks()})
     # On the machine's own network, the proxy can tell which addresses are the machine's.
     network = settings.build_network or "host"
-    outside = Program(referee.build, files, ["gateway.py", "outside", rules], gateway.feed, network=network)
-    inside = Program(referee.build, files, ["gateway.py", "inside", str(_PORT)], gateway.feed)
+    outside = Program(referee.build, ["gateway", "outside", rules], gateway.feed, network=network)
+    inside = Program(referee.build, ["gateway", "inside", str(_PORT)], gateway.feed)
     with referee.engine.start(outside) as proxy:
         gateway.wait_until_ready(proxy, tick)
         with referee.engine.start(inside, proxy.seat) as relay:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import re
 import secrets
@@ -18,14 +17,12 @@ import msgspec
 from packager.contest.contest import Contest
 from packager.contest.result import SCORED, Played, Result
 from packager.engines.model import Build, Ending, Engine, Program, Running
-from packager.play.runtime import runtime_source
 from packager.proof.intervals import bootstrap
 from packager.results.errors import MachineError, UsageError
 from packager.system.log import Log
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets
 from packager.text.sizes import format_size
-from packager.text.templating import RUNTIME_PARTS
 
 _INTERVAL = 0.05
 _STOPPED_FROM_OUTSIDE = (137, 143, 255)
@@ -57,11 +54,6 @@ class _Reports:
                 self.log.write(line + b"\n")
 
 
-@functools.cache
-def _script(name: str) -> bytes:
-    return runtime_source([RUNTIME_PARTS / f"{name}.py"], base=()).encode()
-
-
 def _saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -79,11 +71,9 @@ def _orders(contest: Contest, mark: str) -> bytes:
 def play_match(contest: Contest, referee: Side, entry: Side, scratch: Path, tick: Callable[[], None]) -> Played:
     with Log("referee") as referees_log, Log("entry") as log:
         reports = _Reports(referees_log)
-        own = {"rlsubmit_referee.py": _script("referee"), "rlsubmit-contest.json": _orders(contest, reports.mark)}
-        files = _saved(scratch / "judging", contest.files | own)
-        judging = Program(referee.build, files, ["rlsubmit_referee.py"], reports.feed, in_its_folder=True)
-        files = _saved(scratch / "serving", {"contestant.py": _script("contestant")})
-        serving = Program(entry.build, files, ["contestant.py", contest.settings.home, "."], log.write)
+        files = _saved(scratch / "judging", contest.files | {"rlsubmit-contest.json": _orders(contest, reports.mark)})
+        judging = Program(referee.build, ["referee"], reports.feed, files)
+        serving = Program(entry.build, ["contestant", contest.settings.home, "."], log.write)
         with referee.engine.start(judging) as judge:
             if not wait_for(reports.ready, [judge], contest.settings.load_timeout + contest.settings.timeout, tick):
                 cause = _why_it_failed(contest, judge, referees_log)
@@ -110,7 +100,7 @@ def wait_for(event: threading.Event, programs: list[Running], seconds: float, ti
 
 
 def _has_left(player: Running, reports: _Reports) -> bool:
-    if "without a word" in reports.verdict.get("message", ""):
+    if reports.verdict.get("has_hung_up"):
         wait_for(threading.Event(), [player], _ITS_LAST_WORDS, lambda: None)
     return not player.is_alive()
 

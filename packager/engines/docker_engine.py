@@ -97,12 +97,12 @@ class DockerEngine:
         with engine_errors(), contextlib.ExitStack() as stack:
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
             argument = job.for_supervisor(settings, start_up, settings.home, _FOLDER)
-            options = self._options(image) | {"environment": job.variables(settings, _FOLDER)}
+            options = self._options(image) | {"environment": job.variables(settings, _FOLDER, build.tree)}
             launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
             agent = stack.enter_context(
                 containers.created(self.client, image, entrypoint=launch, command=[argument], **options)
             )
-            own_files = {"watch.py": Path(watch.__file__).read_bytes(), "job.json": job.orders_file()}
+            own_files = {"watch.py": Path(watch.__file__).read_bytes(), **job.own_files()}
             containers.put_folder(agent, _FOLDER, own_files)
             if job.files:
                 working_folder = agent.attrs["Config"].get("WorkingDir") or "/"

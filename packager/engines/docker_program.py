@@ -11,6 +11,7 @@ from docker.types import Mount
 
 from packager.engines import containers
 from packager.engines.model import Ending, Program, Running
+from packager.engines.probe import PROBE_FILE, probe_zip
 from packager.images.connection import engine_errors
 
 _FOLDER, _SEAT = "/.rlsubmit", "/.rlsubmit-seat"
@@ -22,23 +23,22 @@ _NOT_STARTED = 127
 def started(
     client: docker.DockerClient, program: Program, seat: str | None, variables: Mapping[str, str], limits: Any
 ) -> Iterator[Running]:
-    image, (script, *arguments) = program.build.location, program.arguments
+    image = program.build.location
     with engine_errors():
         start_up = client.images.get(image).attrs["Config"].get("Entrypoint") or []
         with containers.created(
             client,
             image,
             entrypoint=[*start_up, "/bin/sh", "-c", _PYTHON, "sh"],
-            command=[f"{_FOLDER}/{script}", *arguments],
+            command=[f"{_FOLDER}/{PROBE_FILE}", *program.arguments],
             environment={"PYTHONUNBUFFERED": "1", **variables, "RLSUBMIT_SEAT": _SEAT},
             mounts=[Mount(_SEAT, seat, read_only=bool(seat), no_copy=bool(seat))],
-            working_dir=_FOLDER if program.in_its_folder else None,
+            working_dir=_FOLDER if program.files else None,
             healthcheck={"test": ["NONE"]},
             **limits | {"network_mode": program.network},
         ) as container:
-            containers.put_files(
-                container, "/", {f"{_FOLDER[1:]}/{name}": path for name, path in program.files.items()}
-            )
+            containers.put_folder(container, _FOLDER, {PROBE_FILE: probe_zip()})
+            containers.put_files(container, _FOLDER, program.files)
             volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
             try:
                 pump = containers.start(container, program.output, program.output)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packager.engines.probe import PROBE_FILE, probe_zip, watches_itself
 from packager.settings import Settings
 
 _RANDOM_EPISODES = 10
@@ -20,7 +21,7 @@ class Job:
     episodes: int
     timeout: float
     orders: Mapping[str, object] = field(default_factory=dict)
-    """For the runtime, which reads them as `_JOB`: seeds, and a trace to record or follow."""
+    """For the probe, which reads them as `JOB`: seeds, and a trace to record or follow."""
     clip: bool = False
     files: Mapping[str, Path] = field(default_factory=dict)
     """Files to put in the place of the commit's, by their path in the entry."""
@@ -30,8 +31,9 @@ class Job:
     """Variables of rlsubmit's own to go without."""
 
     def own_variables(self, settings: Settings, folder: str) -> dict[str, str]:
-        """The variables that only rlsubmit sets. `folder` holds the files that the runtime reads and writes."""
+        """The variables that only rlsubmit sets. `folder` holds the files that the probe reads and writes."""
         own = {"RLSUBMIT_EVIDENCE": f"{folder}/evidence", "RLSUBMIT_EPISODES": str(self.episodes)}
+        own["RLSUBMIT_PROBE"] = f"{folder}/{PROBE_FILE}"
         if self.orders:
             own["RLSUBMIT_JOB"] = f"{folder}/job.json"
         is_traced = not self.orders.keys().isdisjoint({"record", "follow", "ask", "export"})
@@ -42,12 +44,13 @@ class Job:
             own |= {"RLSUBMIT_CLIP": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
         return own
 
-    def variables(self, settings: Settings, folder: str) -> dict[str, str]:
-        own = {name: value for name, value in self.own_variables(settings, folder).items() if name not in self.unset}
+    def variables(self, settings: Settings, folder: str, tree: Path) -> dict[str, str]:
+        unset = self.unset | {"RLSUBMIT_PROBE"} if watches_itself(tree, self.files) else self.unset
+        own = {name: value for name, value in self.own_variables(settings, folder).items() if name not in unset}
         return {"PYTHONUNBUFFERED": "1", **settings.variables, **own}
 
-    def orders_file(self) -> bytes:
-        return json.dumps(self.orders).encode()
+    def own_files(self) -> dict[str, bytes]:
+        return {"job.json": json.dumps(self.orders).encode(), PROBE_FILE: probe_zip()}
 
     def for_supervisor(self, settings: Settings, start_up: list[str], home: str, folder: str) -> str:
         """The argument of `watch.py`. `start_up` is the image's ENTRYPOINT, and `home` holds the entry."""

@@ -21,6 +21,7 @@ import psutil
 
 from packager.engines.job import Job
 from packager.engines.model import Build, Ending, Program, Recorder, Running
+from packager.engines.probe import write_probe
 from packager.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
 from packager.images.packages import pins_file
 from packager.images.recipe import recipe_for
@@ -72,7 +73,8 @@ class LocalEngine:
         settings, job = recording.settings, recording.job
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
-            Path(folder, "job.json").write_bytes(job.orders_file())
+            for name, content in job.own_files().items():
+                Path(folder, name).write_bytes(content)
             for name, replacement in job.files.items():
                 if (build.tree / name).exists():
                     committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
@@ -83,7 +85,7 @@ class LocalEngine:
                 shutil.copy(replacement, build.tree / name)
             argument = job.for_supervisor(settings, [], ".", folder)
             command = [*_SUPERVISOR, argument]
-            variables = job.variables(settings, folder)
+            variables = job.variables(settings, folder, build.tree)
             agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))
             recording.start()
             look_at_environment = None
@@ -122,9 +124,8 @@ class LocalEngine:
             for name, path in program.files.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(path, Path(folder, name))
-            script, *arguments = program.arguments
-            settings = replace(self.settings, command=("python", f"{folder}/{script}", *arguments))
-            job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.in_its_folder else ".", folder)
+            settings = replace(self.settings, command=("python", str(write_probe(Path(folder))), *program.arguments))
+            job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.files else ".", folder)
             variables = {"PYTHONUNBUFFERED": "1", **settings.variables, "RLSUBMIT_SEAT": seat or folder}
             shared = [Path(folder), Path(seat or folder)]  # A socket cannot be reached through an overlay.
             process = stack.enter_context(

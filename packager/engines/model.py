@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -31,15 +31,14 @@ class Build:
 
 @dataclass(frozen=True)
 class Program:
-    """A Python script that is started in place of the entry point, under the engine's limits."""
+    """One of the probe's programs, which is started in place of the entry point, under the engine's limits."""
 
     build: Build
-    files: Mapping[str, Path]
-    """They are put in a folder of their own."""
     arguments: Sequence[str]
-    """The first is the script among those files."""
+    """The first names the probe's module."""
     output: Callable[[bytes], None]
-    in_its_folder: bool = False
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """If there are any, it starts in a folder that holds them."""
     network: str = "none"
 
 

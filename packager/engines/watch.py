@@ -1,12 +1,14 @@
-"""Starts the entry point, and reports its memory and the runtime's evidence as JSON lines on standard output.
+"""Starts the entry point, and reports its memory and the probe's evidence as JSON lines on standard output.
 
 This file is copied into the container, so it needs only Python 3.6 and its standard library. The agent's own output
 all goes to standard error.
 """
 
 import contextlib
+import glob
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +18,10 @@ from typing import Any, Callable, Dict, Optional
 # Docker's own statistics come once a second, and miss any shorter peak.
 INTERVAL = 0.005
 REPORT_INTERVAL = 0.25
+START_PROBE = (
+    'import os, sys; "RLSUBMIT_PROBE" in os.environ and sys.version_info >= (3, 6) and '
+    '(sys.path.append(os.environ["RLSUBMIT_PROBE"]), __import__("_rlsubmit.probe.start"))\n'
+)
 
 
 def parse_counters(text: str) -> Dict[str, int]:
@@ -99,8 +105,27 @@ def exit_code_of(child: int) -> Optional[int]:
             return None
 
 
+def mount_probe() -> None:
+    """Has the entry's Python start the probe, also in a program that never imports the loader.
+
+    PYTHONPATH could do that too, but a script that needs it to be set would then pass here and fail in the evaluator.
+    """
+    python = shutil.which("python") or shutil.which("python3") or sys.executable
+    prefix = glob.escape(os.path.dirname(os.path.dirname(python)))
+    folders = glob.glob(prefix + "/lib/python3*/*-packages") + glob.glob(prefix + "/envs/*/lib/python3*/site-packages")
+    if not any(os.access(folder, os.W_OK) for folder in folders):
+        folders = [os.path.expanduser("~/.local/lib/python{}.{}/site-packages".format(*sys.version_info))]
+    for folder in folders:
+        with contextlib.suppress(OSError):  # It is there already. Or it cannot be, and the loader starts the probe.
+            os.makedirs(folder, exist_ok=True)
+            with open(os.path.join(folder, "rlsubmit-probe.pth"), "x") as file:
+                file.write(START_PROBE)
+
+
 def supervise(job: Dict[str, Any], measure: Optional[Callable[[], int]], kills: Callable[[], int]) -> int:
     command, port = job["command"], job["port"]
+    if "RLSUBMIT_PROBE" in os.environ:
+        mount_probe()
     if job["stand_ins"]:
         paths = [*map(os.path.abspath, job["stand_ins"]), os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

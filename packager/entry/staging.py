@@ -12,7 +12,7 @@ from packager.checkpoint.names import is_desktop_litter
 from packager.entry.carrying import Carried
 from packager.entry.placement import Placement
 from packager.entry.project.model import MAX_FILE_BYTES, Original
-from packager.play.runtime import is_untouched_runtime, runtime_source
+from packager.play.loader import is_untouched_loader, loader_source
 from packager.repo.candidate import Candidate, followed
 from packager.repo.index import index_entries
 from packager.repo.lfs_store import store_of
@@ -29,7 +29,7 @@ from packager.repo.written import written_files
 from packager.results.outcome import Outcome
 from packager.rules.submission import Submission
 from packager.settings import SETTINGS_FILE, Settings, with_checkpoints, with_values
-from packager.system.paths import RUNTIME_FILE, is_below, join, read_if_present
+from packager.system.paths import LOADER_FILE, is_below, join, read_if_present
 from packager.text.phrases import count, listing
 from packager.text.secrets import is_named_like_a_secret, why_secret
 
@@ -73,7 +73,9 @@ def stage(
     _put_checkpoints(candidate, stripped)
     _record_checkpoint_paths(candidate, stripped, settings)
     index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
-    _renew_runtime(outcome, candidate, sorted(found.trainer.runtime for found in index.needed))
+    _renew_loader(
+        outcome, candidate, loader_source(sorted(found.trainer.loader for found in index.needed), settings.game)
+    )
 
     # An entrant who has lowered the rule keeps another model on purpose.
     stale_files = index.stale_files if settings.rules.get("stale-checkpoint", "error") == "error" else {}
@@ -178,11 +180,11 @@ def _put_checkpoint(candidate: Candidate, source: Path, folder: str) -> None:
         )
 
 
-def _renew_runtime(outcome: Outcome, candidate: Candidate, trainer_parts: list[Path]) -> None:
+def _renew_loader(outcome: Outcome, candidate: Candidate, source: str) -> None:
     def renewed(content: bytes | None) -> bytes:
-        return content if content and not is_untouched_runtime(content) else runtime_source(trainer_parts).encode()
+        return content if content and not is_untouched_loader(content) else source.encode()
 
-    present = read_if_present(candidate.repository.root / RUNTIME_FILE)
-    if present and not is_untouched_runtime(present):
-        outcome.notes.append(f"{RUNTIME_FILE} was edited, so it is not renewed. Delete it to get the current one.")
-    candidate.edit(RUNTIME_FILE, renewed)
+    present = read_if_present(candidate.repository.root / LOADER_FILE)
+    if present and not is_untouched_loader(present):
+        outcome.notes.append(f"{LOADER_FILE} was edited, so it is not renewed. Delete it to get the current one.")
+    candidate.edit(LOADER_FILE, renewed)

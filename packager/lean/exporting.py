@@ -17,6 +17,7 @@ from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.engines.job import Job
 from packager.engines.model import Engine
+from packager.engines.probe import probe_zip
 from packager.entry.staging import Stripped
 from packager.images.packages import EXPORT_FILE as CONVERTERS_FILE
 from packager.images.recipe import recipe_for
@@ -24,8 +25,8 @@ from packager.lean import export as model
 from packager.lean import runs
 from packager.lean.export import Export
 from packager.lean.image import with_converters
+from packager.play.loader import is_untouched_loader, loader_source
 from packager.play.recording import Recording
-from packager.play.runtime import is_untouched_runtime, runtime_source
 from packager.proof.entry_player import EntryPlayer
 from packager.proof.judges.ending import judge_ending
 from packager.proof.trial import Trial
@@ -40,11 +41,10 @@ from packager.results.outcome import Outcome, Step
 from packager.rules.submission import Submission
 from packager.settings import SETTINGS_FILE, Settings
 from packager.system.log import Log
-from packager.system.paths import RUNTIME_FILE, join, read_if_present
+from packager.system.paths import LOADER_FILE, join, read_if_present
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import count
 from packager.text.sizes import format_size
-from packager.text.templating import RUNTIME_PARTS
 from packager.trainers import lean, trainer_of
 from packager.trainers.model import Exporter
 
@@ -69,13 +69,15 @@ _HOW_IT_IS_TRIED = (
 
 
 def exporter_for(stripped: Stripped, root: Path) -> Exporter:
-    exporter, runtime = trainer_of(stripped.manifest.format).exporter, read_if_present(root / RUNTIME_FILE)
+    exporter, loader = trainer_of(stripped.manifest.format).exporter, read_if_present(root / LOADER_FILE)
     if exporter is None:
         raise runs.unsupported(f"A {stripped.manifest.format} checkpoint cannot be exported.")
     if len(stripped.paths) > 1:
         raise runs.unsupported("An ensemble cannot be exported.")
-    if runtime and not is_untouched_runtime(runtime):
-        raise runs.unsupported("It was edited, and the export would not have your changes.", "Delete it.", RUNTIME_FILE)
+    if loader and not is_untouched_loader(loader):
+        raise runs.unsupported(
+            f"{LOADER_FILE} was edited, and the export would not have your changes.", "Delete it.", LOADER_FILE
+        )
     return exporter
 
 
@@ -95,22 +97,23 @@ def export_step(
     """
     started, scratch = time.monotonic(), stripped.folder.parent / "export"
     exporter = exporter_for(stripped, full.repository.root)
-    runtime = runtime_source([trainer_of(stripped.manifest.format).runtime, exporter.runtime])
-    probing = runtime_source([RUNTIME_PARTS / "lean_probe.py", lean.TRAINER.runtime])
+    # The run that exports plays the original and the export side by side, so its loader has both parts.
+    both = loader_source([trainer_of(stripped.manifest.format).loader, lean.TRAINER.loader], settings.game)
     files = {path: entry for path, entry in index_entries(full.side).items() if path not in _NOT_PLAYED}
     settings = replace(settings, checkpoints=stripped.paths)
     shaping = {name: value for name, value in vars(settings).items() if name not in _HOW_IT_IS_TRIED}
-    key = (files, runtime, probing, engine.name, shaping)
+    key = (files, both, probe_zip(), engine.name, shaping)
     export = model.cached(key)
     was_cached = export is not None
     if export is None or (for_entry and not export.needs) or (traced and not export.reference):
         scratch.mkdir()
         with _full_image(outcome, full, stripped, settings, engine, exporter) as (image, snapshot):
-            export = export or runs.export_policy(image, {RUNTIME_FILE: _saved(scratch / "exporting.py", runtime)})
+            export = export or runs.export_policy(image, exporter.module, _saved(scratch / "exporting.py", both))
             if for_entry and not export.needs:
                 folder = lean_checkpoint(stripped, export, scratch / "rehearsal").folder
                 lean_files = {join(stripped.placement.folder, path.name): path for path in folder.iterdir()}
-                lean_files[RUNTIME_FILE] = _saved(scratch / "probing.py", probing)
+                lean_loader = loader_source([lean.TRAINER.loader], settings.game)
+                lean_files[LOADER_FILE] = _saved(scratch / "lean.py", lean_loader)
                 export.needs = runs.rehearse(image, lean_files, lambda module: _find_import(snapshot, module))
             if traced and not export.reference:
                 export.reference = runs.trace_original(image, stripped.manifest.iteration)
@@ -158,7 +161,7 @@ def _full_image(
 def _find_import(snapshot: Snapshot, module: str) -> str:
     pattern = re.compile(rf"^[ \t]*(?:import[ \t][^#\n]*|from[ \t]+)\b{module}\b".encode(), re.MULTILINE)
     paths = [
-        p for p in snapshot.entries if p.endswith(".py") and p != RUNTIME_FILE and snapshot.size(p) < MAX_TEXT_BYTES
+        p for p in snapshot.entries if p.endswith(".py") and p != LOADER_FILE and snapshot.size(p) < MAX_TEXT_BYTES
     ]
     for path, source in snapshot.contents(sorted(paths, key=lambda path: (path != "run.py", path.count("/")))):
         if match := pattern.search(source):

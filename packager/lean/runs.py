@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from packager.play.reference import REFERENCE_VERSION, Reference
 from packager.proof.diagnosis import last_exception
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
+from packager.system.paths import LOADER_FILE
 
 OBSERVATIONS = 1000
 _MOST_RUNS = 20
@@ -58,11 +58,15 @@ class _Exporting:
 class _Imports:
     names: set[str] = field(default_factory=set)
     early: set[str] = field(default_factory=set)
-    """Imported before the runtime was, where nothing could stop it."""
+    """Imported before the loader was, where nothing could stop it."""
+    refused: list[Event] = field(default_factory=list)
     found: Any = None
 
     def _on_imported(self, event: Event) -> None:
         (self.early if event.get("early") else self.names).add(event["name"])
+
+    def _on_import_refused(self, event: Event) -> None:
+        self.refused.append(event)
 
     def _on_distributions(self, event: Event) -> None:
         self.found = event["found"]
@@ -72,19 +76,20 @@ def unsupported(message: str, fix: str = _WITHOUT, path: str | None = None) -> S
     return SubmissionError(Finding("export-unsupported", path, message, fix))
 
 
-def export_policy(image: FullImage, runtime: Mapping[str, Path]) -> Export:
-    """`runtime` is the file that takes the place of the entry's."""
+def export_policy(image: FullImage, module: str, loader: Path) -> Export:
+    """`module` is the probe's that exports, and `loader` takes the place of the entry's."""
     content, total = None, Agreement()
     for number in range(_MOST_RUNS):
         seen, seed = _Exporting(), number * OBSERVATIONS
-        orders = {"seed": seed, "load_seed": 0, "export": {"observations": OBSERVATIONS - total.observations}}
-        recording = image.play("exporting", Job(OBSERVATIONS, image.timeout, orders, files=runtime), seen)
+        wanted = {"observations": OBSERVATIONS - total.observations}
+        orders = {"seed": seed, "load_seed": 0, "modules": [module], "export": wanted}
+        recording = image.play("exporting", Job(OBSERVATIONS, image.timeout, orders, files={LOADER_FILE: loader}), seen)
         slips = [Finding(rule, None, str(one["message"]), str(one["fix"])) for rule, one in recording.slips.items()]
         if findings := slips or ([] if recording.trace.is_complete else image.judge_ending(recording)):
             raise SubmissionError(*findings)
         if not (seen.content and seen.agreement.observations):
             fix = "Take each action from rlsubmit_eval.load_policy(), and in a `load` of your own from load_network()."
-            raise unsupported("The entry played, but not by a policy or a network that it got from the runtime.", fix)
+            raise unsupported("The entry played, but not by a policy or a network that it got from rlsubmit_eval.", fix)
         if content not in (None, seen.content):
             raise unsupported("Each run of the entry exports another network.")
         content, more = seen.content, seen.agreement
@@ -98,7 +103,7 @@ def export_policy(image: FullImage, runtime: Mapping[str, Path]) -> Export:
 
 def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Callable[[str], str]) -> Needs:
     """Plays the lean entry in the full image. `find_import` says where the entry's code imports a module."""
-    seen, orders = _Imports(), {"frameworks": list(FRAMEWORKS), "seed": 0}
+    seen, orders = _Imports(), {"modules": ["rehearsal"], "frameworks": list(FRAMEWORKS), "seed": 0}
     recording = image.play("without the framework", Job(2, image.timeout, orders, files=lean_files), seen)
     fix = "Move that import into code that only training runs. Or pack it without --lean."
     if early := sorted(seen.early & FRAMEWORKS.keys()):
@@ -106,10 +111,12 @@ def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Call
             f"The entry's own code imports {early[0]}, which a lean entry lacks.{find_import(early[0])}", fix
         )
     findings = image.judge_ending(recording)
-    texts = [*(finding.message for finding in findings), last_exception(recording.log.tail()) or ""]
-    if findings and (match := re.search(r"a lean entry has no (\w+)(?:.*\n(at .*))?", "\n".join(texts))):
-        where = f"\n{match[2]}" if match[2] and "rlsubmit_eval" not in match[2] else find_import(match[1])
-        raise unsupported(f"The entry or its environment imports {match[1]}, which a lean entry lacks.{where}", fix)
+    shown = "\n".join([*(finding.message for finding in findings), last_exception(recording.log.tail()) or ""])
+    # A library may try an import and go on without it. The one to blame is the one whose error ended the entry.
+    if findings and (refused := next((one for one in reversed(seen.refused) if one["text"] in shown), None)):
+        name = refused["name"]
+        where = f"\n{refused['place']}" if refused["place"] else find_import(name)
+        raise unsupported(f"The entry or its environment imports {name}, which a lean entry lacks.{where}", fix)
     if findings:
         raise SubmissionError(*(replace(one, message=f"Without its framework: {one.message}") for one in findings))
     python = ".".join(seen.found["python"].split(".")[:2])

@@ -1,4 +1,4 @@
-"""The JSON lines that the runtime and the supervisor write. docs/architecture.md lists them."""
+"""The JSON lines that the probe and the supervisor write. docs/architecture.md lists them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ MAX_ITEMS = 1000
 
 
 def deliver(event: Event, *listeners: object) -> None:
-    """Hands an event to each listener's `_on_` method for it. One of a later runtime's is passed over."""
+    """Hands an event to each listener's `_on_` method for it. One of a later probe's is passed over."""
     name = f"_on_{event['event'].replace('-', '_')}"
     for listener in listeners:
         if handler := getattr(listener, name, None):

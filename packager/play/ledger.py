@@ -60,7 +60,7 @@ class Ledger:
     has_failed_program: bool = False
     """Whether a Python program that the entry started exited with code 1."""
     evaluations: int | None = None
-    """How often the weights were used, where the runtime can tell."""
+    """How often the weights were used, where the probe can tell."""
     _finished: dict[_Key, Episode] = field(default_factory=dict)
 
     @property

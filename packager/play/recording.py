@@ -32,7 +32,7 @@ class Recording:
         self.ledger = Ledger(lambda: bool(self.restored or self.loaded), lambda: self._memory_now)
         self.trace = TraceEvents()
 
-        # From the runtime.
+        # From the probe.
         self.versions: dict[str, str] | None = None  # Set once it is installed.
         self.entry_folder: str | None = None
         self.restored: set[frozenset[str]] = set()  # The digests of each restore's live tensors.

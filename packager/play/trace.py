@@ -1,6 +1,6 @@
 """A trace: what passed between a policy and its environment under a seed.
 
-Observations stay as the runtime encoded them, since only the runtime compares them. Actions are flat lists of numbers.
+Observations stay as the probe encoded them, since only the probe compares them. Actions are flat lists of numbers.
 """
 
 from __future__ import annotations
@@ -53,13 +53,13 @@ class Trace(msgspec.Struct):
         return [(index, step) for index, one in sorted(self.episodes.items()) for step in range(len(one.steps))]
 
     def to_follow(self, *, substitute: bool) -> dict[str, object]:
-        """The runtime's orders to play these episodes again."""
+        """The probe's orders to play these episodes again."""
         episodes = {index: episode for index, episode in self.episodes.items() if episode.steps}
         follow = {"environment": self.environment, "episodes": episodes, "substitute": substitute}
         return {"seed": self.seed, "follow": msgspec.to_builtins(follow, str_keys=True)}
 
     def to_answer(self, levels: list[str], offsets: list[int]) -> dict[str, object]:
-        """The runtime's orders to put these observations to the policy, once for each offset of the seeds."""
+        """The probe's orders to put these observations to the policy, once for each offset of the seeds."""
         return {
             "seed": self.seed,
             "ask": {"calls": msgspec.to_builtins(self.calls), "levels": levels, "offsets": offsets},

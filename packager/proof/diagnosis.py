@@ -8,13 +8,13 @@ from pathlib import Path
 
 from packager.proof.failed_paths import Cause, FailedPaths
 from packager.repo.snapshot import Snapshot
-from packager.system.paths import RUNTIME_FILE
+from packager.system.paths import LOADER_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 
 INSTALL = "Before the agent is built, add: import rlsubmit_eval; rlsubmit_eval.install()"
 ADD_MAIN_GUARD = 'Put the code that trains or saves under: if __name__ == "__main__":'
 
-_NOT_THE_ENTRANTS = re.compile(rf"-packages/|/lib/python\d|^<|{re.escape(RUNTIME_FILE)}$|\.(pyx|c|cc)$")
+_NOT_THE_ENTRANTS = re.compile(rf"-packages/|/_rlsubmit/|/lib/python\d|^<|{re.escape(LOADER_FILE)}$|\.(pyx|c|cc)$")
 
 _NOT_FOUND = re.compile(r"No such file|FileNotFound|NotFound|not found|does not exist|Unable to open|Cannot find", re.I)
 
@@ -89,7 +89,7 @@ def last_exception(output: str) -> str | None:
 
 
 def diagnose(text: str, snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
-    """`text` is the end of the output, or the runtime's own message."""
+    """`text` is the end of the output, or the probe's own message."""
     exception = re.sub(r"\nat .*", "", last_exception(text) or text[-1000:])
     if re.search(r"\\r'|UnpicklingError|could not convert string", exception) and (cause := _crlf_pickle(snapshot)):
         return cause
@@ -121,7 +121,7 @@ def _crlf_pickle(snapshot: Snapshot) -> Cause | None:
 
 def uncommitted_in_code(snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
     """For an entry that fails silently: a path that its code names, and that only the entrant's disk has."""
-    at_the_root = [path for path in snapshot.entries if "/" not in path and path != RUNTIME_FILE]
+    at_the_root = [path for path in snapshot.entries if "/" not in path and path != LOADER_FILE]
     code = [path for path in at_the_root if path.endswith((".py", ".sh")) and snapshot.size(path) < MAX_TEXT_BYTES]
     sources = (data.decode(errors="replace") for _, data in snapshot.contents(code))
     words = [word for text in sources for word in re.findall(r"""['"]([\w./-]+)['"]""", text)]

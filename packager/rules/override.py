@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from packager.repo.snapshot import Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Committed, Results, Submission
-from packager.system.paths import RUNTIME_FILE
+from packager.system.paths import LOADER_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.trainers import is_replay, training_file_hints
 from packager.trainers.model import ReplayOverride
@@ -53,7 +53,7 @@ def _search(snapshot: Snapshot, checkpoint: Committed, override: ReplayOverride)
 
 def _uncommitted_override(snapshot: Snapshot, override: ReplayOverride) -> str | None:
     for path in sorted(snapshot.repository.root.glob("*.py")):
-        is_candidate = path.name not in snapshot.entries and path.name != RUNTIME_FILE and path.is_file()
+        is_candidate = path.name not in snapshot.entries and path.name != LOADER_FILE and path.is_file()
         if is_candidate and path.stat().st_size <= MAX_TEXT_BYTES and _has_override(path.read_bytes(), override):
             return path.name
     return None
@@ -66,7 +66,7 @@ def _has_override(source: bytes, override: ReplayOverride) -> bool:
 
 
 def _code(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
-    code = (path for path in paths if path.endswith((".py", ".gin", ".sh")) and not path.endswith(RUNTIME_FILE))
+    code = (path for path in paths if path.endswith((".py", ".gin", ".sh")) and not path.endswith(LOADER_FILE))
     return [path for path in code if snapshot.is_file(path) and snapshot.entries[path].size <= MAX_TEXT_BYTES]
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 VENDOR = "vendor"
 """An archive's folder for the packages that its platform lacks."""
-RUNTIME_FILE = "rlsubmit_eval.py"
+LOADER_FILE = "rlsubmit_eval.py"
 SCRATCH_PREFIX = ".rlsubmit-"
 """Starts the name of anything half-written, so that a rerun can tell it from a user's file."""
 

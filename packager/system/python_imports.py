@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.system.paths import RUNTIME_FILE
+from packager.system.paths import LOADER_FILE
 
-_NOT_OURS = sys.stdlib_module_names | {Path(RUNTIME_FILE).stem, "__builtin__", "copy_reg"}
+_NOT_OURS = sys.stdlib_module_names | {Path(LOADER_FILE).stem, "__builtin__", "copy_reg"}
 
 
 @dataclass

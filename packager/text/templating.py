@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 # The wheel holds the templates inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
-RUNTIME_PARTS = TEMPLATES / "runtime"
+LOADER_PARTS = TEMPLATES / "loader"
+PROBE_MODULES = TEMPLATES / "probe"
 PINS = TEMPLATES / "pins"
 
 

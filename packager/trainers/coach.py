@@ -20,7 +20,7 @@ from packager.checkpoint.folder import Damaged, Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding
-from packager.text.templating import PINS, RUNTIME_PARTS, render
+from packager.text.templating import LOADER_PARTS, PINS, render
 from packager.trainers import deepracer
 from packager.trainers.model import FilePattern, Pins, Setup, Trainer, script_needs
 from packager.trainers.tensorflow import is_optimizer_state
@@ -115,7 +115,7 @@ TRAINER = Trainer(
     title="RL Coach",
     formats=(FORMAT,),
     marks=("ckpt",),
-    runtime=RUNTIME_PARTS / "coach.py",
+    loader=LOADER_PARTS / "coach.py",
     library="rl-coach",
     pins=(Pins("3.7", PINS / "rl-coach.txt"),),
     leftovers=(FilePattern(r"\d+_Step-\d+\.ckpt\.meta", (".meta",)),),

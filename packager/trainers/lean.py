@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import replace
 
-from packager.text.templating import RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS
 from packager.trainers import weights
 
 EXPORT_FILE = "policy.onnx"
@@ -25,7 +25,7 @@ TRAINER = replace(
     title="A lean entry",
     formats=(FORMAT,),
     marks=(),
-    runtime=RUNTIME_PARTS / "lean.py",
+    loader=LOADER_PARTS / "lean.py",
     formats_with_policy=(FORMAT.name,),
     needs_policy=False,
 )

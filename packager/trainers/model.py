@@ -57,8 +57,8 @@ class Pins:
 class Exporter:
     """How a trainer's policies become ONNX."""
 
-    runtime: Path
-    """A further part of `rlsubmit_eval.py`, for the run that exports."""
+    module: str
+    """The probe's module that exports."""
     packages: Mapping[str, tuple[str, ...]]
     """By format: the converters that this run needs beside ONNX and its runtime."""
 
@@ -118,16 +118,16 @@ class Trainer:
     """The first that finds an iteration wins, so the more specific come first."""
     marks: tuple[str, ...]
     """Each of its checkpoints has a file whose name holds one of these."""
-    runtime: Path
+    loader: Path
     """Its part of `rlsubmit_eval.py`."""
     library: str
     """The package that the training interpreter must have."""
     pins: tuple[Pins, ...]
 
-    reference_runtime: Path | None = None
-    """A further part, which plays the reference from gin files by the trainer's own loop."""
+    training_side: str | None = None
+    """The probe's module that plays the reference by the trainer's own loop, from its configuration files."""
     formats_with_policy: tuple[str, ...] = ()
-    """The formats that its part of the runtime can play with nothing but the checkpoint."""
+    """The formats that its part of the loader can play with nothing but the checkpoint."""
     exporter: Exporter | None = None
     needs_policy: bool = False
     """Whether only the entrant's own `load` can play its checkpoints."""

@@ -18,7 +18,7 @@ from packager.checkpoint.folder import Folder, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.findings import Finding, Severity
 from packager.text.quoting import c_quoted
-from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS, PINS
 from packager.trainers.model import FilePattern, Pins, Setup, Trainer
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ TRAINER = Trainer(
     title="TensorFlow",
     formats=(FORMAT,),
     marks=(".data-", ".index"),
-    runtime=RUNTIME_PARTS / "plain.py",
+    loader=LOADER_PARTS / "tensorflow.py",
     library="tensorflow",
     pins=(Pins("3.11", PINS / "tensorflow.txt"),),
     leftovers=(FilePattern(r"events\.out\.tfevents\.[^/]+", ("tfevents",)),),

@@ -25,7 +25,7 @@ from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.system.digests import file_sha256
 from packager.text.sizes import MIB
-from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS, PINS
 from packager.trainers.model import Pins, Trainer, policy_needed
 from packager.trainers.pytorch.tensors import may_be_infinite
 
@@ -201,7 +201,7 @@ TRAINER = Trainer(
     title="Other weights",
     formats=(FORMAT,),
     marks=(".npz", ".msgpack", ".h5", ".keras", ".onnx", "_METADATA"),
-    runtime=RUNTIME_PARTS / "playing.py",
+    loader=LOADER_PARTS / "playing.py",
     library="numpy",
     pins=(Pins("3.11", PINS / "numpy.txt"),),
     needs_policy=True,

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from packager.play.runtime import runtime_source
+from packager.play.loader import loader_source
 from packager.trainers import TRAINERS
 from tests.support import tiny
 from tests.support.commands import RLSUBMIT, cli, commit, git, passing, run, skip_or_fail, text, write
@@ -162,7 +162,7 @@ def test_the_runtime_and_the_supervisor_on_python_36(smoke, entry, run):
     write(run, {"checkpoints/ckpt.2": pickle.dumps(tiny.bundle(2), 3).replace(b"numpy._core", b"numpy.core")})
     passing("strip", run, entry / "checkpoints")
     files = {**dockerfile(entry, "python:3.11-slim-bookworm", "python:3.6-slim"), "requirements.txt": "numpy==1.19.5\n"}
-    files["rlsubmit_eval.py"] = runtime_source(trainer.runtime for trainer in TRAINERS)
+    files["rlsubmit_eval.py"] = loader_source(trainer.loader for trainer in TRAINERS)
     script = "assert sys.version_info[:2] == (3, 6)\nassert b'watch.py' in open('/proc/1/cmdline', 'rb').read()\n"
     result = smoke(script + RESTORE + PLAY, files=files)
     assert result.code == 0 and result.json["smoke"]["returns"] == [30, 30, 30], result

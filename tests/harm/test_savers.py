@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from packager.play.runtime import runtime_source
+from packager.play.loader import loader_source
 from packager.trainers import trainer_of
 from tests.support import TRAINERS
 from tests.support.commands import fingerprint, run, write
@@ -31,7 +31,7 @@ for folder in ("run", "elsewhere"):
 
 @pytest.mark.slow
 def test_tensorflows_savers_leave_a_run_alone(tmp_path):
-    runtime = runtime_source([trainer_of("tensorflow").runtime])
+    runtime = loader_source([trainer_of("tensorflow").runtime])
     write(tmp_path, {"rlsubmit_eval.py": runtime, "plain_tf.py": (TRAINERS / "plain_tf.py").read_text()})
     run(sys.executable, "-c", SCRIPT)
     assert fingerprint(tmp_path / "run") == fingerprint(tmp_path / "before")

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from packager.play.runtime import runtime_source
+from packager.play.loader import loader_source
 from packager.trainers import lean
 from tests.support import TRAINERS, pytorch
 from tests.support.commands import cli, passing, write
@@ -130,7 +130,7 @@ def test_other_weights_are_refused_at_once(tmp_path):
     ],
 )
 def test_threads_follow_the_containers_quota(tmp_path, monkeypatch, files, threads):
-    write(tmp_path, {**files, "rlsubmit_eval.py": runtime_source([lean.TRAINER.runtime])})
+    write(tmp_path, {**files, "rlsubmit_eval.py": loader_source([lean.TRAINER.loader])})
     spec = importlib.util.spec_from_file_location("rlsubmit_eval", tmp_path / "rlsubmit_eval.py")
     runtime = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(runtime)

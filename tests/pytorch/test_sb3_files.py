@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from packager.play.runtime import runtime_source
+from packager.play.loader import loader_source
 from packager.trainers import sb3
 from tests.support import pytorch
 from tests.support.commands import cli, commit, fingerprint, git, passing, write
@@ -31,7 +31,7 @@ def entries(models, tmp_path_factory):
     for name in MODELS:
         assert not passing("strip", models / name, folder / name / "checkpoints").rules
         settings = "[policy]\nframe_stack = 4\n" * (name in ("ppo-image", "ppo-stacked", "a2c"))
-        write(folder / name, {"rlsubmit_eval.py": runtime_source([sb3.TRAINER.runtime]), "rlsubmit.toml": settings})
+        write(folder / name, {"rlsubmit_eval.py": loader_source([sb3.TRAINER.loader]), "rlsubmit.toml": settings})
     return folder
 
 

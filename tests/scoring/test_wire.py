@@ -10,22 +10,15 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from packager.play.runtime import runtime_source
-from packager.text.templating import RUNTIME_PARTS
-
-
-@pytest.fixture(scope="module")
-def referee():
-    names = {"__name__": "referee", "__file__": "referee.py"}
-    exec(runtime_source([RUNTIME_PARTS / "referee.py"], base=()), names)
-    return names
+from templates.probe.legal import legal_action
+from templates.probe.wire import Wire
 
 
 @pytest.fixture
-def ends(referee):
+def ends():
     one, other = socket.socketpair()
     with one, other:
-        yield referee["_Wire"](one, 2**20), referee["_Wire"](other, 2**20)
+        yield Wire(one, 2**20), Wire(other, 2**20)
 
 
 def test_an_observation_arrives_as_it_was(ends):
@@ -82,8 +75,8 @@ BOX, THREE = spaces.Box(-1, 1, (2,)), spaces.Discrete(3)
         (None, "anything", "anything"),
     ],
 )
-def test_an_action_is_given_the_form_of_its_space(referee, space, action, taken):
-    assert repr(referee["_legal"](action, space)) == repr(taken)
+def test_an_action_is_given_the_form_of_its_space(space, action, taken):
+    assert repr(legal_action(action, space)) == repr(taken)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +89,6 @@ def test_an_action_is_given_the_form_of_its_space(referee, space, action, taken)
         (spaces.Dict(a=THREE), {"a": 1, "b": 1}),
     ],
 )
-def test_an_action_outside_its_space(referee, space, action):
+def test_an_action_outside_its_space(space, action):
     with pytest.raises((ValueError, KeyError)):
-        referee["_legal"](action, space)
+        legal_action(action, space)

@@ -17,7 +17,7 @@ RUNTIME = '''"""The toy trainer."""
 import json
 
 from .packed import _manifest, _only_folder, _packed_folders, checkpoint_prefix
-from .proof import _prove, _recorded, _Specs, _weigh
+from .verifying import _prove, _recorded, _Specs, _weigh
 
 
 def load_toy():
@@ -74,7 +74,7 @@ def trainer(folder):
         title="Toy",
         formats=(Format("toy", "A toy", find, read, copy),),
         marks=(".toy",),
-        runtime=folder / "toy.py",
+        loader=folder / "toy.py",
         library="numpy",
         pins=(Pins("3.11", folder / "toy.txt"),),
         replay=(FilePattern(r"[^/]*\.memories", (".memories",)),),

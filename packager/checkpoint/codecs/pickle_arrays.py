@@ -110,7 +110,7 @@ def as_number(value: Any) -> float | None:
 
 
 def arrays_in(tree: Any, root: str) -> Iterator[tuple[str, Array]]:
-    """Every array below a value, named by its path as the evaluation runtime names the live one."""
+    """Every array below a value, named by its path as the loader names the live one."""
     pending = [(root, tree, frozenset[int]())]
     for _ in range(_MAX_NODES):
         if not pending:

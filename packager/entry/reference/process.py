@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packager.engines.probe import write_probe
 from packager.entry.project.private import private_files
 from packager.entry.project.training_side import Observed, TrainingSide
 from packager.play.events import Event, deliver
@@ -24,7 +25,12 @@ from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.secrets import hide_from_now_on
 
 SCRIPT_FILE = "rlsubmit_reference.py"
-SCRIPT = "import rlsubmit_eval\n\nif __name__ == '__main__':\n    rlsubmit_eval._play_reference()\n"
+SCRIPT = """import rlsubmit_eval
+from _rlsubmit.probe.reference import play_reference
+
+if __name__ == "__main__":
+    play_reference()
+"""
 TRAINING_ON_IMPORT = "training-on-import"
 
 _MOST_EPISODES = 10
@@ -104,6 +110,7 @@ def play_training_side(
 def _variables(folder: Path) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("RLSUBMIT_")}
     variables |= {**_VARIABLES, "TMPDIR": str(folder), "RLSUBMIT_EPISODES": str(_MOST_EPISODES)}
+    variables["RLSUBMIT_PROBE"] = str(write_probe(folder))
     return variables | {"RLSUBMIT_EVIDENCE": str(folder / "evidence"), "RLSUBMIT_JOB": str(folder / "job.json")}
 
 

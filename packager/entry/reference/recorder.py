@@ -18,17 +18,17 @@ import msgspec
 
 from packager.checkpoint import alter
 from packager.checkpoint.folder import DiskFolder
+from packager.engines.probe import probe_zip
 from packager.entry.project import gin
 from packager.entry.project.training_side import Observed, TrainingSide
 from packager.entry.reference import cache
 from packager.entry.reference.process import SCRIPT, SCRIPT_FILE, TRAINING_ON_IMPORT, play_training_side
+from packager.play.loader import loader_source
 from packager.play.reference import REFERENCE_VERSION, Reference
-from packager.play.runtime import runtime_source
 from packager.proof.differences import text_digest
 from packager.results.errors import UsageError
 from packager.settings import SETTINGS_FILE, Settings, with_values
-from packager.system.paths import RUNTIME_FILE, write_atomically
-from packager.text.templating import RUNTIME_PARTS
+from packager.system.paths import LOADER_FILE, write_atomically
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.strip import tensors_to_drop, write_checkpoint
 
@@ -50,7 +50,7 @@ def can_record(side: TrainingSide, choice: Choice) -> bool:
 
 
 def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
-    return bool(side.gin_files and choice.run.trainer.reference_runtime)
+    return bool(side.gin_files and choice.run.trainer.training_side)
 
 
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
@@ -61,8 +61,7 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
     configuration = gin.collect([Path(name) for name in side.gin_files], side.gin_bindings, folder)
-    parts = [trainer.runtime, RUNTIME_PARTS / "reference.py", *filter(None, [trainer.reference_runtime])]
-    runtime = runtime_source(parts)
+    loader = loader_source([trainer.loader], settings.game)
     weights = [tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256]
     others = [name for name in choice.iteration.files if name not in choice.iteration.weights]
     statistics = [text_digest(choice.run.folder.path / name) for name in (*choice.statistics, *others)]
@@ -73,15 +72,15 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
         statistics,
         choice.iteration.number,
         seed,
-        runtime,
+        loader,
     )
-    key = (*key, played, choice.playing)
+    key = (*key, played, choice.playing, probe_zip())
     if earlier := cache.cached(key):
         return Recorded(*earlier, was_cached=True)
 
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name).resolve()
-        nudged = _write_stand_in(scratch, side, choice, configuration, runtime, played)
+        nudged = _write_stand_in(scratch, side, choice, configuration, loader, played)
         beside = [path.parent for path in (*configuration.sources, *map(Path, side.stand_ins))]
         places = list(dict.fromkeys(map(str, [folder, *beside, folder / "src"])))
         project_folders = [
@@ -92,7 +91,7 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
         orders: dict[str, object] = {
             "seed": seed,
             "leave": True,
-            "by_trainer": by_trainer,
+            "side": trainer.training_side if by_trainer else "reference",
             "environment": side.environment,
             "places": places,
             "project_folders": project_folders,
@@ -146,7 +145,7 @@ def _write_stand_in(
     side: TrainingSide,
     choice: Choice,
     configuration: gin.Configuration,
-    runtime: str,
+    loader: str,
     played: Mapping[str, object],
 ) -> list[str]:
     """Fills `scratch` like an entry, from the originals and with the whole weights. Returns the nudged copies."""
@@ -162,7 +161,7 @@ def _write_stand_in(
         **played,
     }
     write_atomically(scratch / SETTINGS_FILE, with_values(None, {key: value for key, value in values.items() if value}))
-    files = {RUNTIME_FILE: runtime, SCRIPT_FILE: SCRIPT}
+    files = {LOADER_FILE: loader, SCRIPT_FILE: SCRIPT}
     for name, text in configuration.files.items():
         # Gin looks in the working folder first, which may have a config/ of its own.
         files[name] = re.sub(r"(?m)^([ \t]*include[ \t]+')", lambda match: f"{match[1]}{scratch.as_posix()}/", text)

@@ -13,13 +13,13 @@ from packager.entry.scaffold import packages
 from packager.entry.scaffold.model import Scaffold
 from packager.entry.scaffold.request import EntryRequest
 from packager.entry.scaffold.target_needs import Draft, EntryNeeds
-from packager.play.runtime import runtime_source
+from packager.play.loader import loader_source
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
 from packager.rules.kits import CLASS_FILES, local_evaluation
 from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings, with_values
 from packager.settings import values as read
-from packager.system.paths import RUNTIME_FILE
+from packager.system.paths import LOADER_FILE
 from packager.text.phrases import listing
 from packager.text.sizes import GB
 from packager.text.templating import render
@@ -50,7 +50,7 @@ def plan_entry(
         scaffold.to_do.append(
             "Give the kit's own evaluation script, which the smoke test starts: --command 'python FILE'"
         )
-    scaffold.add(RUNTIME_FILE, runtime_source([run.trainer.runtime]))
+    scaffold.add(LOADER_FILE, loader_source([run.trainer.loader]))
     if unsupported := request.choice.playing.get("unsupported"):
         fix = "Make the environment in a function, give that to --environment, and load the model with --policy."
         scaffold.to_do += (

@@ -19,7 +19,7 @@ from packager.images.packages import FRAMEWORKS, image_markers
 from packager.results.errors import UsageError
 from packager.system.protection import protected
 from packager.text.package_names import library_name
-from packager.text.templating import RUNTIME_PARTS
+from packager.text.templating import PROBE_MODULES
 from packager.trainers.model import Trainer
 from packager.trainers.stacks import Stack, known_stack
 
@@ -139,7 +139,7 @@ def lean_pins(found: Any, used: Set[str]) -> dict[str, str]:
 
 
 def _ask(python: str) -> Any:
-    script = (RUNTIME_PARTS / "distributions.py").read_bytes() + b"\nimport json\nprint(json.dumps(_distributions()))\n"
+    script = (PROBE_MODULES / "distributions.py").read_bytes()
     try:
         # The interpreter may start code of hers, such as a sitecustomize.py.
         with protected([shutil.which(python) or python, "-"], writable=[]) as command:

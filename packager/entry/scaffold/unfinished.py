@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.rules.kits import CLASS_FILES
 from packager.settings import Settings
-from packager.system.paths import RUNTIME_FILE, read_if_present
+from packager.system.paths import LOADER_FILE, read_if_present
 
 
 def left_to_the_entrant(root: Path, settings: Settings) -> Iterator[str]:
@@ -17,7 +17,7 @@ def left_to_the_entrant(root: Path, settings: Settings) -> Iterator[str]:
         for path in sorted((root / folder).glob("[!_]*")):
             if (root / path.name).exists():
                 yield f"Remove {path.name} from the root, where it would hide the real one. {folder}/ has a copy."
-    if _uses_runtime(root):
+    if _uses_loader(root):
         return
     if settings.command or any((root / name).is_file() for name in CLASS_FILES):
         yield "Have the kit's agent class take its actions from the policy: act = rlsubmit_eval.load_policy()"
@@ -25,8 +25,8 @@ def left_to_the_entrant(root: Path, settings: Settings) -> Iterator[str]:
         yield "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"
 
 
-def _uses_runtime(root: Path) -> bool:
+def _uses_loader(root: Path) -> bool:
     scripts = (path for pattern in ("*.py", "*/*.py", "*/*/*.py") for path in root.glob(pattern))
     return any(
-        path.name != RUNTIME_FILE and path.is_file() and b"rlsubmit_eval" in path.read_bytes() for path in scripts
+        path.name != LOADER_FILE and path.is_file() and b"rlsubmit_eval" in path.read_bytes() for path in scripts
     )

@@ -64,7 +64,7 @@ def judge_count(trial: Trial) -> Verdicts:
 
 
 def reported_failures(trial: Trial) -> Iterator[Finding]:
-    """What the runtime itself says went wrong."""
+    """What the probe itself says went wrong."""
     yield from (slip for slip in _slips(trial) if slip.rule in FIXED_RULES)
     for failure in trial.recording.failures[:1]:
         rule = failure.get("rule") if failure.get("rule") in _REMEDIES else "agent-not-restored"
@@ -116,7 +116,7 @@ def _timed_out(trial: Trial) -> Finding:
 
 
 def _crash(trial: Trial, how: str, exception: str | None = None) -> Finding:
-    """`exception` is one that the runtime saw. Without it, the cause is sought in the output."""
+    """`exception` is one that the probe saw. Without it, the cause is sought in the output."""
     recording, output = trial.recording, trial.recording.log.tail()
     unprinted = next((text for _, text in recording.ledger.uncaught), None)
     cause = exception or last_exception(output) or unprinted or recording.log.last_lines(8)
@@ -158,7 +158,7 @@ def _not_restored(trial: Trial) -> Finding:
     if recording.restored or recording.loaded:
         message = f"It restored weights, but not those committed in {listing(one.place for one in trial.unproven)}."
     elif recording.versions is None:
-        message, fix = "It exited with code 0, as an untrained agent does too, and never used the runtime.", INSTALL
+        message, fix = "It exited with code 0, as an untrained agent does too, and never used rlsubmit_eval.", INSTALL
     else:
         message = "It exited with code 0 without restoring the checkpoint."
     crash = last_exception(output := recording.log.tail())

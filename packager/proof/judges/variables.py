@@ -8,7 +8,7 @@ from packager.proof.diagnosis import last_exception
 from packager.proof.judges.ending import judge_ending
 from packager.proof.trial import Trial, Verdicts
 from packager.results.findings import Finding
-from packager.system.paths import RUNTIME_FILE
+from packager.system.paths import LOADER_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import listing
 
@@ -28,9 +28,9 @@ def judge_variables(trial: Trial) -> Verdicts:
     if bare.timed_out:
         return
     problem = None
-    if "RLSUBMIT_EVIDENCE" not in mentions:
+    if mentions.keys().isdisjoint({"RLSUBMIT_EVIDENCE", "RLSUBMIT_PROBE"}):
         problem = next((finding.message for finding in judge_ending(replace(trial, recording=bare))), None)
-    elif bare.exit_code:  # Without that variable the runtime reports nothing.
+    elif bare.exit_code:  # Without those, the probe reports nothing.
         problem = last_exception(bare.log.tail()) or f"It exited with code {bare.exit_code}."
     if problem:
         message = f"It fails without {listing(mentions)}, which rlsubmit sets and the evaluator does not.\n{problem}"
@@ -44,7 +44,7 @@ def _mentions(trial: Trial, names: set[str]) -> dict[str, str]:
 
     def is_code(path: str) -> bool:
         is_script = path.endswith((".py", ".sh", ".gin")) or path == trial.settings.script
-        return is_script and not path.endswith(RUNTIME_FILE) and snapshot.is_file(path)
+        return is_script and not path.endswith(LOADER_FILE) and snapshot.is_file(path)
 
     sources = snapshot.contents(p for p in snapshot.entries if is_code(p) and snapshot.size(p) <= MAX_TEXT_BYTES)
     return {name: path for path, source in sources for name in sorted(names) if name.encode() in source}

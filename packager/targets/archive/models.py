@@ -47,7 +47,7 @@ def findings_of(models: Iterable[Weights]) -> Iterator[Finding]:
 
 
 def against_manifests(root: Path) -> Iterator[Finding]:
-    """What would make the runtime refuse a packed checkpoint."""
+    """What would make the loader refuse a packed checkpoint."""
     for manifest_file in filter(Path.is_file, (path / MANIFEST_FILE for path in _folders(root))):
         folder = DiskFolder(manifest_file.parent)
         try:

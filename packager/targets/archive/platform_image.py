@@ -17,18 +17,16 @@ from packager.images.packages import FRAMEWORKS, NO_DEPS_FILE, TORCH_FILE
 from packager.images.recipe import python_image
 from packager.images.wheels import offered_wheels
 from packager.play.recording import Recording
-from packager.play.runtime import runtime_source
 from packager.repo.folder import snapshot_of
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.system.log import Log
 from packager.system.paths import VENDOR
-from packager.text.templating import RUNTIME_PARTS, render
+from packager.text.templating import render
 from packager.trainers.lean import EXPORT_FILE as LEAN_EXPORT
 from packager.trainers.stacks import read_pins
 
-_SCRIPT = "arena.py"
 _FOR_TORCH = ("filelock", "fsspec", "jinja2", "networkx", "setuptools", "sympy")
 
 
@@ -38,8 +36,6 @@ class Platform:
     """The folder that the archive is unpacked below."""
     pins: Path | None = None
     """The packages that the platform's own loader needs."""
-    script: str | None = None
-    """The runtime part that starts an archive as the platform does."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +44,9 @@ class PlatformImage:
     build: Build
     settings: Settings
 
-    def play(self, job: Job, listener: object, progress: Callable[[], None], command: Sequence[str] = ()) -> Recording:
+    def play(self, job: Job, listener: object, progress: Callable[[], None], command: Sequence[str]) -> Recording:
         with Log("archive") as log:
-            settings = replace(self.settings, command=tuple(command) or self.settings.command)
+            settings = replace(self.settings, command=tuple(command))
             recording = Recording(settings, job, log, [listener])
             self.engine.play(self.build, recording, progress)
         return recording
@@ -62,7 +58,7 @@ def imported_in(folders: Sequence[Path], modules: Sequence[str]) -> set[str]:
     found: set[str] = set()
     for folder in folders:
         for path in folder.rglob("*.py"):
-            # The runtime and ONNX Runtime name frameworks that they import only if they are asked to.
+            # The loader and ONNX Runtime name frameworks that they import only if they are asked to.
             is_idle = path.is_relative_to(folder / VENDOR / "onnxruntime") or path.name == "rlsubmit_eval.py"
             if path.is_file() and not is_idle:
                 found.update(name.decode() for name in pattern.findall(path.read_bytes()))
@@ -80,7 +76,7 @@ def build_platform_image(
     for name, text in files.items():
         (tree / name).write_text(text, "utf-8")
     cpus = settings.cpus and min(settings.cpus, os.cpu_count() or 1)
-    settings = replace(settings, home=platform.home, command=("python", _SCRIPT), stand_ins=(), cpus=cpus)
+    settings = replace(settings, home=platform.home, stand_ins=(), cpus=cpus)
     engine, digest = choose_engine(settings, outcome.notes.append), hashlib.sha256(ascii(files).encode()).hexdigest()
     with outcome.step(engine.build_step) as step:
         build = engine.build(snapshot_of(tree, digest), tree, outcome.progress)
@@ -105,7 +101,6 @@ def _image_files(outcome: Outcome, platform: Platform, settings: Settings, folde
     files = {
         "requirements.txt": "\n".join([*_lines(resolved), *settings.present_packages]),
         NO_DEPS_FILE: "\n".join(_lines(no_deps)),
-        _SCRIPT: runtime_source([RUNTIME_PARTS / f"{platform.script}.py"], base=()) if platform.script else "",
         "Dockerfile": render(
             "entry/arena.Dockerfile",
             base_image=settings.base_image or python_image(settings.default_python),

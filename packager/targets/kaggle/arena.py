@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from packager.engines.job import Job
+from packager.engines.probe import PROBE_FILE
 from packager.play.player import Answers
 from packager.play.recording import Recording
 from packager.play.reference import Reference
@@ -42,7 +43,8 @@ class Arena:
     ) -> tuple[Recording, ArenaEvents]:
         events, files = ArenaEvents(), {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}}
         job = Job(1, self.settings.timeout, {"arena": {**orders, "memory": self.settings.memory}}, files=files)
-        recording = self.image.play(job, events, lambda: self.progress(f"smoke: {purpose}{events.so_far}"))
+        command = ("python", PROBE_FILE, "arena")
+        recording = self.image.play(job, events, lambda: self.progress(f"smoke: {purpose}{events.so_far}"), command)
         if recording.timed_out:
             over = count(len(events.games), "game")
             message = f"The agent was still {purpose} after {self.settings.timeout:g} s, with {over} over."

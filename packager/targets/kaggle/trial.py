@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.archives.reading import Listing, is_archive_name, list_archive, unpack
+from packager.engines.probe import PROBE_FILE, write_probe
 from packager.play.ledger import Episode
 from packager.play.recording import Recording
 from packager.play.reference import Reference
@@ -50,9 +51,9 @@ def try_on_kaggle(
 
     # Kaggle's limits are each seat's. The seats take turns, so they can share the processors.
     for_all_seats = replace(settings, memory=settings.memory * _MOST_SEATS + GB)
-    image = build_platform_image(outcome, Platform(_HOME, KAGGLE_PINS, "arena"), for_all_seats, folders, scratch)
+    image = build_platform_image(outcome, Platform(_HOME, KAGGLE_PINS), for_all_seats, folders, scratch)
     outcome.add(NotChecked("Kaggle's own image and machines", "the test image has only what is known of them"))
-    arena = Arena(image, settings, files_in(folders, scratch), outcome.progress)
+    arena = Arena(image, settings, files_in(folders, scratch) | {PROBE_FILE: write_probe(scratch)}, outcome.progress)
 
     with outcome.step("smoke") as step:
         recording, events = _play_games(arena, settings)

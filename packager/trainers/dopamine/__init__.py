@@ -2,7 +2,7 @@
 
 import re
 
-from packager.text.templating import RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS
 from packager.trainers.dopamine import entry, jax_format, tf_format
 from packager.trainers.model import Exporter, FilePattern, ReplayOverride, Trainer
 
@@ -26,9 +26,9 @@ TRAINER = Trainer(
     title="Dopamine",
     formats=(tf_format.FORMAT, jax_format.FORMAT),
     marks=("ckpt", "sentinel_"),
-    runtime=RUNTIME_PARTS / "dopamine_policy.py",
-    reference_runtime=RUNTIME_PARTS / "dopamine_reference.py",
-    exporter=Exporter(RUNTIME_PARTS / "export_dopamine.py", {tf_format.FORMAT.name: _TF_CONVERTER}),
+    loader=LOADER_PARTS / "dopamine_policy.py",
+    training_side="dopamine_reference",
+    exporter=Exporter("export_dopamine", {tf_format.FORMAT.name: _TF_CONVERTER}),
     library="dopamine-rl",
     pins=tuple(entry.GENERATIONS.values()),
     replay=(

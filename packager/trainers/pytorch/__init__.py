@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS, PINS
 from packager.trainers.model import Exporter, Pins, Trainer, policy_needed
 from packager.trainers.pytorch.files import ENDINGS, FORMAT
 
@@ -16,8 +16,8 @@ TRAINER = Trainer(
     title="PyTorch",
     formats=(FORMAT,),
     marks=ENDINGS,
-    runtime=RUNTIME_PARTS / "pytorch.py",
-    exporter=Exporter(RUNTIME_PARTS / "export_torch.py", {FORMAT.name: ("onnxscript",)}),
+    loader=LOADER_PARTS / "pytorch.py",
+    exporter=Exporter("export_torch", {FORMAT.name: ("onnxscript",)}),
     library="torch",
     pins=(Pins("3.11", PINS / "torch.txt"),),
     needs_policy=True,

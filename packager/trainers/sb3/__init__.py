@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
-from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS, PINS
 from packager.trainers.model import Exporter, FilePattern, Pins, Setup, Trainer, policy_script
 from packager.trainers.sb3.run_folder import FORMAT
 
@@ -28,8 +28,8 @@ TRAINER = Trainer(
     title="Stable-Baselines3",
     formats=(FORMAT,),
     marks=(".zip",),
-    runtime=RUNTIME_PARTS / "sb3.py",
-    exporter=Exporter(RUNTIME_PARTS / "export_sb3.py", {FORMAT.name: ("onnxscript",)}),
+    loader=LOADER_PARTS / "sb3.py",
+    exporter=Exporter("export_sb3", {FORMAT.name: ("onnxscript",)}),
     library="stable-baselines3",
     pins=(Pins("3.11", PINS / "sb3.txt"),),
     formats_with_policy=(FORMAT.name,),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from packager.checkpoint.model import Format
 from packager.results.errors import UsageError
-from packager.text.templating import PINS, RUNTIME_PARTS
+from packager.text.templating import LOADER_PARTS, PINS
 from packager.trainers.model import FilePattern, Pins, Setup, Trainer, policy_script, script_needs
 from packager.trainers.tensorflow import keras_variables
 from packager.trainers.tf_agents import checkpointer, saved_model
@@ -32,7 +32,7 @@ TRAINER = Trainer(
     title="TF-Agents",
     formats=(saved_model.FORMAT, checkpointer.FORMAT),
     marks=("ckpt", "saved_model.pb", "greedy_policy"),
-    runtime=RUNTIME_PARTS / "tf_agents.py",
+    loader=LOADER_PARTS / "tf_agents.py",
     library="tf-agents",
     pins=(Pins("3.11", PINS / "tf-agents.txt"),),
     formats_with_policy=(saved_model.FORMAT.name,),

@@ -1,0 +1,57 @@
+"""A loop for a Gym, Gymnasium, dm_env or Dopamine environment."""
+
+from typing import Any, Callable, List, Optional, Tuple
+
+from .base import _failure, _Restores, _tell, episodes
+from .policy import _Policy
+from .steps import _is_set, _read_reset, _read_step
+
+
+def play(act: Callable[[Any], Any], environment: Any, max_steps: Optional[int] = None) -> List[float]:
+    """Play `episodes()` episodes with `act(observation)`. Returns their returns."""
+    policy = act if isinstance(act, _Policy) else _Policy(act)
+    return [play_episode(policy, environment, max_steps)[0] for _ in range(episodes())]
+
+
+def play_episode(act: Callable[[Any], Any], environment: Any, max_steps: Optional[int] = None) -> Tuple[float, int]:
+    """Play one episode. Returns its return and its number of steps."""
+    policy = act if isinstance(act, _Policy) else _Policy(act)
+    own = getattr(environment, "__dict__", {})  # Gym's wrappers warn of each attribute that they are asked for.
+    max_steps = max_steps or own.get("max_steps_per_episode")
+    if hasattr(policy.act, "require_environment"):
+        policy.act.require_environment(environment)
+    policy.extra_arguments = own["arguments_for"](policy.act) if "arguments_for" in own else ()
+    _tell("episode-begins", environment=environment, max_steps=max_steps)
+    observation = _read_reset(environment.reset())
+    policy.reset()
+    total, steps = 0.0, 0
+    while True:
+        result = environment.step(policy(observation))
+        observation, reward, done, _ = _read_step(environment, result)
+        total, steps = total + float(reward), steps + 1
+        if _is_set(done) or steps == max_steps:
+            break
+        if hasattr(policy.act, "rewarded"):
+            policy.act.rewarded(reward)
+        if type(result) is tuple and _is_set(result[2]):  # A life was lost, at which Dopamine begins an episode anew.
+            policy.reset()
+    _require_restore()
+    _tell("episode-ended", environment=environment, total=total, steps=steps)
+    return total, steps
+
+
+def record_episode(total_return: float, steps: Optional[int] = None) -> None:
+    """Report the end of an episode of your own loop, with its true return."""
+    _require_restore()
+    _tell("episode-recorded", total=total_return, steps=steps)
+
+
+def watch(environment: Any) -> Any:
+    """Have rlsubmit watch an environment with `reset` and `step` that inherits from no library's. Returns it."""
+    _tell("environment", environment=environment)
+    return environment
+
+
+def _require_restore() -> None:
+    if _Restores.are_seen and not _Restores.any:
+        raise _failure("agent-not-restored", "An episode was played before any weights were restored and verified.")

@@ -1,0 +1,125 @@
+"""The policy, which is a function from an observation to an action, and the environment that it is played in."""
+
+import hashlib
+import os
+import re
+from typing import Any, Callable, Dict, Optional, Tuple
+
+from .base import _ROOT, _failure, _Restores, _tell
+from .packed import _required_manifest, checkpoint_dir
+from .project import _as_in_training, _import_project, _imported
+from .registered import _registered_environment
+from .settings import _listed, _setting
+
+# By checkpoint format, from the trainers' parts.
+_policy_loaders: Dict[str, Callable[[str, Any], Callable[[Any], Any]]] = {}
+_environment_makers: Dict[str, Callable[[], Any]] = {}
+_network_loaders: Dict[str, Callable[[str], Callable[..., Any]]] = {}
+
+
+class _Policy:
+    """An `act` function that can be reset, and that gets its other arguments from the environment."""
+
+    def __init__(self, act: Any) -> None:
+        self.act = act
+        self.extra_arguments: Tuple[Any, ...] = ()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("act"), name)
+
+    def reset(self, *args: Any, **kwargs: Any) -> None:
+        """Call this before each episode."""
+        if hasattr(self.act, "reset"):
+            self.act.reset(*args, **kwargs)
+
+    def __call__(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
+        if not args and not kwargs and hasattr(self.act, "from_environment"):
+            kwargs = self.act.from_environment()
+        elif not args and not kwargs:
+            args = self.extra_arguments
+        return self._choose(observation, *args, **kwargs)
+
+    def _choose(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.act(observation, *args, **kwargs)
+
+
+def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
+    """Returns `act`, which takes an observation as the environment gives it. Call `act.reset()` before each episode.
+
+    Each call gives a policy with a state of its own, for one of several parallel episodes. Dopamine builds an agent
+    from the spaces of its environment, so giving one that you already have saves time.
+    """
+    folder = folder and os.path.abspath(folder)
+    with _as_in_training():
+        own = _setting("submission.policy")
+        folders = [folder] if folder else _checkpoint_folders()
+        if own:
+            _import_project()
+            load = _imported(own)
+            _verify_files(folders)
+            _tell("loading")
+            return _Policy(load(folders[0]))
+        return load_agent(folders[0], environment)
+
+
+def load_agent(folder: Optional[str] = None, environment: Any = None) -> Any:
+    """Returns the trainer's own policy, for a `load` that only translates observations and actions."""
+    with _as_in_training():
+        folder = folder or _checkpoint_folders()[0]
+        kind = _required_manifest(folder)["format"]
+        if kind not in _policy_loaders:
+            message = f"A {kind} checkpoint does not say how to play it. Name your `load` in submission.policy."
+            raise _failure("agent-not-restored", message)
+        _tell("loading")
+        return _Policy(_policy_loaders[kind](folder, environment))
+
+
+def load_network(folder: Optional[str] = None) -> Any:
+    """Returns the network of `policy.network` as a function from NumPy arrays to one, or to a tuple of them.
+
+    A `load` that gets its network here, and imports no framework itself, also works in a lean entry.
+    """
+    folder = folder or _checkpoint_folders()[0]
+    kind = _required_manifest(folder)["format"]
+    if kind not in _network_loaders or not _setting("policy.network"):
+        raise _failure(
+            "agent-not-restored", "load_network needs a torch checkpoint, and policy.network in rlsubmit.toml."
+        )
+    return _network_loaders[kind](folder)
+
+
+def make_environment(name: Optional[str] = None) -> Any:
+    """Makes an environment from a Gymnasium id or a `module:function`. For Dopamine, the default is the gin files'."""
+    with _as_in_training():
+        if name and re.fullmatch(r"[\w.]+:\w+", name):
+            _import_project()
+            return _imported(name)()
+        if name and name == _setting("archive.game") and "game" in _environment_makers:
+            return _environment_makers["game"]()
+        manifest = _required_manifest(_checkpoint_folders()[0])
+        playing = manifest.get("playing", {})
+        if name or playing:
+            return _registered_environment(name or playing["environment"], playing)
+        if manifest["format"] not in _environment_makers:
+            raise ValueError("The checkpoint does not name its environment. Give make_environment a name.")
+        return _environment_makers[manifest["format"]]()
+
+
+def _checkpoint_folders() -> Any:
+    return [os.path.join(_ROOT, path) for path in _listed("checkpoint.paths")] or [checkpoint_dir()]
+
+
+def _verify_files(folders: Any) -> None:
+    """What an entrant's `load` does is out of sight. Its files, at least, must be the packed ones."""
+    digests = []
+    for folder in folders:
+        for entry in _required_manifest(folder)["files"]:
+            digest = hashlib.sha256()
+            with open(os.path.join(folder, entry["path"]), "rb") as file:
+                for chunk in iter(lambda: file.read(2**20), b""):
+                    digest.update(chunk)
+            if digest.hexdigest() != entry["sha256"]:
+                raise _failure("weights-mismatch", "{} differs from its manifest.".format(entry["path"]))
+            digests.append(entry["sha256"])
+    _Restores.any = True
+    _tell("loaded", files=digests)

@@ -1,0 +1,98 @@
+"""Serves an entry's `load_policy()` to the referee, from the entry's own image. Nothing here is trusted."""
+
+import contextlib
+import importlib
+import inspect
+import itertools
+import os
+import re
+import shlex
+import socket
+import sys
+import traceback
+from typing import Any, List
+
+from .seeds import reseed, reseed_agent
+from .values import encode
+from .wire import Wire
+
+_NO_POLICY = "does not say how to play it"  # Tags hold loaders that say so, and they cannot be changed.
+
+
+class _Excuse(Exception):
+    """Its arguments are a rule's name and a message."""
+
+
+def _entered(homes: Any) -> Any:
+    """Returns the entry's runtime, imported as its run.sh would have it."""
+    home = next((one for one in homes if os.path.isfile(os.path.join(one, "rlsubmit_eval.py"))), None)
+    if home is None:
+        raise _Excuse("no-policy", "Its image has no rlsubmit_eval.py in its working folder")
+    os.chdir(home)
+    sys.path[:0] = [os.getcwd(), os.path.abspath("vendor")]
+    with contextlib.suppress(OSError, ValueError), open("run.sh", encoding="utf-8") as script:
+        for name, value in re.findall(r"(?m)^export (\w+)=([^$`\n]*)$", script.read()):
+            os.environ[name] = " ".join(shlex.split(value, comments=True))
+    runtime = importlib.import_module("rlsubmit_eval")
+    if not hasattr(runtime, "load_policy"):
+        raise _Excuse("no-policy", "Its rlsubmit_eval.py has no load_policy(); pack it again")
+    return runtime
+
+
+def _takes_masks(policy: Any) -> bool:
+    with contextlib.suppress(TypeError, ValueError):
+        return "action_masks" in inspect.signature(getattr(policy, "act", policy)).parameters
+    return False
+
+
+def _serve(wire: Wire) -> None:
+    runtime = _entered(sys.argv[1:])
+    agents: List[Any] = []
+    runtime._tell = lambda event, **details: agents.append(details["agent"]) if event == "agent" else None
+
+    def reseed_policy(seed: int) -> None:
+        """A policy that samples then plays the same on every machine. These seeds are not the contest's."""
+        getattr(runtime, "_reseed", reseed)(seed)  # A tag from before the probe seeds its own agents.
+        for agent in agents:
+            reseed_agent(agent, seed)
+
+    numbers = itertools.count()
+    reseed_policy(0)
+    policy = runtime.load_policy()
+    takes_masks = _takes_masks(policy)
+    while True:
+        try:
+            asked = wire.receive()
+        except ConnectionError:
+            return
+        if asked["is_first"]:
+            reseed_policy(next(numbers))
+            getattr(policy, "reset", int)()
+        masks = {"action_masks": asked["action_masks"]} if takes_masks and "action_masks" in asked else {}
+        action = policy(asked["observation"], **masks)
+        action = action.detach().cpu() if hasattr(action, "detach") else action
+        try:
+            encode(action)
+        except TypeError as error:
+            raise _Excuse("invalid-action", str(error)) from None
+        wire.send(action=action)
+
+
+def main() -> None:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(os.path.join(os.environ["RLSUBMIT_SEAT"], "socket"))
+    wire = Wire(connection, 2**32)
+    try:
+        _serve(wire)
+        return
+    except _Excuse as excuse:
+        rule, message = excuse.args
+    except BaseException as error:
+        traceback.print_exc()
+        rule, message = "agent-crashed", "".join(traceback.format_exception_only(type(error), error)).strip()
+        if type(error).__name__ == "RestoreError":
+            rule = "no-policy" if _NO_POLICY in message else "agent-not-restored"
+    wire.send(excuse=rule, message=message[:1000])
+    with contextlib.suppress(OSError):
+        while connection.recv(2**16):  # An observation may be on its way, and the referee listens only after that.
+            pass

@@ -1,0 +1,24 @@
+"""Dopamine's training side, which plays by Dopamine's own Runner."""
+
+import os
+from typing import Any
+
+from .dopamine import ask_agent
+from .entry import loader
+
+
+class TrainingSide:
+    def __init__(self) -> None:
+        experiment = loader._experiment(loader._required_manifest(loader.checkpoint_dir())["format"])
+        folder = os.path.join(loader._ROOT, f"runner-{os.getpid()}")
+        self.runner = experiment.runner_class()(folder, experiment.factory())
+        self.load(loader.checkpoint_dir())
+
+    def load(self, folder: str) -> None:
+        loader.restore(self.runner._agent, folder)
+
+    def respond(self, first: bool, reward: float, observation: Any) -> Any:
+        return ask_agent(self.runner._agent, first, reward, observation)
+
+    def play_episode(self) -> None:
+        self.runner._run_one_episode()

@@ -1,0 +1,57 @@
+"""What rlsubmit asks of this run, and the report to it."""
+
+import json
+import os
+import sys
+import threading
+from typing import Any, Dict, Optional, Set
+
+from .entry import loader
+
+EVIDENCE = os.environ.get("RLSUBMIT_EVIDENCE")
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.in_policy = False
+        self.watch: Any = None  # Of the outermost environment, while a call of it is under way.
+        self.unwatched = False  # Set while the probe itself plays, or in a vector environment's worker.
+        self.episode: Any = None  # The one that this thread touched last.
+        self.policy_seed: Optional[int] = None  # For the next choice of a policy that has a generator of its own.
+
+
+def _read_job() -> Dict[str, Any]:
+    if not (EVIDENCE and os.environ.get("RLSUBMIT_JOB")):
+        return {}
+    with open(os.environ["RLSUBMIT_JOB"], encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
+this_thread = _ThisThread()
+JOB = _read_job()
+_slips: Set[str] = set()
+
+
+def emit(event: str, **fields: Any) -> None:
+    if EVIDENCE:
+        with open(EVIDENCE, "ab", buffering=0) as file:
+            file.write(json.dumps(dict(fields, event=event, pid=os.getpid())).encode() + b"\n")
+
+
+def report_slip(rule: str, message: str, fix: str) -> None:
+    """A mistake that the entry can play on with. It is left to, and rlsubmit reports it."""
+    if rule not in _slips:
+        _slips.add(rule)
+        emit("slip", rule=rule, message=message, fix=fix)
+
+
+def announce() -> None:
+    versions: Dict[str, str] = {}
+    for folder in filter(os.path.isdir, reversed(sys.path)):
+        for name in os.listdir(folder):
+            stem, ending = os.path.splitext(name)
+            if ending in (".dist-info", ".egg-info") and "-" in stem:  # One built in place has no version in its name.
+                package, version = stem.split("-")[:2]
+                versions[package] = version
+    versions["python"] = ".".join(map(str, sys.version_info[:3]))
+    emit("installed", versions=versions, root=loader._ROOT)
