@@ -3,7 +3,7 @@ import typer
 
 from packager.cli.app import app
 from packager.results.errors import UsageError
-from packager.settings import KEYS, Flags, Settings, load_settings, with_checkpoints
+from packager.settings import KEYS, Flags, load_settings, with_checkpoints
 from packager.text.sizes import format_size, parse_size
 
 CLEAN = '# Entrée\nversion = 1\n[evaluation]\nmemory = "8GB"\n'
@@ -46,11 +46,11 @@ def test_as_people_save_them(encoding, end):
 
 def test_flag_beats_environment_beats_file_beats_profile(monkeypatch):
     file = b'profile = "github"\n[evaluation]\nmemory = "1GB"\n[limits]\nlfs_file = "3GB"'
-    assert (load_settings(file).max_lfs_file, load_settings(file).max_raw_file) == (3 * 10**9, 100 * 2**20)
-    assert load_settings(file).memory == 10**9
+    assert (load_settings(file).limits.lfs_file, load_settings(file).limits.raw_file) == (3 * 10**9, 100 * 2**20)
+    assert load_settings(file).evaluation.memory == 10**9
     monkeypatch.setenv("RLSUBMIT_MEMORY", "2GB")
-    assert load_settings(file).memory == 2 * 10**9
-    assert load_settings(file, {"memory": "3GB"}).memory == 3 * 10**9
+    assert load_settings(file).evaluation.memory == 2 * 10**9
+    assert load_settings(file, {"memory": "3GB"}).evaluation.memory == 3 * 10**9
 
 
 @pytest.mark.parametrize(
@@ -82,15 +82,19 @@ def test_mistakes_are_named(text, message, fix):
 
 def test_moving_the_checkpoint_keeps_comments():
     moved = with_checkpoints(CLEAN.encode("utf-16"), ("else where",))
-    assert moved.startswith(CLEAN.encode()) and load_settings(moved).checkpoints == ("else where",)
+    assert moved.startswith(CLEAN.encode()) and load_settings(moved).checkpoint.paths == ("else where",)
 
 
 def test_every_flagged_setting_has_a_variable(monkeypatch):
     values = {"profile": "github", "remote": "contest", "engine": "local", "memory": "1GB", "platform": "linux/arm64"}
     values |= {"wheels": ".", "lean": "true"}
     for name in Flags.__annotations__:
+        before = load_settings(None).values()
         monkeypatch.setenv(f"RLSUBMIT_{name.upper()}", values.get(name, "7"))
-        assert getattr(load_settings(None), name) != getattr(Settings(), name), name
+        changed = [key for key, value in load_settings(None).values().items() if value != before[key]]
+        assert name in [key.rpartition(".")[2] for key in changed]
     commands = typer.main.get_command(app).commands
     flags = {parameter.name for name in ("pack", "smoke", "push") for parameter in commands[name].params}
-    assert flags & {field for field, _ in KEYS.values()} <= set(Flags.__annotations__)
+    assert flags & {key.partition(".")[2] for key in KEYS if key.startswith("evaluation.")} - {"command"} <= set(
+        Flags.__annotations__
+    )

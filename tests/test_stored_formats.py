@@ -7,7 +7,8 @@ import pytest
 
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, read_manifest
-from packager.settings import KEYS, Settings, load_settings
+from packager.contest.digest import contest_digest, name_in_the_digest
+from packager.settings import Settings, load_settings
 from tests.support import ROOT
 from tests.support.commands import cli, fingerprint, passing, write
 from tests.support.project import make_project
@@ -18,11 +19,40 @@ SAMPLES = ROOT / "tests" / "samples" / "version-1"
 def test_settings_of_version_1(monkeypatch):
     monkeypatch.delenv("RLSUBMIT_BUILD_NETWORK", raising=False)
     settings = load_settings((SAMPLES / "rlsubmit.toml").read_bytes())
-    assert (settings.checkpoints, settings.memory) == (("checkpoints", "second/checkpoints"), 10_200_547_328)
-    assert (settings.variables, settings.rules) == ({"LEVEL": "3"}, {"over-4gib": "off"})
+    values, defaults = settings.values(), Settings().values()
+    assert values["checkpoint.paths"] == ("checkpoints", "second/checkpoints")
+    assert values["evaluation.memory"] == 10_200_547_328
+    assert (values["evaluation.variables"], settings.rules) == ({"LEVEL": "3"}, {"over-4gib": "off"})
     # The sample sets every key of its release. `limits.image = "none"` is also the default.
-    fields = [KEYS[key][0] for key in json.loads((SAMPLES / "interface.json").read_text())["settings"]]
-    assert [name for name in fields if getattr(settings, name) == getattr(Settings(), name)] == ["max_image"]
+    keys = json.loads((SAMPLES / "interface.json").read_text())["settings"]
+    assert [key for key in keys if values[key] == defaults[key]] == ["limits.image"]
+
+
+def test_stored_scores_are_found_under_any_settings():
+    """The digest is the one that ad430fd gave."""
+    later_keys = b"""
+        [archive]
+        game = "connectx"
+        function = "a:b"
+        vendor = ["a==1"]
+        packages = ["b"]
+        exclude = ["c"]
+        [policy]
+        paths = ["src"]
+        folder = "src"
+        [contest]
+        environment = "a:b"
+        requirements = ["a"]
+        include = ["data"]
+        seeds = [1]
+        memory = "2GB"
+        image = "python"
+        challenge_id = "c"
+    """
+    settings = load_settings((SAMPLES / "rlsubmit.toml").read_bytes() + later_keys)
+    assert contest_digest(settings, {}) == "3d810cdc7eed2481"
+    names = list(map(name_in_the_digest, settings.values()))
+    assert len(names) == len(set(names))
 
 
 @pytest.mark.parametrize("name", ["dopamine-jax", "tf-agents"])

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from packager.results.errors import UsageError
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
-from packager.settings import KEYS, Flags, Settings
+from packager.settings import Flags, Settings, read_value
 from packager.targets.archive.checking import archive_target, check_archive, settings_for_file
 from packager.text.quoting import command
 
@@ -31,13 +29,8 @@ class FileOptions:
             "--command": ("evaluation.command", self.command),
             "--package": ("archive.packages", self.packages),
         }
-        values: dict[str, Any] = {}
-        for flag, (key, value) in given.items():
-            try:
-                values |= {KEYS[key][0]: KEYS[key][1](value)} if value else {}
-            except ValueError as error:
-                raise UsageError(f"{flag}: {error}", "Correct that value.") from None
-        return replace(settings_for_file(path, self.settings_file, self.flags), **values)
+        values = {key: read_value(key, value, flag) for flag, (key, value) in given.items() if value}
+        return settings_for_file(path, self.settings_file, self.flags).having(values)
 
 
 def check(outcome: Outcome, path: Path, options: FileOptions) -> None:

@@ -25,7 +25,7 @@ def check_each(
 ) -> list[Outcome]:
     """Without a `ref`, each one's newest submission tag is judged."""
     shared = settings_in(options.settings, options.flags) if options.settings else load_settings(None, options.flags)
-    shared = replace(shared, required_challenge=challenge or shared.required_challenge)
+    shared = shared.having({"contest.challenge_id": challenge or shared.contest.challenge_id})
 
     def check_one(name: str) -> Outcome:
         outcome = Outcome(
@@ -35,7 +35,7 @@ def check_each(
             with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
                 if Path(name).is_file():
                     _check_archive(outcome, Path(name), options, shared, Path(scratch))
-                elif shared.contest_environment and is_plain_folder(Path(name)):
+                elif shared.contest.environment and is_plain_folder(Path(name)):
                     open_entry(name, None, shared, Path(scratch))
                     _check_models(outcome, Path(name), shared)
                 else:
@@ -52,11 +52,11 @@ def check_each(
 def _check_repository(
     outcome: Outcome, name: str, ref: str | None, options: CheckOptions, shared: Settings, scratch: Path
 ) -> None:
-    found = find_submitted(name, ref, shared.tag_prefix, scratch, with_history=True)
+    found = find_submitted(name, ref, shared.submission.tag_prefix, scratch, with_history=True)
     submission = open_submission(outcome, found.repository, replace(options, ref=found.ref, staged=False))
-    submission.settings = replace(submission.settings, required_challenge=shared.required_challenge)
+    submission.settings = submission.settings.having({"contest.challenge_id": shared.contest.challenge_id})
     snapshot = submission.snapshot
-    if is_url(name) or shared.contest_environment:
+    if is_url(name) or shared.contest.environment:
         fetch_lfs_content(snapshot, scratch)
         submission.is_fetched = True
     check_step(outcome, submission, found.commit[:12])
@@ -70,7 +70,7 @@ def _check_repository(
 def _check_archive(outcome: Outcome, path: Path, options: CheckOptions, shared: Settings, scratch: Path) -> None:
     listing = list_archive(path)
     unpack(listing, scratch)
-    if shared.contest_environment:
+    if shared.contest.environment:
         found = [*judge_size(listing, shared), *judge_folder(scratch, shared)]
         outcome.add(*found)
     else:

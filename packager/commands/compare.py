@@ -36,15 +36,15 @@ def compare(outcome: Outcome, path: Path, names: Sequence[str], iterations: Sequ
     for name in names:
         _require_known(repository, name)
     asked = load_settings(f"evaluation.episodes = {EPISODES}\nevaluation.seed = 0".encode(), flags)
-    if asked.episodes < 2:
+    if asked.evaluation.episodes < 2:
         raise UsageError("One episode gives no interval.", "Give --episodes 2 or more.")
-    flags = {**flags, "episodes": str(asked.episodes), "seed": str(asked.seed)}
+    flags = {**flags, "episodes": str(asked.evaluation.episodes), "seed": str(asked.evaluation.seed)}
 
     returns = {}
     for name in dict.fromkeys(names):
         if played := _play(outcome, repository, name, flags):
             returns[name] = played
-    _show(outcome, returns, asked.seed or 0)
+    _show(outcome, returns, asked.evaluation.seed or 0)
 
 
 def _as_run(name: str) -> tuple[Path, str | None] | None:
@@ -94,7 +94,7 @@ def _commit_of(outcome: Outcome, repository: Repository, name: str, flags: Flags
     options = CandidateOptions(StripOptions(run[1]), ReferenceOptions(go_without=True))
     with exclusive(repository) as scratch:
         parts = gather_parts(
-            outcome, locate(run[0], any_file=bool(settings.policy)), repository, settings, options, scratch
+            outcome, locate(run[0], any_file=bool(settings.submission.policy)), repository, settings, options, scratch
         )
         yield prepare(outcome, parts, choose_engine(settings, outcome.notes.append)).commit
 

@@ -98,7 +98,9 @@ def _engine(settings: Settings) -> Iterator[MachineCheck]:
         yield MachineCheck("engine memory", "warning", "; ".join(gap.why for gap in gaps), fix)
     else:
         yield MachineCheck(
-            "engine memory", "ok", f"{format_size(info['MemTotal'])}, for a cap of {format_size(settings.memory)}"
+            "engine memory",
+            "ok",
+            f"{format_size(info['MemTotal'])}, for a cap of {format_size(settings.evaluation.memory)}",
         )
     if info.get("Name") == socket.gethostname() and os.access(info["DockerRootDir"], os.F_OK):
         yield _disk("disk, engine", Path(info["DockerRootDir"]), _ROOM_FOR_AN_IMAGE)

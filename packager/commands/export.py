@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
 from packager.engines import choose_engine
@@ -23,8 +22,8 @@ def export(
     outcome: Outcome, run_path: Path, out: Path, path: Path, iteration: str | None, flags: Flags, guard: Guard
 ) -> None:
     repository = find_work_tree(path)
-    settings = replace(settings_on_disk(repository, flags, run_path), lean=True)
-    run = locate(run_path, any_file=bool(settings.policy))
+    settings = settings_on_disk(repository, flags, run_path).having({"submission.lean": True})
+    run = locate(run_path, any_file=bool(settings.submission.policy))
     if out.suffix != ".onnx" or not out.parent.is_dir():
         raise UsageError(f"export cannot write {out}.", "Give a .onnx file in a folder that exists.")
     run.protect(guard)

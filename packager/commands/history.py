@@ -17,8 +17,8 @@ from packager.targets.git.tag_message import read_submissions
 def history(outcome: Outcome, path: Path, remote: str | None) -> None:
     repository = find_repository(path)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE))
-    submissions = read_submissions(repository, settings.tag_prefix)
-    remote = remote or settings.remote or default_remote(repository.config())
+    submissions = read_submissions(repository, settings.submission.tag_prefix)
+    remote = remote or settings.submission.remote or default_remote(repository.config())
     pushed = known_tags(repository, remote, outcome.notes.append) if submissions else {}
     rows = [
         SubmissionRow(

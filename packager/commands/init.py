@@ -29,7 +29,7 @@ from packager.repo.patterns import with_lines
 from packager.repo.written import remember_written
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome, Step
-from packager.settings import KEYS, SETTINGS_FILE, Flags, Settings, load_settings, with_values
+from packager.settings import SETTINGS_FILE, Flags, Settings, load_settings, with_values
 from packager.system.guard import Claim
 from packager.system.paths import read_if_present
 from packager.targets import target_of
@@ -62,7 +62,7 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     outcome.grades = settings.rules
     plan = None
     if run_path:
-        run = locate(run_path, any_file=bool(options.entry.policy or settings.policy))
+        run = locate(run_path, any_file=bool(options.entry.policy or settings.submission.policy))
         plan = plan_init(outcome, run, root, repository, settings, options.entry, target_of(settings))
     elif not (options.ci or options.hook):
         raise UsageError("init needs the training run.", "rlsubmit init RUN --gin FILE")
@@ -82,11 +82,11 @@ def init(outcome: Outcome, run_path: Path | None, path: Path, options: InitOptio
     copies = {name: original.read() for name, original in plan.renewal.new.items()} if plan else {}
     stored = load_settings(read_if_present(root / SETTINGS_FILE) or scaffold.files.get(SETTINGS_FILE))
     with exclusive(repository), adding(repository, new | copies):
-        _write(repository, scaffold, new, kept, settings.entrypoint)
+        _write(repository, scaffold, new, kept, settings.submission.entrypoint)
         if plan:
             _copy(outcome, repository, plan, copies)
             _complete(outcome, root, plan.scaffold, kept, stored, options.entry)
-    hook = install_hook(repository, settings.tag_prefix) if options.hook else None
+    hook = install_hook(repository, settings.submission.tag_prefix) if options.hook else None
 
     written = outcome.figures.written = [*new, *copies]
     outcome.figures.kept = kept
@@ -152,7 +152,7 @@ def _complete_settings(
     """Adds the keys that the user's file lacks, and the items that its lists lack. Other gin files replace its own."""
     changes: dict[str, object] = {}
     for key, value in scaffold.settings.items():
-        present = getattr(stored, KEYS[key][0])
+        present = stored.values()[key]
         lacking = [item for item in value if item not in present] if isinstance(value, list) else []
         if not present or (key == "submission.lean" and present != value):
             changes[key] = value

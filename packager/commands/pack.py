@@ -47,7 +47,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     options.candidate.reference.require_one()
     repository = find_work_tree(path)
     settings = settings_on_disk(repository, options.flags, run_path)
-    run = locate(run_path, any_file=bool(settings.policy))
+    run = locate(run_path, any_file=bool(settings.submission.policy))
     run.protect(guard)
     outcome.figures.run = without_home(run.base.resolve())
     require_lfs(repository)
@@ -56,7 +56,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     engine = choose_engine(settings, outcome.notes.append)
 
     with exclusive(repository) as scratch:
-        claim_image_files(guard, repository, lean=settings.lean)
+        claim_image_files(guard, repository, lean=settings.submission.lean)
         parts = gather_parts(outcome, run, repository, settings, options.candidate, scratch)
         checkpoint_folder = repository.root / parts.stripped.placement.folder
         claim_folder(guard, checkpoint_folder)
@@ -71,7 +71,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             return
         outcome.figures.commit, outcome.figures.changed = commit, commit != candidate.parent
         _remark_on_a_loss(outcome, repository, settings, commit)
-        if not settings.lean and _could_be_lean(submission):
+        if not settings.submission.lean and _could_be_lean(submission):
             outcome.notes.append("With --lean, this policy ships without its framework, in a far smaller image.")
         if options.dry_run:
             outcome.headline = "Passed. This was a dry run, so nothing was committed or tagged."
@@ -104,7 +104,7 @@ def _could_be_lean(submission: Submission) -> bool:
     if (
         len(submission.needed) != 1
         or not submission.needed[0].trainer.exporter
-        or (settings.policy and not settings.network)
+        or (settings.submission.policy and not settings.policy.network)
     ):
         return False
     scripts = [
@@ -114,7 +114,7 @@ def _could_be_lean(submission: Submission) -> bool:
 
 
 def _remark_on_a_loss(outcome: Outcome, repository: Repository, settings: Settings, commit: str) -> None:
-    last = next(reversed(read_submissions(repository, settings.tag_prefix)), None)
+    last = next(reversed(read_submissions(repository, settings.submission.tag_prefix)), None)
     returns = outcome.figures.smoke.returns if outcome.figures.smoke else []
     if last and last.commit != commit and is_clearly_below(returns, last.returns):
         outcome.notes.append(

@@ -20,7 +20,7 @@ from packager.text.phrases import listing
 def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flags: Flags, *, tag_only: bool) -> None:
     repository = find_repository(path)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), flags)
-    tags = submission_tags(repository, settings.tag_prefix)
+    tags = submission_tags(repository, settings.submission.tag_prefix)
     tag = tag or next(reversed(tags), None)
     if tag is None or tagged_commit(repository, tag) is None:
         fix = f"Give one of {listing(reversed(tags))}." if tags else repository.printed_rlsubmit("pack", "RUN")
@@ -35,5 +35,11 @@ def push(outcome: Outcome, path: Path, tag: str | None, remote: str | None, flag
     check_step(outcome, submission, tag)
     if outcome.ok:
         push_tag(
-            outcome, repository, submission.snapshot, tag, remote, submission.settings.tag_prefix, tag_only=tag_only
+            outcome,
+            repository,
+            submission.snapshot,
+            tag,
+            remote,
+            submission.settings.submission.tag_prefix,
+            tag_only=tag_only,
         )

@@ -22,8 +22,8 @@ def shell(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:
     engine = choose_engine(submission.settings, outcome.notes.append)
     with built(outcome, submission, engine) as build:
         settings = submission.settings
-        start = shlex.join(settings.command or [f"./{settings.entrypoint}"])
-        if settings.stand_ins:
-            start = f"PYTHONPATH={shlex.quote(':'.join(settings.stand_ins))} {start}"
+        start = shlex.join(settings.evaluation.command or [f"./{settings.submission.entrypoint}"])
+        if settings.evaluation.stand_ins:
+            start = f"PYTHONPATH={shlex.quote(':'.join(settings.evaluation.stand_ins))} {start}"
         outcome.say(f"This is the entry as the evaluator sees it. Start it with {start}")
         outcome.figures.shell = Shell(engine.shell(build))

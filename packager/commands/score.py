@@ -50,7 +50,7 @@ def score(outcome: Outcome, names: Sequence[str], options: ScoreOptions) -> None
             raise UsageError(
                 f"Another score is writing to {options.out}.", "Wait for it, or give another --out."
             ) from None
-        title = contest.settings.required_challenge or options.settings.stem
+        title = contest.settings.contest.challenge_id or options.settings.stem
         store.claim_leaderboard(title)
         run = Run(contest, machines, store, options.ref)
         board = ranked(run.rows(list(dict.fromkeys(names)), outcome.progress))
@@ -58,7 +58,7 @@ def score(outcome: Outcome, names: Sequence[str], options: ScoreOptions) -> None
         step.figure = f"{len(board):,} in all, {len(run.played):,} played now; {machines.summary}"
     outcome.figures.leaderboard, outcome.figures.played = board, len(run.played)
     outcome.add(*machines.gaps)
-    if contest.settings.engine == "local":
+    if contest.settings.evaluation.engine == "local":
         outcome.add(NotChecked("that the entries kept to the game", "they ran unconfined, and could read the seeds"))
     if untagged := [row.entry for row in board if row.ref == "HEAD" and not options.ref]:
         outcome.notes.append(f"For want of a submission tag, HEAD was taken of {listing(untagged)}.")

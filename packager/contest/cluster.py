@@ -38,16 +38,21 @@ def _as_here(contest: Contest) -> Contest:
     if contest.version != __version__:
         raise MachineError(f"It has rlsubmit {__version__}, and the command is {contest.version}.", _MEND)
     given, own = contest.settings, load_settings(None)
-    settings = replace(given, wheels=own.wheels or given.wheels, build_network=own.build_network or given.build_network)
-    if settings.wheels and not settings.wheels.is_dir():
-        raise MachineError(f"It has no folder {settings.wheels}, and no RLSUBMIT_WHEELS of its own.", _MEND)
+    settings = given.having(
+        {
+            "image.wheels": own.image.wheels or given.image.wheels,
+            "image.build_network": own.image.build_network or given.image.build_network,
+        }
+    )
+    if settings.image.wheels and not settings.image.wheels.is_dir():
+        raise MachineError(f"It has no folder {settings.image.wheels}, and no RLSUBMIT_WHEELS of its own.", _MEND)
     return replace(contest, settings=settings)
 
 
 def _examine(contest: Contest) -> tuple[int, list[NotChecked]] | str:
     """Runs on a worker. Returns the memory that its engine can spare, or why it cannot play."""
     try:
-        engine = open_engine(contest.settings.engine, _as_here(contest).settings)
+        engine = open_engine(contest.settings.evaluation.engine, _as_here(contest).settings)
         return spare_memory(engine.memory()), engine.limits_not_enforced()
     except RlsubmitError as error:
         return error.message
@@ -105,7 +110,9 @@ class Cluster:
             raise
         slots = self._slots()
         self.jobs = jobs or sum(slots.values()) + 1  # One more is ready for the first that is free.
-        self.summary = f"{contest.settings.engine}, {sum(slots.values())} at once on {count(len(slots), 'worker')}"
+        self.summary = (
+            f"{contest.settings.evaluation.engine}, {sum(slots.values())} at once on {count(len(slots), 'worker')}"
+        )
 
     def _enlist(self) -> list[NotChecked]:
         try:

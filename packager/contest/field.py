@@ -39,7 +39,7 @@ def open_entry(name: str, ref: str | None, settings: Settings, scratch: Path) ->
         parcel = _of_folder(path, settings, scratch)
         return Entry(_digest(parcel), None, lambda: parcel)
     if is_url(name) or path.is_dir():
-        found = find_submitted(name, ref, settings.tag_prefix, scratch, with_history=False)
+        found = find_submitted(name, ref, settings.submission.tag_prefix, scratch, with_history=False)
         return Entry(found.commit, found.ref, functools.partial(_of_commit, found, settings, scratch))
     return Entry(_digest(path), None, functools.partial(_of_archive, path, settings, scratch))
 
@@ -56,21 +56,21 @@ def _digest(path: Path) -> str:
 
 def _of_commit(found: Submitted, settings: Settings, scratch: Path) -> Path:
     snapshot = take_snapshot(found.repository, found.commit)
-    _require_within(sum(map(snapshot.size, snapshot.entries)), settings.max_submission)
+    _require_within(sum(map(snapshot.size, snapshot.entries)), settings.limits.submission)
     fetch_lfs_content(snapshot, scratch)
     with exported(snapshot, scratch) as tree:
         return _of_folder(tree, settings, scratch)
 
 
 def _of_archive(path: Path, settings: Settings, scratch: Path) -> Path:
-    _require_within(path.stat().st_size, settings.max_archive)
+    _require_within(path.stat().st_size, settings.limits.archive)
     (scratch / "unpacked").mkdir()
     unpack(list_archive(path), scratch / "unpacked")
     return _of_folder(scratch / "unpacked", settings, scratch)
 
 
 def _of_folder(tree: Path, settings: Settings, scratch: Path) -> Path:
-    _require_within(sum(path.lstat().st_size for path in files_below(tree)), settings.max_submission)
+    _require_within(sum(path.lstat().st_size for path in files_below(tree)), settings.limits.submission)
     write_parcel(tree, scratch / "parcel.tar")  # First, as it refuses links that lead outside.
     if findings := list(judge_folder(tree, settings)):
         raise SubmissionError(*findings)
@@ -78,12 +78,12 @@ def _of_folder(tree: Path, settings: Settings, scratch: Path) -> Path:
 
 
 def judge_folder(tree: Path, settings: Settings) -> Iterator[Finding]:
-    if settings.required_challenge:
+    if settings.contest.challenge_id:
         data = None
         if (tree / AICROWD_JSON).is_file():
             with (tree / AICROWD_JSON).open("rb") as file:
                 data = file.read(MAX_TEXT_BYTES + 1)
-        yield from judge_challenge(data, settings.required_challenge)
+        yield from judge_challenge(data, settings.contest.challenge_id)
     if not (tree / LOADER_FILE).is_file():
         yield Finding("no-policy", None, f"It has no {LOADER_FILE} at its root.", "Make it with rlsubmit pack.")
 

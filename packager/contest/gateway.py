@@ -8,7 +8,7 @@ import json
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import psutil
 
@@ -33,7 +33,9 @@ class Gateway:
     _output: bytes = b""
 
     def for_building(self, settings: Settings) -> Settings:
-        return replace(settings, build_network=f"container:{self.container}", build_proxy=f"http://127.0.0.1:{_PORT}")
+        return settings.having(
+            {"image.build_network": f"container:{self.container}", "image.build_proxy": f"http://127.0.0.1:{_PORT}"}
+        )
 
     def feed(self, data: bytes) -> None:
         *lines, self._output = (self._output + data).split(b"\n")
@@ -61,9 +63,9 @@ class Gateway:
 def open_gateway(referee: Side, settings: Settings, tick: Callable[[], None]) -> Iterator[Gateway]:
     """Its two containers run the referee's image, which is the organiser's own."""
     gateway = Gateway()
-    rules = json.dumps({"hosts": settings.contest_hosts, "own_networks": _own_networks()})
+    rules = json.dumps({"hosts": settings.contest.hosts, "own_networks": _own_networks()})
     # On the machine's own network, the proxy can tell which addresses are the machine's.
-    network = settings.build_network or "host"
+    network = settings.image.build_network or "host"
     outside = Program(referee.build, ["gateway", "outside", rules], gateway.feed, network=network)
     inside = Program(referee.build, ["gateway", "inside", str(_PORT)], gateway.feed)
     with referee.engine.start(outside) as proxy:

@@ -47,16 +47,16 @@ class ThisMachine:
     def __init__(self, contest: Contest, jobs: int | None) -> None:
         self.contest, settings = contest, contest.settings
         try:
-            engine = open_engine(settings.engine, settings)
+            engine = open_engine(settings.evaluation.engine, settings)
         except MachineError as error:
             fix = "Start Docker. --engine local would run the entrants' code unconfined, with your files and seeds."
-            raise MachineError(error.message, fix if settings.engine == "docker" else error.fix) from None
+            raise MachineError(error.message, fix if settings.evaluation.engine == "docker" else error.fix) from None
         self.gaps, spare = engine.limits_not_enforced(), spare_memory(engine.memory())
         if spare < contest.memory:
             raise too_small(contest, f"this machine can spare {format_size(spare)}")
-        wanted = jobs or max(1, int((os.cpu_count() or 1) / (settings.cpus or 1)))
+        wanted = jobs or max(1, int((os.cpu_count() or 1) / (settings.evaluation.cpus or 1)))
         self.jobs = min(wanted, spare // contest.memory)
-        self.summary = f"{settings.engine}, {self.jobs} at once"
+        self.summary = f"{settings.evaluation.engine}, {self.jobs} at once"
         if self.jobs < wanted:
             self.summary += f", as {format_size(spare)} hold no more of {format_size(contest.memory)} each"
 

@@ -63,8 +63,9 @@ def _saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:
 
 def _orders(contest: Contest, mark: str) -> bytes:
     settings = contest.settings
-    limits = {name: getattr(settings, name) for name in ("max_steps", "action_timeout", "load_timeout", "timeout")}
-    game = {"environment": settings.contest_environment, "seeds": settings.contest_seeds}
+    limits = {"max_steps": settings.contest.max_steps, "load_timeout": settings.contest.load_timeout}
+    limits |= {"action_timeout": settings.evaluation.action_timeout, "timeout": settings.evaluation.timeout}
+    game = {"environment": settings.contest.environment, "seeds": settings.contest.seeds}
     return json.dumps({**game, **limits, "mark": mark}).encode()
 
 
@@ -73,15 +74,20 @@ def play_match(contest: Contest, referee: Side, entry: Side, scratch: Path, tick
         reports = _Reports(referees_log)
         files = _saved(scratch / "judging", contest.files | {"rlsubmit-contest.json": _orders(contest, reports.mark)})
         judging = Program(referee.build, ["referee"], reports.feed, files)
-        serving = Program(entry.build, ["contestant", contest.settings.home, "."], log.write)
+        serving = Program(entry.build, ["contestant", contest.settings.submission.home, "."], log.write)
         with referee.engine.start(judging) as judge:
-            if not wait_for(reports.ready, [judge], contest.settings.load_timeout + contest.settings.timeout, tick):
+            if not wait_for(
+                reports.ready,
+                [judge],
+                contest.settings.contest.load_timeout + contest.settings.evaluation.timeout,
+                tick,
+            ):
                 cause = _why_it_failed(contest, judge, referees_log)
                 fix = "Mend it, or add what it lacks to contest.requirements or contest.include."
                 raise UsageError(f"The contest's environment does not start.\n{cause}", fix)
             with entry.engine.start(serving, judge.seat) as player:
                 # The referee keeps the entry's time. This is for an environment that hangs.
-                wait_for(reports.decided, [judge, player], 10 * contest.settings.timeout + 600, tick)
+                wait_for(reports.decided, [judge, player], 10 * contest.settings.evaluation.timeout + 600, tick)
                 reports.decided.wait(_ITS_LAST_WORDS)
                 has_left = _has_left(player, reports)
                 ending = player.stop()
@@ -113,7 +119,7 @@ def _environment_failed(log: Log, cause: str) -> Played:
 def _why_it_failed(contest: Contest, judge: Running, log: Log) -> str:
     was_alive, ending = judge.is_alive(), judge.stop()
     if ending.is_out_of_memory:
-        return f"It needs more than {format_size(contest.settings.referee_memory)}. Raise contest.memory."
+        return f"It needs more than {format_size(contest.settings.contest.memory)}. Raise contest.memory."
     if not was_alive and ending.code in _STOPPED_FROM_OUTSIDE:
         raise MachineError("The referee was stopped from outside.", "Run the command again.")
     return "It hangs." if was_alive else re.sub(r" *File \"<frozen .*\n", "", log.last_lines(6))
@@ -121,7 +127,7 @@ def _why_it_failed(contest: Contest, judge: Running, log: Log) -> str:
 
 def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left: bool, log: Log) -> Played:
     if ending.is_out_of_memory:
-        message = f"It needed more than the cap of {format_size(contest.settings.memory)}."
+        message = f"It needed more than the cap of {format_size(contest.settings.evaluation.memory)}."
         return Played(Result("out-of-memory", message), log.tail())
     if not verdict:
         message = f"It exited with code {ending.code} before it was served. {log.last_lines(1)}"

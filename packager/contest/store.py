@@ -30,9 +30,9 @@ class Store:
         # The ledger lies with the results, so that the folder can move to another machine.
         self.guard = Guard(force, out / _RESULTS / "written")
         self.out, self.folder, settings = out, out / _RESULTS / contest.digest, contest.settings
-        wheels = sorted(path.name for path in settings.wheels.glob("*.whl")) if settings.wheels else []
-        limits = [*settings.contest_hosts, str(settings.build_memory or "")]
-        self.built_with = " ".join(filter(None, [settings.build_network, *wheels, *limits]))
+        wheels = sorted(path.name for path in settings.image.wheels.glob("*.whl")) if settings.image.wheels else []
+        limits = [*settings.contest.hosts, str(settings.image.build_memory or "")]
+        self.built_with = " ".join(filter(None, [settings.image.build_network, *wheels, *limits]))
         self.folder.mkdir(parents=True, exist_ok=True)
         (out / "logs").mkdir(exist_ok=True)
 

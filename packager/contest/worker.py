@@ -7,7 +7,6 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from packager.contest.contest import Contest
@@ -22,6 +21,7 @@ from packager.repo.folder import snapshot_of
 from packager.results.errors import MachineError, SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.settings import Settings
+from packager.settings.tables import EvaluationTable, ImageTable
 from packager.system.paths import write_atomically
 from packager.text.phrases import listing
 from packager.text.templating import render
@@ -39,7 +39,7 @@ def score_parcel(contest: Contest, identity: str, parcel: Path | bytes, tick: Ca
         referee, tree = _referee(contest, scratch / "own" / "referee", tick), scratch / "theirs" / "scored"
         open_parcel(parcel, tree)
         if not any((tree / source).is_file() for source in SOURCES):  # As in an archive for Kaggle.
-            packages = "\n".join(["numpy", *contest.settings.present_packages])
+            packages = "\n".join(["numpy", *contest.settings.archive.packages])
             write_atomically(tree / "requirements.txt", packages.encode())
             if not (tree / "runtime.txt").exists():
                 write_atomically(tree / "runtime.txt", f"python-{_PYTHON}".encode())
@@ -50,9 +50,9 @@ def score_parcel(contest: Contest, identity: str, parcel: Path | bytes, tick: Ca
 
 def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Played:
     given = contest.settings
-    variables = {_THREADS: str(max(1, int(given.cpus or 1))), **given.variables}
-    settings = replace(given, variables=variables, build_memory=contest.build_memory)
-    engine = open_engine(given.engine, settings)
+    variables = {_THREADS: str(max(1, int(given.evaluation.cpus or 1))), **given.evaluation.variables}
+    settings = given.having({"evaluation.variables": variables, "image.build_memory": contest.build_memory})
+    engine = open_engine(given.evaluation.engine, settings)
     try:
         build = _built(settings, referee, identity, tree, tick)
     except SubmissionError as error:
@@ -69,11 +69,13 @@ def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: C
 
 def _built(settings: Settings, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Build:
     snapshot = snapshot_of(tree, identity)
-    if settings.engine == "local":
+    if settings.evaluation.engine == "local":
         return open_engine("local", settings).build(snapshot, tree, lambda _: tick())
     with open_gateway(referee, settings, tick) as gateway:
         try:
-            return open_engine(settings.engine, gateway.for_building(settings)).build(snapshot, tree, lambda _: tick())
+            return open_engine(settings.evaluation.engine, gateway.for_building(settings)).build(
+                snapshot, tree, lambda _: tick()
+            )
         except SubmissionError as error:
             if gateway.is_offline:
                 raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
@@ -86,19 +88,17 @@ def _built(settings: Settings, referee: Side, identity: str, tree: Path, tick: C
 def _referee(contest: Contest, tree: Path, tick: Callable[[], None]) -> Side:
     """Its image has only packages, because an entrant's Dockerfile can copy from any image on the machine."""
     given = contest.settings
-    settings = Settings(
-        memory=given.referee_memory,
-        variables={_THREADS: "1", **given.environment_variables},
-        platform=given.platform,
-        build_network=given.build_network,
-        wheels=given.wheels,
+    evaluation = EvaluationTable(memory=given.contest.memory, variables={_THREADS: "1", **given.environment.variables})
+    image = ImageTable(
+        platform=given.image.platform, build_network=given.image.build_network, wheels=given.image.wheels
     )
-    dockerfile = render("entry/referee.Dockerfile", base_image=given.referee_image or python_image(_PYTHON))
+    settings = Settings(evaluation=evaluation, image=image)
+    dockerfile = render("entry/referee.Dockerfile", base_image=given.contest.image or python_image(_PYTHON))
     tree.mkdir(parents=True)
     (tree / "Dockerfile").write_text(dockerfile)
     (tree / "requirements.txt").write_text("\n".join(contest.requirements))
     engine, digest = (
-        open_engine(given.engine, settings),
+        open_engine(given.evaluation.engine, settings),
         hashlib.sha256(ascii((dockerfile, contest.requirements)).encode()),
     )
     try:

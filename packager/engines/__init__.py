@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from packager.engines.model import Engine
 from packager.results.errors import MachineError
-from packager.settings import ENGINES, Settings
+from packager.settings import Settings
+from packager.settings.tables import ENGINES
 
 
 def open_engine(name: str, settings: Settings) -> Engine:
@@ -17,8 +18,8 @@ def open_engine(name: str, settings: Settings) -> Engine:
 
 def choose_engine(settings: Settings, note: Callable[[str], None]) -> Engine:
     """Returns the engine of the settings. `note` is told when `auto` falls back to the local one."""
-    if settings.engine != "auto":
-        return open_engine(settings.engine, settings)
+    if settings.evaluation.engine != "auto":
+        return open_engine(settings.evaluation.engine, settings)
     try:
         return open_engine("docker", settings)
     except MachineError as error:

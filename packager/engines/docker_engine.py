@@ -58,7 +58,7 @@ class DockerEngine:
         self._passwords: dict[str, bytes] = {}
 
     def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
-        recipe, limit = recipe_for(tree, self.settings), self.settings.max_image
+        recipe, limit = recipe_for(tree, self.settings), self.settings.limits.image
         entry = "-".join(re.findall("[a-z0-9]+", snapshot.repository.root.name.lower()[:60])) or "entry"
         name = f"{IMAGE_PREFIX}{entry}:{str(snapshot.commit)[:12]}"
         with engine_errors():
@@ -72,12 +72,12 @@ class DockerEngine:
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
             findings.append(NotChecked("the evaluator's own image", why))
-        if self.settings.has_classic_builder and recipe.buildkit_syntax:
+        if self.settings.host.has_classic_builder and recipe.buildkit_syntax:
             message = f"`{recipe.buildkit_syntax}` needs BuildKit, and AIcrowd's repo2docker uses the classic builder."
             fix = "Write that step without it, unless the competition says that it has BuildKit."
             findings.append(Finding("buildkit-needed", recipe.source, message, fix, "warning"))
-        if self.settings.user and not self._has_user(name, self.settings.user):
-            user = self.settings.user
+        if self.settings.host.user and not self._has_user(name, self.settings.host.user):
+            user = self.settings.host.user
             message = f"The evaluator starts the entry point as the user {user}, and the image has no such user."
             fix = f"Add to the Dockerfile, before it copies the entry: RUN useradd --create-home --uid 1001 {user}"
             findings.append(Finding("user-missing", recipe.source, message, fix))
@@ -96,7 +96,7 @@ class DockerEngine:
         settings, image, job = recording.settings, build.location, recording.job
         with engine_errors(), contextlib.ExitStack() as stack:
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
-            argument = job.for_supervisor(settings, start_up, settings.home, _FOLDER)
+            argument = job.for_supervisor(settings, start_up, settings.submission.home, _FOLDER)
             options = self._options(image) | {"environment": job.variables(settings, _FOLDER, build.tree)}
             launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
             agent = stack.enter_context(
@@ -107,7 +107,7 @@ class DockerEngine:
             if job.files:
                 working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
                 containers.put_files(
-                    agent, posixpath.join(working_folder, job.entry_folder or settings.home), job.files
+                    agent, posixpath.join(working_folder, job.entry_folder or settings.submission.home), job.files
                 )
             running = containers.start(agent, recording.feed, recording.log.write)
             recording.start()
@@ -140,24 +140,24 @@ class DockerEngine:
 
     def _options(self, image: str) -> dict[str, Any]:
         settings = self.settings
-        gpus = settings.gpus and DeviceRequest(
-            count=-1 if settings.gpus == "all" else int(settings.gpus), capabilities=[["gpu"]]
+        gpus = settings.evaluation.gpus and DeviceRequest(
+            count=-1 if settings.evaluation.gpus == "all" else int(settings.evaluation.gpus), capabilities=[["gpu"]]
         )
         return {
             "network_mode": "none",
-            "mem_limit": settings.memory,
+            "mem_limit": settings.evaluation.memory,
             # Without this the container gets as much again in swap.
-            "memswap_limit": settings.memory,
-            "pids_limit": settings.processes,
-            "nano_cpus": int((settings.cpus or 0) * 1e9),
+            "memswap_limit": settings.evaluation.memory,
+            "pids_limit": settings.evaluation.processes,
+            "nano_cpus": int((settings.evaluation.cpus or 0) * 1e9),
             "device_requests": [gpus] if gpus else None,
             "user": self._user(image),
         }
 
     def _user(self, image: str) -> str:
         """The evaluator runs the entry point as the profile's user, whatever the image's last USER line says."""
-        if self.settings.user and self._has_user(image, self.settings.user):
-            return self.settings.user
+        if self.settings.host.user and self._has_user(image, self.settings.host.user):
+            return self.settings.host.user
         return str(self.client.images.get(image).attrs["Config"].get("User") or "")
 
     def _has_user(self, image: str, user: str) -> bool:
@@ -174,17 +174,17 @@ class DockerEngine:
     ) -> Callable[[], None]:
         """Start the environment on the agent's network. Returns a function that looks whether it has failed."""
         settings, log = self.settings, stack.enter_context(Log("environment"))
-        image = settings.environment_image or entry_image
+        image = settings.environment.image or entry_image
         if not self.client.images.list(image):
             self.client.images.pull(image, auth_config=credentials_for(image))
         container = stack.enter_context(
             containers.created(
                 self.client,
                 image,
-                command=list(settings.environment_command) or None,
-                environment=dict(settings.environment_variables),
+                command=list(settings.environment.command) or None,
+                environment=dict(settings.environment.variables),
                 network_mode=f"container:{agent.id}",
-                pids_limit=settings.processes,
+                pids_limit=settings.evaluation.processes,
             )
         )
         try:
@@ -206,7 +206,7 @@ class DockerEngine:
     def start(self, program: Program, seat: str | None = None) -> contextlib.AbstractContextManager[Running]:
         with engine_errors():
             limits = self._options(program.build.location)
-        return docker_program.started(self.client, program, seat, self.settings.variables, limits)
+        return docker_program.started(self.client, program, seat, self.settings.evaluation.variables, limits)
 
     def memory(self) -> int:
         with engine_errors():
@@ -228,7 +228,7 @@ class DockerEngine:
         command = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
         with engine_errors():
             options = self._options(image) | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
-            variables = dict(self.settings.variables)
+            variables = dict(self.settings.evaluation.variables)
             with containers.created(self.client, image, command=command, environment=variables, **options) as shell:
                 return subprocess.run(
                     [program, "start", "--attach", "--interactive", str(shell.id)], check=False
@@ -236,14 +236,14 @@ class DockerEngine:
 
 
 def limits_not_enforced(info: dict[str, Any], settings: Settings) -> list[NotChecked]:
-    cap, gaps = format_size(settings.memory), []
+    cap, gaps = format_size(settings.evaluation.memory), []
     if not info.get("MemoryLimit"):
         gaps.append(
             NotChecked(f"the {cap} cap", "this engine cannot limit memory; only the measured peak was compared")
         )
     elif not info.get("SwapLimit"):
         gaps.append(NotChecked("the limit on swap", "this engine cannot limit it, so the agent could exceed the cap"))
-    if info.get("MemTotal", 0) < settings.memory:
+    if info.get("MemTotal", 0) < settings.evaluation.memory:
         why = f"this engine has only {format_size(info.get('MemTotal', 0))}, so an agent may fail here that would fit"
         gaps.append(NotChecked(f"the whole {cap} cap", why))
     return gaps

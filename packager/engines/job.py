@@ -47,22 +47,22 @@ class Job:
     def variables(self, settings: Settings, folder: str, tree: Path) -> dict[str, str]:
         unset = self.unset | {"RLSUBMIT_PROBE"} if watches_itself(tree, self.files) else self.unset
         own = {name: value for name, value in self.own_variables(settings, folder).items() if name not in unset}
-        return {"PYTHONUNBUFFERED": "1", **settings.variables, **own}
+        return {"PYTHONUNBUFFERED": "1", **settings.evaluation.variables, **own}
 
     def own_files(self) -> dict[str, bytes]:
         return {"job.json": json.dumps(self.orders).encode(), PROBE_FILE: probe_zip()}
 
     def for_supervisor(self, settings: Settings, start_up: list[str], home: str, folder: str) -> str:
         """The argument of `watch.py`. `start_up` is the image's ENTRYPOINT, and `home` holds the entry."""
-        command = list(settings.command) or [posixpath.join(home, settings.entrypoint)]
+        command = list(settings.evaluation.command) or [posixpath.join(home, settings.submission.entrypoint)]
         return json.dumps(
             {
                 "command": [*start_up, *command],
-                "folder": home if settings.command else None,
-                "stand_ins": [posixpath.join(home, path) for path in settings.stand_ins],
+                "folder": home if settings.evaluation.command else None,
+                "stand_ins": [posixpath.join(home, path) for path in settings.evaluation.stand_ins],
                 "evidence": f"{folder}/evidence",
-                "port": settings.environment_port if settings.has_environment else None,
-                "cap": settings.memory,
+                "port": settings.environment.agent_port if settings.has_environment else None,
+                "cap": settings.evaluation.memory,
                 "deadline": self.timeout + _DEADLINE_MARGIN_SECONDS,
             }
         )

@@ -13,7 +13,6 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -46,7 +45,7 @@ class LocalEngine:
     def __init__(self, settings: Settings) -> None:
         if os.name == "nt":
             raise MachineError("The local engine cannot start a shell script on Windows.", "Use Docker Desktop or WSL.")
-        if settings.environment_image:
+        if settings.environment.image:
             raise UsageError("environment.image needs Docker.", "Use --engine docker, or environment.command alone.")
         self.settings = settings
 
@@ -104,7 +103,7 @@ class LocalEngine:
     def _start_environment(self, stack: contextlib.ExitStack, build: Build, recording: Recorder) -> Callable[[], None]:
         """Returns a function that looks whether the environment has failed."""
         log = stack.enter_context(Log("environment"))
-        command, variables = list(self.settings.environment_command), self.settings.environment_variables
+        command, variables = list(self.settings.environment.command), self.settings.environment.variables
         try:
             process = stack.enter_context(_started(build, command, variables, log.write, log.write))
         except OSError as error:
@@ -124,9 +123,11 @@ class LocalEngine:
             for name, path in program.files.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(path, Path(folder, name))
-            settings = replace(self.settings, command=("python", str(write_probe(Path(folder))), *program.arguments))
+            settings = self.settings.having(
+                {"evaluation.command": ("python", str(write_probe(Path(folder))), *program.arguments)}
+            )
             job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.files else ".", folder)
-            variables = {"PYTHONUNBUFFERED": "1", **settings.variables, "RLSUBMIT_SEAT": seat or folder}
+            variables = {"PYTHONUNBUFFERED": "1", **settings.evaluation.variables, "RLSUBMIT_SEAT": seat or folder}
             shared = [Path(folder), Path(seat or folder)]  # A socket cannot be reached through an overlay.
             process = stack.enter_context(
                 _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, shared)
@@ -145,7 +146,7 @@ class LocalEngine:
         pass  # The environment holds only packages.
 
     def shell(self, build: Build) -> int:
-        variables = {"TERM": os.environ.get("TERM", "dumb"), **_variables(build), **self.settings.variables}
+        variables = {"TERM": os.environ.get("TERM", "dumb"), **_variables(build), **self.settings.evaluation.variables}
         with protected(["/bin/sh"], writable=_own_folders(build)) as command:
             return subprocess.run(command, cwd=build.tree, env=variables, check=False).returncode
 

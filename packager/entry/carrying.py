@@ -76,8 +76,8 @@ def carry_for_pack(
     outcome.notes += project.problems
     outcome.notes += [f"Left out {one.path}, because {one.why}." for one in project.withheld.values()]
     pins = _new_pins(outcome, root, side, choice, project, renewal.origins)
-    is_covered = set(project.paths) <= set(settings.import_paths)
-    paths = [] if is_covered else list(dict.fromkeys([*settings.import_paths, *project.paths]))
+    is_covered = set(project.paths) <= set(settings.policy.paths)
+    paths = [] if is_covered else list(dict.fromkeys([*settings.policy.paths, *project.paths]))
     return Carried(renewal, project.in_place, pins, paths)
 
 

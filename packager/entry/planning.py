@@ -52,15 +52,18 @@ def plan_init(
     choice, earlier = _choose(run), remembered(repository) if repository else TrainingSide()
     if not (options.environment or earlier.environment):
         options = replace(options, environment=choice.playing.get("environment"))
-    settings = replace(
-        settings, frame_stack=settings.frame_stack or options.frame_stack, network=settings.network or options.network
+    settings = settings.having(
+        {
+            "policy.frame_stack": settings.policy.frame_stack or options.frame_stack,
+            "policy.network": settings.policy.network or options.network,
+        }
     )
-    settings = replace(settings, imported_function=settings.imported_function or options.function)
+    settings = settings.having({"archive.function": settings.archive.function or options.function})
     settings = needs.settings_for_init(settings, options)
     side = options.training_side().over(earlier)
     if not side.folder and (side.imports or side.includes or side.stand_ins):
         side = msgspec.structs.replace(side, folder=str(Path.cwd()))
-    placement = place(root, run, next(iter(settings.checkpoints), DEFAULT_CHECKPOINT))
+    placement = place(root, run, next(iter(settings.checkpoint.paths), DEFAULT_CHECKPOINT))
     outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packager.checkpoint.folder import DiskFolder
@@ -72,9 +72,9 @@ def stage(
     _put_project(candidate, carried, placement)
     _put_checkpoints(candidate, stripped)
     _record_checkpoint_paths(candidate, stripped, settings)
-    index = Submission(take_snapshot(candidate.side, None), replace(settings, checkpoints=stripped.paths))
+    index = Submission(take_snapshot(candidate.side, None), settings.having({"checkpoint.paths": stripped.paths}))
     _renew_loader(
-        outcome, candidate, loader_source(sorted(found.trainer.loader for found in index.needed), settings.game)
+        outcome, candidate, loader_source(sorted(found.trainer.loader for found in index.needed), settings.archive.game)
     )
 
     # An entrant who has lowered the rule keeps another model on purpose.
@@ -103,8 +103,8 @@ def _add_new_files(candidate: Candidate, placement: Placement, settings: Setting
     ]
     secret = [path for path in untracked if everything and why_secret(candidate.repository.root / path)]
     candidate.add([*written, *sorted({*untracked} - {*secret})] if everything else written)
-    entrypoint = followed(candidate.repository, settings.entrypoint)
-    if settings.entrypoint in written and entrypoint in index_entries(candidate.side):
+    entrypoint = followed(candidate.repository, settings.submission.entrypoint)
+    if settings.submission.entrypoint in written and entrypoint in index_entries(candidate.side):
         candidate.side.run("update-index", "--chmod=+x", "--", entrypoint)  # Whatever core.fileMode says.
     return secret if everything else untracked
 
@@ -112,7 +112,7 @@ def _add_new_files(candidate: Candidate, placement: Placement, settings: Setting
 def _take_out_secrets(outcome: Outcome, candidate: Candidate, settings: Settings) -> None:
     """A `git add .` stages them too. They stay staged, and `secret-committed` judges what other files hold."""
     staged = [path for path in candidate.newly_staged() if is_named_like_a_secret(path)]
-    if staged := [path for path in staged if path not in settings.allowed_secrets]:
+    if staged := [path for path in staged if path not in settings.submission.allowed_secrets]:
         candidate.leave_staged(staged)
         outcome.notes.append(f"Staged, but named like a secret, and left out: {listing(staged, 10)}. {_ONLY_INCLUDED}")
 
@@ -151,7 +151,7 @@ def _put_checkpoints(candidate: Candidate, stripped: Stripped) -> None:
 def _record_checkpoint_paths(candidate: Candidate, stripped: Stripped, settings: Settings) -> None:
     attributes = [line for member in stripped.paths for line in checkpoint_attributes(member)]
     candidate.edit(".gitattributes", lambda content: with_lines(content, attributes))
-    if stripped.paths != settings.checkpoints:
+    if stripped.paths != settings.checkpoint.paths:
         candidate.edit(SETTINGS_FILE, lambda content: with_checkpoints(content, stripped.paths))
     elif SETTINGS_FILE not in candidate.tracked:
         candidate.add(

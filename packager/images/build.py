@@ -53,7 +53,7 @@ class _Order:
 
     def is_overdue(self) -> bool:
         """Says so in the log."""
-        limit = self.settings.build_timeout
+        limit = self.settings.image.build_timeout
         if limit is None or time.monotonic() < self.started + limit:
             return False
         self.log.write(f"\nThe build was stopped after {limit:g} s.\n".encode())
@@ -62,9 +62,9 @@ class _Order:
     @property
     def arguments(self) -> dict[str, str]:
         """repo2docker passes the user's name and id to every Dockerfile."""
-        user = self.settings.user
+        user = self.settings.host.user
         arguments = {"NB_USER": user, "NB_UID": _USER_ID} if user and "NB_U" in self.recipe.dockerfile else {}
-        if proxy := self.settings.build_proxy:
+        if proxy := self.settings.image.build_proxy:
             arguments |= dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), proxy)
         return arguments
 
@@ -78,10 +78,10 @@ def build_image(
     settings: Settings,
     progress: Callable[[str], None],
 ) -> None:
-    if settings.build_proxy:
+    if settings.image.build_proxy:
         recipe = vetted(client, recipe, settings)
     if wheels := wheels_for(tree, recipe, settings):
-        tag, dockerfile = base_with_wheels(recipe, wheels, settings.platform)
+        tag, dockerfile = base_with_wheels(recipe, wheels, settings.image.platform)
         base, files = f"{IMAGE_PREFIX}with-wheels:{tag}", [wheel.path for wheel in wheels]
         if not client.images.list(base):
             write = functools.partial(write_files, files, dockerfile)
@@ -114,7 +114,7 @@ def _buildkit_program(
     client: docker.DockerClient, tree: Path, recipe: Recipe, settings: Settings
 ) -> tuple[str | None, Path | None]:
     """The `docker` program to build with, unless the classic builder does, and the folder if it takes no archive."""
-    if settings.build_proxy:
+    if settings.image.build_proxy:
         return None, None  # BuildKit cannot be kept to a container's network, or to a memory cap.
     program = _docker_with(b"buildx") if recipe.buildkit_syntax or _has_containerd_store(client) else None
     if program or not recipe.buildkit_syntax:
@@ -127,17 +127,20 @@ def _buildkit_program(
 
 def _failure(failed_step: str, recipe: Recipe, settings: Settings, log: Log) -> RlsubmitError:
     lines = log.last_lines(12)
-    if settings.build_memory and "non-zero code: 137" in lines:
-        lines += f"\nIt was killed, most likely at the build's memory cap of {format_size(settings.build_memory)}."
-    if settings.build_proxy and recipe.buildkit_syntax:
+    if settings.image.build_memory and "non-zero code: 137" in lines:
+        lines += (
+            f"\nIt was killed, most likely at the build's memory cap of {format_size(settings.image.build_memory)}."
+        )
+    if settings.image.build_proxy and recipe.buildkit_syntax:
         lines += f"\n`{recipe.buildkit_syntax}` needs BuildKit, and entries are built with the classic builder."
     message = f"The build failed at {failed_step}\n{lines}\nThe whole log: {log.path}"
     if "no space left on device" in lines.lower():
         return MachineError(message, "Free disk space on the engine's machine: rlsubmit clean")
-    if re.search(_NETWORK, log.last_lines(40)) and not settings.build_proxy:
+    if re.search(_NETWORK, log.last_lines(40)) and not settings.image.build_proxy:
         return MachineError(message, "The build could not reach the network. Try --build-network host.")
     if re.search(r"exec format error|does not (provide|match) the specified platform", lines):
-        fix = f"Install docker-buildx and emulation for {settings.platform}, as Docker Desktop has, or give --platform."
+        platform = settings.image.platform
+        fix = f"Install docker-buildx and emulation for {platform}, as Docker Desktop has, or give --platform."
         return MachineError(message, fix)
     fix = f"Mend that step in {recipe.source or 'the image settings'}, then pack again."
     return SubmissionError(Finding("build-failed", recipe.source, message, fix), log=log.tail())
@@ -158,7 +161,7 @@ def _has_containerd_store(client: docker.DockerClient) -> bool:
 
 def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | None:
     """Returns the step that failed, if one did."""
-    is_trusted, cap = not order.settings.build_proxy, order.settings.build_memory
+    is_trusted, cap = not order.settings.image.build_proxy, order.settings.image.build_memory
     credentials = registry_header(order.recipe.dockerfile) if is_trusted else {}
     client.api._set_auth_headers = lambda headers: headers.update(credentials)  # type: ignore[attr-defined]
     step = "the start"
@@ -170,14 +173,14 @@ def _with_classic_builder(client: docker.DockerClient, order: _Order) -> str | N
             tag=order.name,
             labels={IMAGE_LABEL: "1"},
             buildargs=order.arguments,
-            network_mode=order.settings.build_network,
-            platform=order.settings.platform,
+            network_mode=order.settings.image.build_network,
+            platform=order.settings.image.platform,
             container_limits={"memory": cap, "memswap": cap} if cap else None,
             use_config_proxy=is_trusted,  # The proxies in Docker's settings may hold a password.
             rm=True,
             forcerm=True,
             decode=True,
-            timeout=order.settings.build_timeout,  # type: ignore[arg-type]
+            timeout=order.settings.image.build_timeout,  # type: ignore[arg-type]
         ):
             text = item.get("stream") or item.get("error") or ""
             order.log.write(text.encode(errors="replace"))
@@ -215,10 +218,10 @@ def _docker_with(word: bytes) -> str | None:
 def _with_buildkit(program: str, order: _Order, folder: Path | None) -> str | None:
     """Builds from the folder, or else from the order's archive. Returns the step that failed, if one did."""
     command = [program, "build", "--progress=plain", f"--tag={order.name}", f"--label={IMAGE_LABEL}=1"]
-    command += [f"--file={order.dockerfile}", f"--platform={order.settings.platform}"]
+    command += [f"--file={order.dockerfile}", f"--platform={order.settings.image.platform}"]
     command += [f"--build-arg={name}={value}" for name, value in order.arguments.items()]
-    if order.settings.build_network:
-        command.append(f"--network={order.settings.build_network}")
+    if order.settings.image.build_network:
+        command.append(f"--network={order.settings.image.build_network}")
     step = "the start"
     with subprocess.Popen(
         [*command, str(folder or "-")],
@@ -229,8 +232,8 @@ def _with_buildkit(program: str, order: _Order, folder: Path | None) -> str | No
         stderr=subprocess.STDOUT,
     ) as process:
         assert process.stdout
-        output, alarm = process.stdout, threading.Timer(order.settings.build_timeout or 0, process.terminate)
-        if order.settings.build_timeout:
+        output, alarm = process.stdout, threading.Timer(order.settings.image.build_timeout or 0, process.terminate)
+        if order.settings.image.build_timeout:
             alarm.start()
         try:
             for line in iter(lambda: output.readline(2**16), b""):

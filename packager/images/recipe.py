@@ -62,7 +62,7 @@ def python_image(version: str) -> str:
 
 
 def image_command(settings: Settings) -> list[str]:
-    return list(settings.command) or [f"/home/aicrowd/{settings.entrypoint}"]
+    return list(settings.evaluation.command) or [f"/home/aicrowd/{settings.submission.entrypoint}"]
 
 
 def reads_the_tree(requirements: str) -> bool:
@@ -90,11 +90,11 @@ def recipe_for(tree: Path, settings: Settings) -> Recipe:
         dockerfile = text_of(tree, source)
         versions = _PYTHON.findall(dockerfile)
         return Recipe(source, dockerfile, versions[-1] if versions else None)
-    python = python_in(tree) or settings.default_python
+    python = python_in(tree) or settings.host.default_python
     dockerfile = render(
         "entry/Dockerfile",
         source=source,
-        base_image=settings.base_image or (CONDA_BASE if source == "environment.yml" else python_image(python)),
+        base_image=settings.image.base or (CONDA_BASE if source == "environment.yml" else python_image(python)),
         apt=apt_packages(text_of(tree, "apt.txt")),
         files=[name for name in (source, f"{source}.lock") if name and (tree / name).is_file()],
         needs_tree=source is None or reads_the_tree(text_of(tree, source)) or "path" in text_of(tree, "Pipfile"),

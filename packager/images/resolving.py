@@ -83,7 +83,7 @@ def _resolve(
     lines = [line for line in packages.resolved if not line.is_local and not re.search(r"git\+|@ *\w+:", line.text)]
     texts = [line.text.partition(" --hash")[0] for line in lines]
     texts += [f"{wheel.name} @ {wheel.path.as_uri()}" for wheel in wheels if wheel.library not in packages.supplied]
-    machine = "aarch64" if "arm64" in settings.platform else "x86_64"
+    machine = "aarch64" if "arm64" in settings.image.platform else "x86_64"
     options = [f"--python-version={python}", f"--python-platform={machine}-manylinux_2_36"]
     if RESOLVED.find((texts, options)):
         return

@@ -89,7 +89,7 @@ class _Reader:
     def _require_local_sources(self, text: str) -> None:
         for source in (word.strip('"') for word in _WORD.findall(text)[:-1]):
             url = _URL.fullmatch(source)
-            if re.search(r"[:$\\]", source) and not (url and url[1].lower() in self.settings.contest_hosts):
+            if re.search(r"[:$\\]", source) and not (url and url[1].lower() in self.settings.contest.hosts):
                 message = f"ADD {source[:120]} may be a download, which the engine would make from its own network. "
                 raise self._refusal(f"{message}Download in a RUN step, or use COPY.")
 
@@ -111,13 +111,13 @@ class _Reader:
     def _pull(self, image: str) -> None:
         # Whoever runs a registry can redirect the engine to any address.
         registry, name = resolve_repository_name(image)
-        is_listed = registry.lower() in self.settings.contest_hosts
+        is_listed = registry.lower() in self.settings.contest.hosts
         if registry != INDEX_NAME and not is_listed:
             raise self._refusal(f"{image} is in the registry {registry}, which contest.hosts does not list.")
         # With the organiser's login, an entrant could name one of the organiser's private images.
         login = credentials_for(image) if is_listed or "/" not in name.removeprefix("library/") else {}
         try:
-            self.client.images.pull(image, platform=self.settings.platform, auth_config=login)
+            self.client.images.pull(image, platform=self.settings.image.platform, auth_config=login)
         except docker.errors.APIError as error:
             message = f"{image} cannot be pulled: {error.explanation}"
             if _OFFLINE.search(message):

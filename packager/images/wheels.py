@@ -49,7 +49,7 @@ class Wheel:
 
 def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
     """Those in the folder that the entry's lists ask for, or that these need, and that fit the image."""
-    if settings.wheels is None or recipe.python is None:
+    if settings.image.wheels is None or recipe.python is None:
         return []
     offered = offered_wheels(settings, recipe.python)
     packages = installed_packages(tree)
@@ -67,7 +67,7 @@ def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
 
 def offered_wheels(settings: Settings, python: str) -> list[Wheel]:
     """Those that fit the image, the newest last."""
-    fitting = _fitting(settings.wheels, python, settings.platform) if settings.wheels else ()
+    fitting = _fitting(settings.image.wheels, python, settings.image.platform) if settings.image.wheels else ()
     return sorted(fitting, key=lambda wheel: wheel.version)
 
 

@@ -51,20 +51,10 @@ from packager.trainers.model import Exporter
 _ONNX = "onnx!=1.19.0"
 """That release needs a newer ml-dtypes than it asks for."""
 _NOT_PLAYED = (SETTINGS_FILE, ".gitattributes", ".gitignore")
-_HOW_IT_IS_TRIED = (
-    "lean",
-    "episodes",
-    "seed",
-    "min_return",
-    "timeout",
-    "rules",
-    "wheels",
-    "build_network",
-    "remote",
-    "cpus",
-    "memory",
-    "engine",
-)
+_HOW_IT_IS_TRIED = {
+    *(f"evaluation.{name}" for name in ("episodes", "seed", "min_return", "timeout", "cpus", "memory", "engine")),
+    *("submission.lean", "submission.remote", "image.wheels", "image.build_network", "rules"),
+}
 """Settings that make no difference to an export."""
 
 
@@ -98,10 +88,10 @@ def export_step(
     started, scratch = time.monotonic(), stripped.folder.parent / "export"
     exporter = exporter_for(stripped, full.repository.root)
     # The run that exports plays the original and the export side by side, so its loader has both parts.
-    both = loader_source([trainer_of(stripped.manifest.format).loader, lean.TRAINER.loader], settings.game)
+    both = loader_source([trainer_of(stripped.manifest.format).loader, lean.TRAINER.loader], settings.archive.game)
     files = {path: entry for path, entry in index_entries(full.side).items() if path not in _NOT_PLAYED}
-    settings = replace(settings, checkpoints=stripped.paths)
-    shaping = {name: value for name, value in vars(settings).items() if name not in _HOW_IT_IS_TRIED}
+    settings = settings.having({"checkpoint.paths": stripped.paths})
+    shaping = {name: value for name, value in settings.values().items() if name not in _HOW_IT_IS_TRIED}
     key = (files, both, probe_zip(), engine.name, shaping)
     export = model.cached(key)
     was_cached = export is not None
@@ -112,7 +102,7 @@ def export_step(
             if for_entry and not export.needs:
                 folder = lean_checkpoint(stripped, export, scratch / "rehearsal").folder
                 lean_files = {join(stripped.placement.folder, path.name): path for path in folder.iterdir()}
-                lean_loader = loader_source([lean.TRAINER.loader], settings.game)
+                lean_loader = loader_source([lean.TRAINER.loader], settings.archive.game)
                 lean_files[LOADER_FILE] = _saved(scratch / "lean.py", lean_loader)
                 export.needs = runs.rehearse(image, lean_files, lambda module: _find_import(snapshot, module))
             if traced and not export.reference:
@@ -155,7 +145,7 @@ def _full_image(
             is_rehearsal = "frameworks" in recording.job.orders and recording.episodes
             return [one for one in judge_ending(trial) if not (is_rehearsal and one.rule == "agent-not-restored")]
 
-        yield runs.FullImage(play, judge, settings.timeout), submission.snapshot
+        yield runs.FullImage(play, judge, settings.evaluation.timeout), submission.snapshot
 
 
 def _find_import(snapshot: Snapshot, module: str) -> str:

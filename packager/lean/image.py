@@ -36,12 +36,12 @@ def lean_files(root: Path, python: str, pins: dict[str, str], settings: Settings
     lists = [
         name for name in OWN_LISTS if any(line.file == name for line in own) or reads_the_tree(text_of(root, name))
     ]
-    lists = lists if settings.command or unindexed else []
+    lists = lists if settings.evaluation.command or unindexed else []
     pins = {name: version for name, version in pins.items() if name not in library_name(unindexed)}
     supplied = {*FRAMEWORKS.values(), "opencv-python"} if "opencv-python-headless" in pins else set(FRAMEWORKS.values())
     dockerfile = render(
         "entry/Dockerfile",
-        base_image=settings.base_image or python_image(python),
+        base_image=settings.image.base or python_image(python),
         apt=system_packages(pins.get("opencv-python-headless")),
         has_apt_list=(root / "apt.txt").is_file(),
         has_tools="git+" in unindexed or (root / "postBuild").is_file(),

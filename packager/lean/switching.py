@@ -72,5 +72,5 @@ def make_lean(candidate: Candidate, needs: Needs, settings: Settings) -> None:
 
 def _record(candidate: Candidate, *, lean: bool) -> None:
     """A flag decides for later packs too."""
-    if stored_values(read_if_present(candidate.repository.root / SETTINGS_FILE)).get("lean", False) != lean:
+    if stored_values(read_if_present(candidate.repository.root / SETTINGS_FILE)).get("submission.lean", False) != lean:
         candidate.edit(SETTINGS_FILE, functools.partial(with_values, values={"submission.lean": lean}))

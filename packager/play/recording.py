@@ -91,13 +91,13 @@ class Recording:
 
     def next_job(self, episodes: int, **orders: object) -> Job:
         """For another run of the same entry."""
-        return Job(episodes, self.settings.timeout, orders, entry_folder=self.entry_folder)
+        return Job(episodes, self.settings.evaluation.timeout, orders, entry_folder=self.entry_folder)
 
     def start(self) -> None:
         self._started = time.monotonic()
 
     def environment_may_start(self) -> bool:
-        return self.settings.has_environment and (self.listening or not self.settings.environment_port)
+        return self.settings.has_environment and (self.listening or not self.settings.environment.agent_port)
 
     def environment_ended(self, code: int, log: Log) -> None:
         """Once the agent has played enough or left, the environment may end as it likes."""

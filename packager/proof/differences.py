@@ -38,7 +38,7 @@ def differences(reference: Reference, trial: Trial, side: str) -> str:
         name for name in trained if live.get(name, trained[name]) != trained[name] and name not in ("pip", "wheel")
     ]
     if names:
-        names.sort(key=lambda name: name not in trial.settings.training_versions)
+        names.sort(key=lambda name: name not in trial.settings.training.versions)
         versions = (f"{name} {trained[name]} in {side} and {live[name]} here" for name in names)
         lines.append(f"These versions differ: {listing(versions, 8)}.")
     return "".join(

@@ -92,17 +92,17 @@ class Trial:
         first = self.recording
         start_up = first.first_action_at or 0
         pace = max(first.duration - start_up, 0.01) / max(len(first.ledger.finished), 1)
-        left = self.settings.timeout - sum(recording.duration for recording in (first, *self.more))
+        left = self.settings.evaluation.timeout - sum(recording.duration for recording in (first, *self.more))
         episodes = min(wanted, int((left / _TIME_TO_SPARE - start_up) / pace))
         if episodes < 1 or not self.run_again:
             return None
-        seed = (self.settings.seed or 0) + sum(len(recording.episodes) for recording in (first, *self.more))
+        seed = (self.settings.evaluation.seed or 0) + sum(len(recording.episodes) for recording in (first, *self.more))
         job = first.next_job(episodes, seed=seed, load_seed=seed, survey=not self.random_returns)
         self.more.append(self.run_again("more episodes", replace(job, timeout=left)))
         return self.more[-1]
 
     def explained(self, finding: Finding, text: str, *, silent: bool = False) -> Finding:
-        where = (self.snapshot, self.tree, self.settings.home)
+        where = (self.snapshot, self.tree, self.settings.submission.home)
         cause: Cause | None = diagnose(text, *where) or (uncommitted_in_code(*where) if silent else None)
         if cause is None:
             return finding

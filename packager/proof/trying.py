@@ -70,8 +70,8 @@ def built(
         if wheels:
             what = f"the evaluator's {listing(f'{wheel.name} {wheel.version}' for wheel in wheels)}"
             outcome.add(NotChecked(what, "--wheels supplied it here, and the evaluator's build asks the index"))
-        elif settings.wheels and not is_lean(tree):
-            outcome.notes.append(f"{settings.wheels} has no wheel that the lists name and that fits the image.")
+        elif settings.image.wheels and not is_lean(tree):
+            outcome.notes.append(f"{settings.image.wheels} has no wheel that the lists name and that fits the image.")
         with outcome.step(engine.build_step) as step:
             build = engine.build(snapshot, tree, outcome.progress)
             step.figure = build.summary
@@ -96,7 +96,7 @@ def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[fl
     if outcome.ok and len(returns) < 2:
         fix = "Call rlsubmit_eval.record_episode(total_return) after each episode."
         outcome.add(Finding("no-episodes", None, "It gave fewer than two returns, so there is no interval.", fix))
-    return returns[: submission.settings.episodes]
+    return returns[: submission.settings.evaluation.episodes]
 
 
 def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
@@ -111,8 +111,8 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         if any(finding.rule == "user-missing" and finding.severity == "error" for finding in outcome.findings):
             return  # Running it as another user would show nothing about the evaluator's run.
         outcome.add(*engine.limits_not_enforced())
-        if settings.stand_ins:
-            why = f"the modules in {listing(settings.stand_ins)} stood in for it, which the evaluator does not load"
+        if stand_ins := settings.evaluation.stand_ins:
+            why = f"the modules in {listing(stand_ins)} stood in for it, which the evaluator does not load"
             outcome.add(NotChecked("the real environment", why))
 
         def run(purpose: str, job: Job) -> Recording:
@@ -121,9 +121,13 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
                 _play(outcome, engine, build, recording, purpose, live=options.live and not purpose)
             return recording
 
-        orders = {} if settings.seed is None else {"seed": settings.seed, "load_seed": settings.seed}
+        orders = (
+            {}
+            if settings.evaluation.seed is None
+            else {"seed": settings.evaluation.seed, "load_seed": settings.evaluation.seed}
+        )
         with outcome.step("smoke") as step:
-            recording = run("", Job(settings.episodes, settings.timeout, orders, options.clip))
+            recording = run("", Job(settings.evaluation.episodes, settings.evaluation.timeout, orders, options.clip))
             trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.reference)
             shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)
             smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
@@ -163,7 +167,7 @@ def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:
         engine=engine.name,
         restored=trial.restored and not (trial.not_live and is_unused) and not recording.slips.keys() & FIXED_RULES,
         peak_memory_bytes=recording.peak,
-        memory_cap_bytes=trial.settings.memory,
+        memory_cap_bytes=trial.settings.evaluation.memory,
         returns=trial.returns,
         episodes=len(trial.episodes),
         training_return=trial.trained.mean if trial.trained else None,
@@ -172,7 +176,7 @@ def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:
         exit_code=recording.exit_code,
         stopped=recording.stopped,
         log=str(recording.log.path),
-        seed=trial.settings.seed,
+        seed=trial.settings.evaluation.seed,
         first_action_seconds=recording.first_action_at,
         mean_action_seconds=sum(episode.action_seconds for episode in timed) / actions if actions else None,
         slowest_action_seconds=max((episode.slowest_action for episode in timed), default=None),

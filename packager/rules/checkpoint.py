@@ -23,7 +23,7 @@ _OTHER_WEIGHTS = (".zip", ".pt", ".pth", ".h5", ".keras", ".onnx", ".safetensors
 
 def presence(submission: Submission) -> Results:
     found = {checkpoint.folder.path for checkpoint in submission.checkpoints}
-    expected = submission.settings.checkpoints
+    expected = submission.settings.checkpoint.paths
     absent = [path for path in expected if path not in found]
     if not expected and not found:
         absent = [DEFAULT_CHECKPOINT]

@@ -28,7 +28,7 @@ def _resave(submission: Submission, path: str, data: bytes, reader: str) -> Find
 
 def aicrowd_json(submission: Submission) -> Results:
     snapshot, path = submission.snapshot, AICROWD_JSON
-    if not submission.settings.needs_aicrowd_json:
+    if not submission.settings.host.needs_aicrowd_json:
         return
     try:
         data = snapshot.read(path)
@@ -52,9 +52,9 @@ def aicrowd_json(submission: Submission) -> Results:
 
 
 def challenge(submission: Submission) -> Results:
-    if submission.settings.required_challenge:
+    if submission.settings.contest.challenge_id:
         try:
-            yield from judge_challenge(submission.snapshot.read(AICROWD_JSON), submission.settings.required_challenge)
+            yield from judge_challenge(submission.snapshot.read(AICROWD_JSON), submission.settings.contest.challenge_id)
         except Unavailable:
             yield NotChecked("wrong-challenge", f"the content of {AICROWD_JSON} is not here")
 
@@ -98,7 +98,7 @@ def _judge_keys(text: str, document: object) -> Results:
     fix = "Copy the challenge_id from the challenge's starter kit."
     if not isinstance(challenge, str) or not challenge.strip():
         yield _invalid(path, "It has no challenge_id.", fix, line_of("challenge_id"))
-    elif challenge == Settings.challenge:
+    elif challenge == Settings().host.challenge:
         message = "Its challenge_id is still the placeholder, which no evaluator will accept."
         yield Finding("manifest-invalid", path, message, fix, "warning", line_of("challenge_id"))
     if isinstance(document, dict) and document.get("docker_build") is False:

@@ -16,14 +16,14 @@ from packager.text.phrases import listing
 
 
 def entrypoint(submission: Submission) -> Results:
-    snapshot, path = submission.snapshot, submission.settings.entrypoint
+    snapshot, path = submission.snapshot, submission.settings.submission.entrypoint
     repository = snapshot.repository
     path = snapshot.resolve(path) or path
-    if submission.settings.command and not snapshot.is_file(path):
+    if submission.settings.evaluation.command and not snapshot.is_file(path):
         yield from _kit_script(submission)
         return
     kit_files = [name for name in CLASS_FILES if snapshot.is_file(name)]
-    if not snapshot.is_file(path) and kit_files and path == Settings.entrypoint:
+    if not snapshot.is_file(path) and kit_files and path == Settings().submission.entrypoint:
         yield NotChecked("the entry point", f"there is no {path}, and a kit with {kit_files[0]} imports a class")
         return
     if not snapshot.is_file(path):
@@ -49,13 +49,15 @@ def entrypoint(submission: Submission) -> Results:
 
 def _kit_script(submission: Submission) -> Results:
     settings, snapshot = submission.settings, submission.snapshot
-    if settings.script != settings.entrypoint and not snapshot.is_file(snapshot.resolve(settings.script) or ""):
+    if settings.script != settings.submission.entrypoint and not snapshot.is_file(
+        snapshot.resolve(settings.script) or ""
+    ):
         fix = f"Commit it, or correct evaluation.command in {SETTINGS_FILE}."
         yield Finding(
             "entrypoint-missing", settings.script, "The smoke test starts this, and it is not committed.", fix
         )
     yield NotChecked(
-        "the entry point", f"the evaluator imports a class, and {shlex.join(settings.command)} stands for it"
+        "the entry point", f"the evaluator imports a class, and {shlex.join(settings.evaluation.command)} stands for it"
     )
 
 

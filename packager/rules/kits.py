@@ -26,7 +26,7 @@ def local_evaluation(paths: Iterable[str]) -> tuple[str, ...]:
 
 def stand_ins(submission: Submission) -> Results:
     snapshot, settings = submission.snapshot, submission.settings
-    for folder in settings.stand_ins:
+    for folder in settings.evaluation.stand_ins:
         names = {path[len(folder) + 1 :].partition("/")[0] for path in snapshot.entries if is_below(path, folder)}
         for name in sorted({name.removesuffix(".py") for name in names} - {"__init__"}):
             twins = [f"{place}{name}{end}" for place in _on_the_path(submission) for end in (".py", "/__init__.py")]
@@ -39,4 +39,4 @@ def stand_ins(submission: Submission) -> Results:
 
 
 def _on_the_path(submission: Submission) -> list[str]:
-    return ["", *(f"{path}/" for path in submission.settings.import_paths)]
+    return ["", *(f"{path}/" for path in submission.settings.policy.paths)]

@@ -12,9 +12,11 @@ from packager.system.paths import is_inside
 
 def tag_name(submission: Submission) -> Results:
     tag, settings = submission.tag, submission.settings
-    if tag and settings.needs_aicrowd_json and not tag.startswith(settings.tag_prefix):
-        message = f"Only a tag that starts with {settings.tag_prefix} is evaluated, and this one is {tag}."
-        name = settings.tag_prefix + tag.lower().removeprefix(settings.tag_prefix.rstrip("-")).lstrip("-_")
+    if tag and settings.host.needs_aicrowd_json and not tag.startswith(settings.submission.tag_prefix):
+        message = f"Only a tag that starts with {settings.submission.tag_prefix} is evaluated, and this one is {tag}."
+        name = settings.submission.tag_prefix + tag.lower().removeprefix(
+            settings.submission.tag_prefix.rstrip("-")
+        ).lstrip("-_")
         fix = submission.snapshot.repository.printed("tag", "-a", "-m", name, name, f"{tag}^{{}}")
         yield Finding("tag-name", None, message, fix)
 

@@ -44,8 +44,8 @@ def _rules_known(snapshot: Snapshot) -> bool:
 def outside_lfs(submission: Submission) -> Results:
     snapshot, settings = submission.snapshot, submission.settings
     weights = {c.folder.where(name) for c in submission.needed if c.is_sure for name in c.chosen.weights}
-    limit = settings.max_raw_file
-    least = min(size for size in (settings.lfs_threshold, limit, 2**63) if size is not None)
+    limit = settings.limits.raw_file
+    least = min(size for size in (settings.limits.lfs_threshold, limit, 2**63) if size is not None)
     large = {path for path, entry in snapshot.entries.items() if entry.size > least}
     for path in sorted((weights | large | snapshot.lfs_ruled) - {*snapshot.pointers, *snapshot.broken_pointers}):
         size = snapshot.entries[path].size
@@ -115,7 +115,7 @@ def pushed_objects(submission: Submission) -> Results:
         return
     paths = list(snapshot.pointers)
     if remote is None:
-        remote = submission.settings.remote or default_remote(snapshot.config)
+        remote = submission.settings.submission.remote or default_remote(snapshot.config)
         if remote not in remote_names(snapshot.config) or remote is None:
             yield NotChecked("lfs-object-not-pushed", "there is no remote to ask")
             return

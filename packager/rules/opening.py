@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.repo.git import OFFLINE, Repository, find_repository, resolve_commit
@@ -72,11 +72,13 @@ def open_submission(outcome: Outcome, repository: Repository, options: CheckOpti
     )
     tag = name.removeprefix("refs/tags/") if name and name.startswith("refs/tags/") else None
     if (
-        not settings.command
-        and settings.entrypoint == Settings.entrypoint
-        and settings.entrypoint not in snapshot.entries
+        not settings.evaluation.command
+        and settings.submission.entrypoint == Settings().submission.entrypoint
+        and settings.submission.entrypoint not in snapshot.entries
     ):
-        settings = replace(settings, command=local_evaluation(snapshot.containing("local", "test_submission")))
+        settings = settings.having(
+            {"evaluation.command": local_evaluation(snapshot.containing("local", "test_submission"))}
+        )
     return Submission(snapshot, settings, tag, options.remote)
 
 

@@ -36,7 +36,7 @@ def secrets(submission: Submission) -> Results:
     for path, secret in _search(snapshot, chosen):
         fix = "Take it out of the file, and read it from an environment variable. If it was ever pushed, revoke it."
         finding = Finding(_RULE, path, f"This file holds {secret.kind}.", fix, line=secret.line)
-        if path in submission.settings.allowed_secrets:
+        if path in submission.settings.submission.allowed_secrets:
             message = f"{finding.message} You included it, so whoever gets the entry can read it."
             finding = replace(finding, message=message, severity="warning")
         yield finding
@@ -47,7 +47,9 @@ def _in_history(submission: Submission, *, is_quick: bool) -> Results:
     snapshot, settings = submission.snapshot, submission.settings
     if snapshot.commit is None or (settings.is_archive and not submission.pushing):
         return
-    pushing = submission.pushing or Push(submission.remote or settings.remote or default_remote(snapshot.config))
+    pushing = submission.pushing or Push(
+        submission.remote or settings.submission.remote or default_remote(snapshot.config)
+    )
     tips = [snapshot.commit, *pushing.refs]
     history = unpushed_objects(snapshot, tips, pushing.remote)
     chosen = _likeliest(history, list(history.entries)) if is_quick else list(history.entries)
@@ -55,7 +57,7 @@ def _in_history(submission: Submission, *, is_quick: bool) -> Results:
         yield NotChecked(f"{_RULE} in {count(skipped, 'earlier file')}", _ALL_ARE_SEARCHED)
     for name, secret in _search(history, chosen):
         path, commit = origin_of(snapshot.repository, name, tips)
-        if path in settings.allowed_secrets:
+        if path in settings.submission.allowed_secrets:
             continue
         holder = "Another version of this file holds" if path else "A commit's message holds"
         message = f"{holder} {secret.kind}, and a push would send that commit: {commit[:12]}"

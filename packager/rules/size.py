@@ -14,7 +14,7 @@ from packager.text.sizes import GIB, format_size
 
 def files(submission: Submission) -> Results:
     snapshot, settings = submission.snapshot, submission.settings
-    raw_limit, lfs_limit = settings.max_raw_file, settings.max_lfs_file
+    raw_limit, lfs_limit = settings.limits.raw_file, settings.limits.lfs_file
     smallest = min(limit for limit in (raw_limit, lfs_limit, 4 * GIB - 1) if limit is not None)
     sizes = {path: entry.size for path, entry in snapshot.entries.items() if entry.size > 0}
     sizes.update((path, pointer.size) for path, pointer in snapshot.pointers.items())
@@ -38,17 +38,17 @@ def files(submission: Submission) -> Results:
             )
             yield Finding("over-4gib", path, message, "Split it, or use it only with a newer git.", "warning")
     total = sum(sizes.values())
-    if settings.max_submission is not None and total > settings.max_submission:
+    if settings.limits.submission is not None and total > settings.limits.submission:
         largest = max(sizes, key=sizes.__getitem__)
         message = (
-            f"The files have {format_size(total)}, and the limit is {format_size(settings.max_submission)}. "
+            f"The files have {format_size(total)}, and the limit is {format_size(settings.limits.submission)}. "
             f"This is the largest, with {format_size(sizes[largest])}."
         )
         yield Finding("submission-too-large", largest, message, "Remove what evaluation does not need.")
 
 
 def history(submission: Submission) -> Results:
-    snapshot, limit = submission.snapshot, submission.settings.max_raw_file
+    snapshot, limit = submission.snapshot, submission.settings.limits.raw_file
     if limit is None or snapshot.commit is None:
         return
     repository = snapshot.repository
@@ -65,7 +65,7 @@ def history(submission: Submission) -> Results:
 
 def history_after(head: Submission, index: Snapshot) -> Results:
     """What `history` will find once the index is committed on top of HEAD."""
-    limit, kept = head.settings.max_raw_file, {entry.blob for entry in index.entries.values()}
+    limit, kept = head.settings.limits.raw_file, {entry.blob for entry in index.entries.values()}
     yield from history(head)
     for path, entry in head.snapshot.entries.items():
         if limit is not None and entry.size > limit and entry.blob not in kept:
@@ -86,10 +86,10 @@ def _in_history(repository: Repository, path: str, size: int, limit: int) -> Fin
 
 def binaries(submission: Submission) -> Results:
     """Some hosts take far less of a binary file outside LFS than of text."""
-    snapshot, limit = submission.snapshot, submission.settings.max_raw_binary
+    snapshot, limit = submission.snapshot, submission.settings.limits.raw_binary
     if limit is None:
         return
-    most = submission.settings.max_raw_file or 2**63  # Above that, `files` and `history` report it.
+    most = submission.settings.limits.raw_file or 2**63  # Above that, `files` and `history` report it.
     for path, entry in snapshot.entries.items():
         if limit <= entry.size <= most and is_binary(snapshot, entry.blob):
             message = f"This binary file has {format_size(entry.size)}, and {submission.settings.profile} takes "
@@ -102,7 +102,7 @@ def binaries(submission: Submission) -> Results:
 
 
 def repository_size(submission: Submission) -> Results:
-    snapshot, limit = submission.snapshot, submission.settings.max_repository
+    snapshot, limit = submission.snapshot, submission.settings.limits.repository
     if limit is None or snapshot.commit is None:
         return
     if snapshot.repository.shallow or snapshot.unknown:

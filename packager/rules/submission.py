@@ -94,18 +94,18 @@ class Submission:
         files = _files_by_folder(self.snapshot, _marked_folders(self.snapshot))
         found = (_committed(CommitFolder(self.snapshot, folder, sizes)) for folder, sizes in sorted(files.items()))
         checkpoints = [checkpoint for checkpoint in found if checkpoint]
-        sure = [one for one in checkpoints if one.is_sure or one.folder.path in self.settings.checkpoints]
+        sure = [one for one in checkpoints if one.is_sure or one.folder.path in self.settings.checkpoint.paths]
         # Gin files show a Dopamine entry, whose weights these are not.
         is_known = (
-            sure or self.settings.checkpoints or any(p.endswith(".gin") for p in self.snapshot.containing(".gin"))
+            sure or self.settings.checkpoint.paths or any(p.endswith(".gin") for p in self.snapshot.containing(".gin"))
         )
         return sure if is_known else checkpoints
 
     @cached_property
     def needed(self) -> list[Committed]:
         """Those that the settings name. Without settings, every folder of the likeliest trainer that could be it."""
-        if self.settings.checkpoints:
-            return [found for found in self.checkpoints if found.folder.path in self.settings.checkpoints]
+        if self.settings.checkpoint.paths:
+            return [found for found in self.checkpoints if found.folder.path in self.settings.checkpoint.paths]
 
         def likelihood(found: Committed) -> tuple[object, ...]:
             usual = found.folder.path == DEFAULT_CHECKPOINT
@@ -123,7 +123,7 @@ class Submission:
     @property
     def is_ambiguous(self) -> bool:
         """Whether only the entry's code knows which of several folders it loads."""
-        return not self.settings.checkpoints and len(self.needed) > 1 and self.needed[0].is_sure
+        return not self.settings.checkpoint.paths and len(self.needed) > 1 and self.needed[0].is_sure
 
     @cached_property
     def stale_files(self) -> dict[str, int]:

@@ -5,23 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, TypedDict
 
 from packager.results.errors import UsageError
 from packager.results.findings import FIXED_RULES, RULES
+from packager.settings import tables
 from packager.settings import values as read
 from packager.settings.profiles import PROFILES
 from packager.text.decoding import TextError, decode
 from packager.text.phrases import suggestion
-from packager.text.sizes import GB
 
 SETTINGS_FILE = "rlsubmit.toml"
 SETTINGS_VERSION = 1
 DEFAULT_CHECKPOINT = "checkpoints"
-ENGINES = {"docker": "docker_engine:DockerEngine", "local": "local_engine:LocalEngine"}
-"""Each engine's class. It is imported only when it is used, so that `check` does not pay for Docker's library."""
 
 
 class Flags(TypedDict, total=False):
@@ -50,186 +47,76 @@ class Flags(TypedDict, total=False):
 @dataclass(frozen=True)
 class Settings:
     profile: str = "aicrowd"
-    checkpoints: tuple[str, ...] = ()
-    """Where the needed checkpoints are. Empty when the repository does not say."""
-    entrypoint: str = "run.sh"
-    home: str = "."
-    remote: str | None = None
-    tag_prefix: str = "submission-"
-    policy: str | None = None
-    """The entrant's own `load`, as `module:function`."""
-    network: str | None = None
-    lean: bool = False
-    allowed_secrets: tuple[str, ...] = ()
-    gin_files: tuple[str, ...] = ()
-    create_agent: str | None = None
-    imports: tuple[str, ...] = ()
-    import_paths: tuple[str, ...] = ()
-    training_folder: str | None = None
-    frame_stack: int | None = None
-    actions: str | None = None
-    max_raw_file: int | None = None
-    max_lfs_file: int | None = None
-    max_raw_binary: int | None = None
-    max_submission: int | None = None
-    max_repository: int | None = None
-    max_image: int | None = None
-    lfs_threshold: int | None = None
-    max_archive: int | None = None
-
-    game: str | None = None
-    competition: str | None = None
-    opponent: str | None = None
-    imported_function: str | None = None
-    """What a Codabench organiser's program imports."""
-    vendored: tuple[str, ...] = ()
-    present_packages: tuple[str, ...] = ()
-    excluded: tuple[str, ...] = ()
-
-    contest_environment: str | None = None
-    contest_requirements: tuple[str, ...] = ()
-    contest_files: tuple[str, ...] = ()
-    contest_seeds: tuple[int, ...] = ()
-    contest_hosts: tuple[str, ...] = ()
-    max_steps: int | None = None
-    load_timeout: float = 120
-    referee_memory: int = GB
-    referee_image: str | None = None
-    required_challenge: str | None = None
-
-    engine: str = "auto"
-    command: tuple[str, ...] = ()
-    """What the smoke test starts in place of the entry point, for a kit whose evaluator imports a class."""
-    stand_ins: tuple[str, ...] = ()
-    memory: int = 10 * GB
-    timeout: float = 600
-    episodes: int = 3
-    seed: int | None = None
-    action_timeout: float | None = None
-    min_return: float | None = None
-    cpus: float | None = None
-    gpus: str | None = None
-    processes: int = 4096
-    variables: Mapping[str, str] = field(default_factory=dict)
-    base_image: str | None = None
-    platform: str = "linux/amd64"
-    build_network: str | None = None
-    build_timeout: float | None = None
-    build_memory: int | None = None
-    build_proxy: str | None = None
-    """Set by `score` alone, for a stranger's build, which reaches the network only through this."""
-    wheels: Path | None = None
-    environment_command: tuple[str, ...] = ()
-    environment_image: str | None = None
-    environment_variables: Mapping[str, str] = field(default_factory=dict)
-    environment_port: int | None = None
-    training_versions: Mapping[str, str] = field(default_factory=dict)
+    checkpoint: tables.CheckpointTable = field(default_factory=tables.CheckpointTable)
+    submission: tables.SubmissionTable = field(default_factory=tables.SubmissionTable)
+    policy: tables.PolicyTable = field(default_factory=tables.PolicyTable)
+    limits: tables.LimitsTable = field(default_factory=tables.LimitsTable)
+    archive: tables.ArchiveTable = field(default_factory=tables.ArchiveTable)
+    evaluation: tables.EvaluationTable = field(default_factory=tables.EvaluationTable)
+    image: tables.ImageTable = field(default_factory=tables.ImageTable)
+    contest: tables.ContestTable = field(default_factory=tables.ContestTable)
+    environment: tables.EnvironmentTable = field(default_factory=tables.EnvironmentTable)
+    training: tables.TrainingTable = field(default_factory=tables.TrainingTable)
+    host: tables.HostTable = field(default_factory=tables.HostTable)
     rules: Mapping[str, str] = field(default_factory=dict)
-    # Only a profile sets these.
-    target: str = "git-tag"
-    user: str | None = None
-    has_classic_builder: bool = False
-    needs_aicrowd_json: bool = False
-    challenge: str = "your-challenge-id"
-    default_python: str = "3.7"
-    platform_packages: Mapping[str, str] = field(default_factory=dict)
-    """The versions that an archive's platform is known to have, by module. Empty for one that is not known."""
+
+    def values(self) -> dict[str, Any]:
+        """Every value, by a key such as `evaluation.memory`."""
+        values: dict[str, Any] = {}
+        for name, table in vars(self).items():
+            inner = vars(table) if is_dataclass(table) else {"": table}
+            values |= {f"{name}.{key}".rstrip("."): value for key, value in inner.items()}
+        return values
+
+    def having(self, values: Mapping[str, Any]) -> Settings:
+        """These settings with other values for some keys."""
+        changed = dict(vars(self))
+        for key, value in values.items():
+            table, _, name = key.partition(".")
+            changed[table] = replace(changed[table], **{name: value}) if name else value
+        return Settings(**changed)
 
     @property
     def is_archive(self) -> bool:
-        return self.target != Settings.target
+        return self.host.target != tables.HostTable.target
 
     @property
     def has_environment(self) -> bool:
-        return bool(self.environment_command or self.environment_image)
+        return bool(self.environment.command or self.environment.image)
 
     @property
     def plays_elsewhere(self) -> bool:
         """Whether the smoke test's environment is known not to be training's."""
-        return self.has_environment or bool(self.stand_ins)
+        return self.has_environment or bool(self.evaluation.stand_ins)
 
     @property
     def script(self) -> str:
         """The file that the smoke test starts, as far as the settings tell."""
-        scripts = (word.removeprefix("./") for word in self.command if word.endswith((".py", ".sh")))
-        return next(scripts, self.entrypoint)
+        scripts = (word.removeprefix("./") for word in self.evaluation.command if word.endswith((".py", ".sh")))
+        return next(scripts, self.submission.entrypoint)
 
 
-# The file's key: the field that it sets, and its reader.
-KEYS: dict[str, tuple[str, Callable[[object], object]]] = {
-    "profile": ("profile", read.one_of(*PROFILES)),
-    "checkpoint.paths": ("checkpoints", read.paths),
-    "submission.entrypoint": ("entrypoint", read.path),
-    "submission.home": ("home", read.line),
-    "submission.remote": ("remote", read.name),
-    "submission.tag_prefix": ("tag_prefix", read.name),
-    "submission.policy": ("policy", read.function),
-    "submission.lean": ("lean", read.flag),
-    "submission.allowed_secrets": ("allowed_secrets", read.paths),
-    "policy.network": ("network", read.function),
-    "policy.gin_files": ("gin_files", read.paths),
-    "policy.create_agent": ("create_agent", read.function),
-    "policy.imports": ("imports", read.modules),
-    "policy.paths": ("import_paths", read.paths),
-    "policy.folder": ("training_folder", read.path),
-    "policy.frame_stack": ("frame_stack", read.whole),
-    "policy.actions": ("actions", read.one_of("greedy", "sampled")),
-    "limits.raw_file": ("max_raw_file", read.limit),
-    "limits.lfs_file": ("max_lfs_file", read.limit),
-    "limits.submission": ("max_submission", read.limit),
-    "limits.raw_binary": ("max_raw_binary", read.limit),
-    "limits.repository": ("max_repository", read.limit),
-    "limits.image": ("max_image", read.limit),
-    "limits.lfs_threshold": ("lfs_threshold", read.limit),
-    "limits.archive": ("max_archive", read.limit),
-    "archive.game": ("game", read.name),
-    "archive.competition": ("competition", read.name),
-    "archive.opponent": ("opponent", read.line),
-    "archive.function": ("imported_function", read.function),
-    "archive.vendor": ("vendored", read.exact_versions),
-    "archive.packages": ("present_packages", read.requirements),
-    "archive.exclude": ("excluded", read.lines),
-    "evaluation.engine": ("engine", read.one_of("auto", *ENGINES)),
-    "evaluation.command": ("command", read.words),
-    "evaluation.stand_ins": ("stand_ins", read.paths),
-    "evaluation.memory": ("memory", read.memory),
-    "evaluation.timeout": ("timeout", read.positive),
-    "evaluation.episodes": ("episodes", read.whole),
-    "evaluation.seed": ("seed", read.seed),
-    "evaluation.action_timeout": ("action_timeout", read.positive),
-    "evaluation.min_return": ("min_return", read.number),
-    "evaluation.cpus": ("cpus", read.positive),
-    "evaluation.gpus": ("gpus", read.gpus),
-    "evaluation.processes": ("processes", read.whole),
-    "evaluation.variables": ("variables", read.table),
-    "image.base": ("base_image", read.name),
-    "image.platform": ("platform", read.name),
-    "image.build_network": ("build_network", read.name),
-    "image.build_timeout": ("build_timeout", read.positive),
-    "image.build_memory": ("build_memory", read.memory),
-    "contest.environment": ("contest_environment", read.line),
-    "contest.requirements": ("contest_requirements", read.lines),
-    "contest.include": ("contest_files", read.paths),
-    "contest.seeds": ("contest_seeds", read.seeds),
-    "contest.hosts": ("contest_hosts", read.hosts),
-    "contest.max_steps": ("max_steps", read.whole),
-    "contest.load_timeout": ("load_timeout", read.positive),
-    "contest.memory": ("referee_memory", read.memory),
-    "contest.image": ("referee_image", read.name),
-    "contest.challenge_id": ("required_challenge", read.line),
-    "environment.command": ("environment_command", read.words),
-    "environment.image": ("environment_image", read.name),
-    "environment.variables": ("environment_variables", read.table),
-    "environment.agent_port": ("environment_port", read.whole),
-    "training.versions": ("training_versions", read.table),
+KEYS: dict[str, Callable[[object], object]] = {"profile": read.one_of(*PROFILES)} | {
+    f"{name}.{one.name}": one.metadata["reader"]
+    for name, table in vars(Settings()).items()
+    if is_dataclass(table)
+    for one in fields(table)
+    if one.metadata
 }
+"""The keys of the file, each with its reader."""
 _SECTIONS = {key.split(".")[0] for key in KEYS if "." in key} | {"rules"}
-# A folder of this machine's has no place in a commit, so it has no key.
-_READERS = {**dict(KEYS.values()), "wheels": read.folder}
+_READERS = {**KEYS, "image.wheels": read.folder}
+_TABLES_OF_FLAGS = {
+    **dict.fromkeys(("remote", "lean"), "submission."),
+    **dict.fromkeys(("platform", "build_network", "wheels"), "image."),
+    "opponent": "archive.",
+    "profile": "",
+}
+"""Any other flag is a key of `evaluation`."""
 
 
 def stored_values(data: bytes | None) -> dict[str, Any]:
-    """What a settings file itself says, by the names of `Settings`."""
+    """What a settings file itself says, by key."""
     return {} if data is None else _parse(data)
 
 
@@ -237,16 +124,21 @@ def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
     """Combine a settings file's bytes, if there is one, with the environment and the flags."""
     values = stored_values(data)
     for name in Flags.__annotations__:
-        variable = f"RLSUBMIT_{name.upper()}"
+        key, variable = _TABLES_OF_FLAGS.get(name, "evaluation.") + name, f"RLSUBMIT_{name.upper()}"
         origin, value = f"--{name.replace('_', '-')}", (flags or {}).get(name)
         if value is None:
             origin, value = variable, os.environ.get(variable) or None
         if value is not None:
-            values[name] = _read(_READERS[name], value, origin)
+            values[key] = read_value(key, value, origin)
     profile = PROFILES[values.get("profile", Settings.profile)]
-    for name in ("variables", "environment_variables"):
-        values[name] = {**profile.get(name, {}), **values.get(name, {})}
-    return Settings(**{**profile, **values})
+    for key in ("evaluation.variables", "environment.variables"):
+        values[key] = {**profile.get(key, {}), **values.get(key, {})}
+    return Settings().having(profile | values)
+
+
+def read_value(key: str, value: object, origin: str) -> Any:
+    """Reads a value as the file's `key` would be read. `origin` says where it was typed, such as a flag."""
+    return _read(_READERS[key], value, origin)
 
 
 def with_values(data: bytes | None, values: Mapping[str, object]) -> bytes:
@@ -299,8 +191,7 @@ def _parse(data: bytes) -> dict[str, Any]:
                 raise UsageError(f"{place}: this rule is always an error.", "Remove the line.")
             values["rules"][rule] = _read(read.one_of("off", "warning", "error"), value, place)
         elif key in KEYS:
-            name, reader = KEYS[key]
-            values[name] = _read(reader, value, place)
+            values[key] = read_value(key, value, place)
         else:
             elsewhere = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
             hint = suggestion(elsewhere[0] if elsewhere else key, [*KEYS, *_SECTIONS, "version"])

@@ -21,5 +21,5 @@ PROFILES_OF_FILES = {".zip": "codabench", "": "kaggle"}
 
 
 def target_of(settings: Settings) -> type[Target]:
-    target: type[Target] = pkgutil.resolve_name(TARGETS[settings.target])
+    target: type[Target] = pkgutil.resolve_name(TARGETS[settings.host.target])
     return target

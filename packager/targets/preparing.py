@@ -54,7 +54,7 @@ class Prepared:
 def settings_on_disk(repository: Repository, flags: Flags, run_path: Path) -> Settings:
     require_finished_init(repository)
     settings = load_settings(read_if_present(repository.root / SETTINGS_FILE), flags)
-    if not any((repository.root / name).exists() for name in (SETTINGS_FILE, settings.entrypoint)):
+    if not any((repository.root / name).exists() for name in (SETTINGS_FILE, settings.submission.entrypoint)):
         fix = repository.printed_rlsubmit("init", str(run_path))
         raise UsageError(f"{repository.root} is not a submission repository yet.", fix)
     return settings
@@ -96,7 +96,7 @@ def gather_parts(
     """Changes nothing outside of `scratch`."""
     outcome.grades = settings.rules
     choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
-    if settings.lean:
+    if settings.submission.lean:
         exporter_for(stripped, repository.root)  # What cannot be exported is refused before anything is played.
     # The reference comes first, since playing it shows which of the project's files are needed.
     reference, observed = reference_for_pack(outcome, repository, choice, settings, options.reference)
@@ -107,7 +107,7 @@ def gather_parts(
 def prepare(outcome: Outcome, parts: Parts, engine: Engine) -> Prepared:
     """Changes nothing in the repository but git's objects."""
     subject = f"{parts.stripped.manifest.format} iteration {parts.stripped.manifest.iteration}"
-    if parts.settings.lean:
+    if parts.settings.submission.lean:
         export = parts.export(outcome, engine, for_entry=True)
         stripped = lean_checkpoint(parts.stripped, export, parts.stripped.folder.with_name("lean"))
         reference = (
@@ -127,7 +127,7 @@ def prepare(outcome: Outcome, parts: Parts, engine: Engine) -> Prepared:
 def _strip(
     outcome: Outcome, run: Run, repository: Repository, settings: Settings, options: CandidateOptions, folder: Path
 ) -> tuple[Choice, Stripped]:
-    paths = settings.checkpoints or (DEFAULT_CHECKPOINT,)
+    paths = settings.checkpoint.paths or (DEFAULT_CHECKPOINT,)
     try:
         preferred = repository_path(options.into) if options.into else paths[0]
     except ValueError:

@@ -43,12 +43,12 @@ def gather(
     gathering = _Gathering(project, side, root, choice.run, tracked)
     gathering.add_configuration()
     gathering.add_asked_for()
-    named = [name.partition(":")[0] for name in (settings.network, settings.imported_function) if name]
+    named = [name.partition(":")[0] for name in (settings.policy.network, settings.archive.function) if name]
     gathering.add_modules([*choice.contents.modules, *named], observed)
-    if settings.game and project.used:  # Kaggle's library imports whatever any of its games could use.
+    if settings.archive.game and project.used:  # Kaggle's library imports whatever any of its games could use.
         project.used &= project.imported
     gathering.add_data(observed)
-    gathering.add_scripts(settings.entrypoint)
+    gathering.add_scripts(settings.submission.entrypoint)
     return project
 
 
@@ -59,7 +59,7 @@ def _configuration(side: TrainingSide, started_in: Path, root: Path, settings: S
     # The first release copied every gin file, and the scripts that it wrote name those copies.
     lies_in_config = any(path.parent == root / "config" for path in copied.sources)
     has_copies = not lies_in_config and all((root / name).is_file() for name in copied.files)
-    return copied if has_copies and not set(in_place.order) <= set(settings.gin_files) else in_place
+    return copied if has_copies and not set(in_place.order) <= set(settings.policy.gin_files) else in_place
 
 
 def own_lists(project: Project, root: Path, copied_before: Collection[str]) -> dict[str, Original]:

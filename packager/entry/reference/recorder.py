@@ -54,14 +54,17 @@ def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
 
 
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
-    seed, timeout = settings.seed or 0, settings.timeout
-    played: dict[str, object] = {"policy.frame_stack": settings.frame_stack, "policy.actions": settings.actions}
-    played |= {"policy.network": settings.network, "archive.game": settings.game}
+    seed, timeout = settings.evaluation.seed or 0, settings.evaluation.timeout
+    played: dict[str, object] = {
+        "policy.frame_stack": settings.policy.frame_stack,
+        "policy.actions": settings.policy.actions,
+    }
+    played |= {"policy.network": settings.policy.network, "archive.game": settings.archive.game}
     trainer, folder = choice.run.trainer, Path(side.folder or ".")
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
     configuration = gin.collect([Path(name) for name in side.gin_files], side.gin_bindings, folder)
-    loader = loader_source([trainer.loader], settings.game)
+    loader = loader_source([trainer.loader], settings.archive.game)
     weights = [tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256]
     others = [name for name in choice.iteration.files if name not in choice.iteration.weights]
     statistics = [text_digest(choice.run.folder.path / name) for name in (*choice.statistics, *others)]
@@ -137,7 +140,7 @@ def _import_seconds(settings: Settings) -> float | None:
     """How long the top-level code of one of her modules may run. A longer --timeout allows more."""
     if settings.rules.get(TRAINING_ON_IMPORT, "error") != "error":
         return None
-    return min(max(_IMPORT_SECONDS, settings.timeout / 20), settings.timeout / 2)
+    return min(max(_IMPORT_SECONDS, settings.evaluation.timeout / 20), settings.evaluation.timeout / 2)
 
 
 def _write_stand_in(

@@ -42,7 +42,7 @@ def reference_for_pack(
     """
     if options.go_without:
         return NotChecked(_RULE, "--no-reference was given"), None
-    if len(settings.checkpoints) > 1:
+    if len(settings.checkpoint.paths) > 1:
         return NotChecked(_RULE, "an ensemble plays otherwise than any one of its runs did"), None
     if options.file:
         reference = read_reference(options.file)

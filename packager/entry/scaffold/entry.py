@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from packager.entry.placement import Placement
@@ -37,7 +36,7 @@ def plan_entry(
 ) -> Scaffold:
     scaffold, options, run = Scaffold(to_do=list(project.problems)), request.options, request.choice.run
     _require_policy(root, request, project, settings)
-    settings = replace(settings, command=_kit_command(root, request, settings))
+    settings = settings.having({"evaluation.command": _kit_command(root, request, settings)})
     own = packages.own_files(root, project)
     draft = Draft(root, request, project, settings, scaffold, packages.choose_stack(scaffold, request, project, own))
     needs.add_to_entry(draft)
@@ -45,8 +44,8 @@ def plan_entry(
     attributes = checkpoint_attributes(placement.folder)
     if not _is_class_kit(root, settings):
         _add_entry_point(scaffold, root, request, project.script, stack, settings)
-        attributes.insert(0, attribute_line(settings.entrypoint, "text eol=lf"))
-    elif not settings.command:
+        attributes.insert(0, attribute_line(settings.submission.entrypoint, "text eol=lf"))
+    elif not settings.evaluation.command:
         scaffold.to_do.append(
             "Give the kit's own evaluation script, which the smoke test starts: --command 'python FILE'"
         )
@@ -62,8 +61,8 @@ def plan_entry(
     if "Dockerfile" in scaffold.files:
         training = [re.sub(r"[^\w./ -]", "?", path) for path in placement.training]
         scaffold.add(".dockerignore", render("entry/dockerignore", training=training))
-    if settings.needs_aicrowd_json:
-        values = {"challenge": options.challenge or settings.challenge, "description": run.format.title}
+    if settings.host.needs_aicrowd_json:
+        values = {"challenge": options.challenge or settings.host.challenge, "description": run.format.title}
         scaffold.add("aicrowd.json", render("entry/aicrowd.json", gpu=options.gpu, **values))
 
     settings_text = render(
@@ -71,8 +70,8 @@ def plan_entry(
         version=SETTINGS_VERSION,
         profile=settings.profile,
         checkpoints=[placement.folder],
-        memory=f"{settings.memory / GB:.3g}GB",
-        timeout=f"{settings.timeout:g}",
+        memory=f"{settings.evaluation.memory / GB:.3g}GB",
+        timeout=f"{settings.evaluation.timeout:g}",
         gpu=options.gpu,
         versions=stack.recorded,
     )
@@ -88,11 +87,11 @@ def plan_entry(
         "submission.lean": options.lean,
         "archive.function": options.function,
         "policy.folder": project.folder,
-        "evaluation.command": list(settings.command),
+        "evaluation.command": list(settings.evaluation.command),
         "evaluation.stand_ins": project.stand_ins,
     }
     scaffold.settings |= {key: value for key, value in needed.items() if value}
-    if options.lean is False and settings.lean:
+    if options.lean is False and settings.submission.lean:
         scaffold.settings["submission.lean"] = False
     if options.lean and not run.trainer.exporter:
         raise UsageError(f"A {run.format.name} checkpoint cannot be exported.", "Leave --lean out.")
@@ -105,8 +104,8 @@ def plan_entry(
 
 def _require_policy(root: Path, request: EntryRequest, project: Project, settings: Settings) -> None:
     options, run = request.options, request.choice.run
-    has_script = options.script or (root / settings.entrypoint).exists()
-    if run.trainer.needs_policy and not (options.policy or settings.policy or has_script):
+    has_script = options.script or (root / settings.submission.entrypoint).exists()
+    if run.trainer.needs_policy and not (options.policy or settings.submission.policy or has_script):
         raise run.trainer.script_needs(run.format)
     if options.policy and re.split(r"[.:]", options.policy)[0] in project.imported and not options.python:
         message = f"The module of --policy {options.policy} is not in {project.gin.started_in}."
@@ -119,20 +118,20 @@ def _kit_command(root: Path, request: EntryRequest, settings: Settings) -> tuple
             return read.words(request.options.command)
         except ValueError as error:
             raise UsageError(f"--command: {error}", "Write it as in a shell: --command 'python evaluate.py'") from None
-    if settings.command or request.options.script or (root / settings.entrypoint).exists():
-        return settings.command
+    if settings.evaluation.command or request.options.script or (root / settings.submission.entrypoint).exists():
+        return settings.evaluation.command
     return local_evaluation(path.relative_to(root).as_posix() for end in ("*", "utility/*") for path in root.glob(end))
 
 
 def _is_class_kit(root: Path, settings: Settings) -> bool:
     has_class = any((root / name).is_file() for name in CLASS_FILES)
-    return bool(settings.command) or (has_class and not (root / settings.entrypoint).exists())
+    return bool(settings.evaluation.command) or (has_class and not (root / settings.submission.entrypoint).exists())
 
 
 def _add_entry_point(
     scaffold: Scaffold, root: Path, request: EntryRequest, name: str, stack: Stack, settings: Settings
 ) -> None:
-    run, entry_point, options = request.choice.run, root / settings.entrypoint, request.options
+    run, entry_point, options = request.choice.run, root / settings.submission.entrypoint, request.options
     if options.script:
         pass  # It is copied under that name.
     elif script := _script(request, stack):
@@ -145,10 +144,12 @@ def _add_entry_point(
             raise UsageError("--policy does not say which environment to play in.", fix)
         raise run.trainer.script_needs(run.format)
     variables = {"TF_CPP_MIN_LOG_LEVEL": "1", **run.trainer.variables(request.setup, stack)}
-    depth = settings.entrypoint.count("/")
-    scaffold.add(settings.entrypoint, render("entry/run.sh", variables=variables, script=name, depth=depth))
+    depth = settings.submission.entrypoint.count("/")
+    scaffold.add(settings.submission.entrypoint, render("entry/run.sh", variables=variables, script=name, depth=depth))
     if name != SCRIPT:
-        scaffold.notes.append(f"Your project has a {SCRIPT} of its own, so {settings.entrypoint} starts {name}.")
+        scaffold.notes.append(
+            f"Your project has a {SCRIPT} of its own, so {settings.submission.entrypoint} starts {name}."
+        )
 
 
 def _script(request: EntryRequest, stack: Stack) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from packager.entry.project.scripts import SCRIPT, name_in
 from packager.entry.scaffold.model import Scaffold
 from packager.entry.scaffold.request import EntryOptions
-from packager.settings import KEYS, SETTINGS_FILE, Settings
+from packager.settings import SETTINGS_FILE, Settings
 from packager.text.phrases import listing
 
 _FLAGS_OF_SETTINGS = {
@@ -40,7 +40,7 @@ def unapplied_flags(
         if stayed := [name for name in files if name in kept]:
             yield f"{flag} was not applied to {listing(stayed)}. Edit that, or delete it and run this again."
     for key, value in scaffold.settings.items():
-        present = getattr(stored, KEYS[key][0])
+        present = stored.values()[key]
         if key in _FLAGS_OF_SETTINGS and present and present != (tuple(value) if isinstance(value, list) else value):
             yield f"{_FLAGS_OF_SETTINGS[key]} was not applied to {SETTINGS_FILE}. Set {key} there to {value!r}."
     if SETTINGS_FILE in kept and stored.profile != profile:

@@ -89,7 +89,7 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
     )
     return render(
         "entry/Dockerfile",
-        base_image=settings.base_image or base,
+        base_image=settings.image.base or base,
         python=stack.python,
         apt=system_packages(stack.version("opencv-python")),
         has_apt_list="apt.txt" in own.texts,
@@ -101,7 +101,7 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
         is_lean=False,
         has_cpu_torch=has_cpu_torch,
         # It needs apt, which another base may lack, and older builds are small enough as they are.
-        strip_symbols=not settings.base_image and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
+        strip_symbols=not settings.image.base and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
         own=own.lists,
         own_needs_tree=reads_the_tree(lists),
         supplied=[any_spelling(library) for library in sorted(supplied)],

@@ -94,7 +94,7 @@ def _stands_alone(root: Path, request: EntryRequest, stack: Stack, own: OwnFiles
         return True
     if request.options.python or request.options.pins:
         return False
-    has_worked = (root / settings.entrypoint).exists() and own.mentions(stack.library)
+    has_worked = (root / settings.submission.entrypoint).exists() and own.mentions(stack.library)
     return has_worked or not request.needs_library
 
 

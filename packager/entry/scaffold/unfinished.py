@@ -11,15 +11,17 @@ from packager.system.paths import LOADER_FILE, read_if_present
 
 
 def left_to_the_entrant(root: Path, settings: Settings) -> Iterator[str]:
-    if settings.needs_aicrowd_json and Settings.challenge.encode() in (read_if_present(root / "aicrowd.json") or b""):
+    if settings.host.needs_aicrowd_json and Settings().host.challenge.encode() in (
+        read_if_present(root / "aicrowd.json") or b""
+    ):
         yield "Put your challenge's id into aicrowd.json."
-    for folder in settings.stand_ins:
+    for folder in settings.evaluation.stand_ins:
         for path in sorted((root / folder).glob("[!_]*")):
             if (root / path.name).exists():
                 yield f"Remove {path.name} from the root, where it would hide the real one. {folder}/ has a copy."
     if _uses_loader(root):
         return
-    if settings.command or any((root / name).is_file() for name in CLASS_FILES):
+    if settings.evaluation.command or any((root / name).is_file() for name in CLASS_FILES):
         yield "Have the kit's agent class take its actions from the policy: act = rlsubmit_eval.load_policy()"
     else:
         yield "Add to your script, before the agent is built: import rlsubmit_eval; rlsubmit_eval.install()"

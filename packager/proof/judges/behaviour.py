@@ -75,7 +75,7 @@ def _why_not_in_the_environment(trial: Trial, reference: Reference) -> str | Non
         return why
     if trial.settings.has_environment:
         return "the entry plays in the competition's own environment"
-    if trial.settings.stand_ins:
+    if trial.settings.evaluation.stand_ins:
         return "the entry plays in a stand-in"
     if not reference.is_repeatable:
         return "training's environment does not repeat itself under a seed"

@@ -12,7 +12,7 @@ from packager.text.package_names import library_name
 def judge_versions(trial: Trial) -> Iterator[Finding]:
     recording = trial.recording
     live = {library_name(name): version for name, version in (recording.versions or {}).items()}
-    trained = {library_name(name): version for name, version in recording.settings.training_versions.items()}
+    trained = {library_name(name): version for name, version in recording.settings.training.versions.items()}
     for contents in (one.contents for one in trial.weights):
         trained = {**contents.versions, **trained}
         # Without a record of the versions, the pickle itself still shows what cannot read it.

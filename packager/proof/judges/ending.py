@@ -54,8 +54,8 @@ def judge_more_episodes(trial: Trial) -> Verdicts:
 
 def judge_count(trial: Trial) -> Verdicts:
     """A kit's own script plays as many episodes as it likes."""
-    finished, wanted = len(trial.recording.episodes), trial.settings.episodes
-    if finished < wanted and (trial.recording.ledger.swallowed or not trial.settings.command):
+    finished, wanted = len(trial.recording.episodes), trial.settings.evaluation.episodes
+    if finished < wanted and (trial.recording.ledger.swallowed or not trial.settings.evaluation.command):
         message = f"It finished {finished} of the {count(wanted, 'episode')} that were asked for."
         if caught := list(trial.recording.ledger.swallowed):
             message += f" The last exception that it caught:\n{caught[-1]}"
@@ -77,8 +77,8 @@ def reported_failures(trial: Trial) -> Iterator[Finding]:
 def _ending(trial: Trial) -> Iterator[Finding]:
     recording, settings = trial.recording, trial.recording.settings
     entrypoint, progress = settings.script, _progress(recording)
-    if recording.out_of_memory or (recording.peak or 0) > settings.memory * 1.01:
-        message = f"The agent needed more than the cap of {format_size(settings.memory)}. {progress}"
+    if recording.out_of_memory or (recording.peak or 0) > settings.evaluation.memory * 1.01:
+        message = f"The agent needed more than the cap of {format_size(settings.evaluation.memory)}. {progress}"
         replay = recording.versions is None and any(
             trainer_of(one.format.name).replay_override for one in trial.weights
         )
@@ -86,9 +86,9 @@ def _ending(trial: Trial) -> Iterator[Finding]:
         yield Finding("out-of-memory", None, message, fix)
     elif failure := recording.not_started:
         name = failure.get("command")
-        if settings.command:
+        if settings.evaluation.command:
             fix = "Correct evaluation.command. Its first word is a program of the image's, such as python."
-            yield Finding("agent-crashed", entrypoint, f"{name} cannot be started in {settings.home}.", fix)
+            yield Finding("agent-crashed", entrypoint, f"{name} cannot be started in {settings.submission.home}.", fix)
         elif failure.get("errno") == errno.ENOENT and not failure.get("exists"):
             fix = "Copy it there in the Dockerfile, or set submission.home and submission.entrypoint."
             yield Finding("agent-crashed", entrypoint, f"The evaluator starts {name}, and it is not there.", fix)
@@ -120,7 +120,7 @@ def _crash(trial: Trial, how: str, exception: str | None = None) -> Finding:
     recording, output = trial.recording, trial.recording.log.tail()
     unprinted = next((text for _, text in recording.ledger.uncaught), None)
     cause = exception or last_exception(output) or unprinted or recording.log.last_lines(8)
-    cause = cause.replace(f"at {trial.settings.home}/", "at ").replace(f"at {trial.tree}/", "at ")
+    cause = cause.replace(f"at {trial.settings.submission.home}/", "at ").replace(f"at {trial.tree}/", "at ")
     fix = f"Try it by hand: {trial.shell}"
     if place := re.search(r"^at (.*)\Z", cause, re.MULTILINE):
         fix = f"Mend {place[1]}. To try it by hand: {trial.shell}"

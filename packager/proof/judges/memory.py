@@ -18,7 +18,7 @@ _EPISODES_TO_CONFIRM = 12
 
 
 def judge_headroom(trial: Trial) -> Verdicts:
-    peak, cap = trial.recording.peak, trial.settings.memory
+    peak, cap = trial.recording.peak, trial.settings.evaluation.memory
     if peak is None:
         yield NotChecked("the peak memory", "the container cannot read its own cgroup")
     elif peak > HEADROOM * cap:
@@ -27,7 +27,7 @@ def judge_headroom(trial: Trial) -> Verdicts:
 
 
 def judge_growth(trial: Trial) -> Verdicts:
-    cap = trial.settings.memory
+    cap = trial.settings.evaluation.memory
     sizes = max(map(_sizes, (trial.recording, *trial.more)), key=len)
     leak = _leak(sizes, cap)
     if leak and len(sizes) < _EPISODES_TO_CONFIRM and not trial.has_failed:

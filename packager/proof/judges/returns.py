@@ -91,7 +91,7 @@ def is_unsettled(returns: list[float], trained: Score | None, random: list[float
 
 def judge_score(trial: Trial) -> Verdicts:
     settings = trial.settings
-    if settings.stand_ins and settings.min_return is None:
+    if settings.evaluation.stand_ins and settings.evaluation.min_return is None:
         yield NotChecked("low-return", "a stand-in's returns say nothing of the real environment's")
         return
     # A competition's own environment may be harder than training's, so there a loss settles nothing.
@@ -99,13 +99,13 @@ def judge_score(trial: Trial) -> Verdicts:
     if is_comparable and not trial.has_failed and settings.rules.get("low-return") != "off":
         _play_until_settled(trial)
     yield from judge_returns(
-        trial.returns, trial.trained, trial.random_returns, settings.min_return, is_comparable=is_comparable
+        trial.returns, trial.trained, trial.random_returns, settings.evaluation.min_return, is_comparable=is_comparable
     )
 
 
 def play_the_rest(trial: Trial) -> Verdicts:
     """For an entry that plays a number of episodes of its own, as a kit's script does."""
-    while not trial.has_failed and (missing := trial.settings.episodes - len(trial.returns)) > 0:
+    while not trial.has_failed and (missing := trial.settings.evaluation.episodes - len(trial.returns)) > 0:
         more = trial.play_more(missing)
         if more is None or more.exit_code or not more.returns:
             yield NotChecked(f"the last {count(missing, 'episode')}", "they were not played within the time limit")

@@ -8,7 +8,7 @@ from packager.text.phrases import duration
 
 
 def judge_timing(trial: Trial) -> Verdicts:
-    limit, first = trial.settings.action_timeout, trial.recording.first_choice_seconds
+    limit, first = trial.settings.evaluation.action_timeout, trial.recording.first_choice_seconds
     if limit is None:
         return
     timed = [episode.slowest_action for episode in trial.episodes if episode.timed_actions]

@@ -49,17 +49,17 @@ def check_archive(outcome: Outcome, path: Path, settings: Settings) -> Listing:
         outcome.figures.archive = ArchiveFigures(str(path), size, None)
         outcome.add(*judge_listing(listing, settings))
         step.figure = f"{count(len(listing.sizes), 'file')}, {format_size(size)}"
-        if settings.max_archive:
-            step.figure += f" of {format_size(settings.max_archive)}"
+        if settings.limits.archive:
+            step.figure += f" of {format_size(settings.limits.archive)}"
     return listing
 
 
 def judge_size(listing: Listing, settings: Settings) -> Iterator[Finding]:
     path, size = str(listing.path), listing.path.stat().st_size
-    if settings.max_archive is not None and size > settings.max_archive:
+    if settings.limits.archive is not None and size > settings.limits.archive:
         largest = heapq.nlargest(_LARGEST_SHOWN, listing.sizes, key=listing.sizes.__getitem__)
         message = (
-            f"It has {format_size(size)}, and the limit is {format_size(settings.max_archive)}. The largest files:"
+            f"It has {format_size(size)}, and the limit is {format_size(settings.limits.archive)}. The largest files:"
         )
         message += "".join(f"\n{format_size(listing.sizes[name]):>8}  {name}" for name in largest)
         fix = f"Leave some out. If the competition allows more, set limits.archive in {SETTINGS_FILE}."

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packager.engines import choose_engine
@@ -46,7 +46,7 @@ class PlatformImage:
 
     def play(self, job: Job, listener: object, progress: Callable[[], None], command: Sequence[str]) -> Recording:
         with Log("archive") as log:
-            settings = replace(self.settings, command=tuple(command))
+            settings = self.settings.having({"evaluation.command": tuple(command)})
             recording = Recording(settings, job, log, [listener])
             self.engine.play(self.build, recording, progress)
         return recording
@@ -71,12 +71,12 @@ def build_platform_image(
 ) -> PlatformImage:
     """`folders` hold the unpacked archives."""
     files = _image_files(outcome, platform, settings, folders)
-    tree = scratch / "image" / settings.target
+    tree = scratch / "image" / settings.host.target
     tree.mkdir(parents=True)
     for name, text in files.items():
         (tree / name).write_text(text, "utf-8")
-    cpus = settings.cpus and min(settings.cpus, os.cpu_count() or 1)
-    settings = replace(settings, home=platform.home, stand_ins=(), cpus=cpus)
+    cpus = settings.evaluation.cpus and min(settings.evaluation.cpus, os.cpu_count() or 1)
+    settings = settings.having({"submission.home": platform.home, "evaluation.stand_ins": (), "evaluation.cpus": cpus})
     engine, digest = choose_engine(settings, outcome.notes.append), hashlib.sha256(ascii(files).encode()).hexdigest()
     with outcome.step(engine.build_step) as step:
         build = engine.build(snapshot_of(tree, digest), tree, outcome.progress)
@@ -91,7 +91,7 @@ def files_in(folders: Sequence[Path], scratch: Path) -> dict[str, Path]:
 
 
 def _image_files(outcome: Outcome, platform: Platform, settings: Settings, folders: Sequence[Path]) -> dict[str, str]:
-    known = settings.platform_packages
+    known = settings.host.packages
     wanted = {name: known[name] for name in sorted(imported_in(folders, list(known)))} if known else {}
     outcome.add(*_with_other_versions(wanted, settings))
     resolved, no_deps = read_pins(platform.pins) if platform.pins else ({"numpy": ""}, {})
@@ -99,11 +99,11 @@ def _image_files(outcome: Outcome, platform: Platform, settings: Settings, folde
     resolved |= {"tensorflow-cpu" if name == "tensorflow" else name: version for name, version in wanted.items()}
     resolved |= dict.fromkeys(_FOR_TORCH if torch else (), "")
     files = {
-        "requirements.txt": "\n".join([*_lines(resolved), *settings.present_packages]),
+        "requirements.txt": "\n".join([*_lines(resolved), *settings.archive.packages]),
         NO_DEPS_FILE: "\n".join(_lines(no_deps)),
         "Dockerfile": render(
             "entry/arena.Dockerfile",
-            base_image=settings.base_image or python_image(settings.default_python),
+            base_image=settings.image.base or python_image(settings.host.default_python),
             has_torch=bool(torch),
             home=platform.home,
         ),
@@ -119,7 +119,7 @@ def _lines(versions: Mapping[str, str]) -> list[str]:
 
 def _with_other_versions(wanted: dict[str, str], settings: Settings) -> Iterator[NotChecked]:
     """Puts the versions of `--wheels` in the place of the platform's."""
-    offered = {wheel.name: wheel.version.public for wheel in offered_wheels(settings, settings.default_python)}
+    offered = {wheel.name: wheel.version.public for wheel in offered_wheels(settings, settings.host.default_python)}
     for name, version in list(wanted.items()):
         if offered.get(name, version) != version:
             wanted[name] = offered[name]

@@ -120,6 +120,6 @@ def _is_recorded_by_a_tag(repository: Repository, path: Path) -> bool:
 
 
 def _is_sent(name: str, settings: Settings) -> bool:
-    patterns = (*settings.excluded, *settings.stand_ins)
+    patterns = (*settings.archive.exclude, *settings.evaluation.stand_ins)
     is_excluded = any(fnmatch.fnmatchcase(name, one) or is_below(name, one.rstrip("/")) for one in patterns)
     return not (is_excluded or _NEVER_SENT.fullmatch(name))

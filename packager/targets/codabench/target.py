@@ -33,7 +33,7 @@ class Codabench(ArchiveTarget):
     @staticmethod
     def add_to_entry(draft: Draft) -> None:
         ArchiveTarget.add_to_entry(draft)
-        if not draft.settings.imported_function:
+        if not draft.settings.archive.function:
             to_do = "Name what the organiser's program imports from the zip: --function MODULE:FUNCTION"
             draft.scaffold.to_do.append(to_do)
 
@@ -45,8 +45,8 @@ class Codabench(ArchiveTarget):
             )
         names = [name for name in listing.sizes if not is_desktop_litter(name)]
         tops = {name.partition("/")[0] for name in names}
-        if settings.imported_function:
-            module = settings.imported_function.partition(":")[0].replace(".", "/")
+        if settings.archive.function:
+            module = settings.archive.function.partition(":")[0].replace(".", "/")
             wanted = [f"{module}.py", f"{module}/__init__.py"]
             if listing.sizes.keys().isdisjoint(wanted):
                 yield not_at_the_root(listing, wanted)
@@ -57,11 +57,11 @@ class Codabench(ArchiveTarget):
 
     @staticmethod
     def smoke_flags(settings: Settings) -> tuple[str, ...]:
-        return ("--function", settings.imported_function or "MODULE:FUNCTION")
+        return ("--function", settings.archive.function or "MODULE:FUNCTION")
 
     @staticmethod
     def try_file(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
-        if not (settings.imported_function or settings.command):
+        if not (settings.archive.function or settings.evaluation.command):
             message = "rlsubmit does not know what the organiser imports."
             raise UsageError(message, "Give --function MODULE:FUNCTION, or --command.")
         try_on_codabench(outcome, listing, settings, scratch)
@@ -78,16 +78,16 @@ class Codabench(ArchiveTarget):
         settings, folder = submission.settings, options.scratch / "unpacked"
         unpack(listing, folder)
         script = OTHER_NAMES[SCRIPT] if OTHER_NAMES[SCRIPT] in submission.snapshot.entries else SCRIPT
-        if not settings.command:
-            function = settings.imported_function or settings.policy or "rlsubmit_eval:load_policy"
-            settings = replace(settings, command=importing_command(".", function, script))
+        if not settings.evaluation.command:
+            function = settings.archive.function or settings.submission.policy or "rlsubmit_eval:load_policy"
+            settings = settings.having({"evaluation.command": importing_command(".", function, script)})
             outcome.add(NO_INGESTION)
         outcome.add(NotChecked("the organiser's image", "the entry's own stood in for it; give it the same packages"))
         needed = (
             *IMAGE_FILES,
             ".dockerignore",
-            *settings.stand_ins,
-            *named_by(submission.settings.command or [script]),
+            *settings.evaluation.stand_ins,
+            *named_by(submission.settings.evaluation.command or [script]),
         )
         options = replace(options, alter=functools.partial(_as_unpacked, folder, needed))
         try_out(outcome, replace(submission, settings=settings), engine, options)

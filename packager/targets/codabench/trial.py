@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from packager.archives.reading import Listing, unpack
@@ -61,22 +60,22 @@ def _copy_named(command: Sequence[str], program: Path) -> None:
 def try_on_codabench(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
     """For a zip that came without an entry, and so without an image or an environment."""
     folder, program = scratch / "ingested_program", scratch / "program"
-    _copy_named(settings.command, program)
+    _copy_named(settings.evaluation.command, program)
     unpack(listing, folder)
     models = list(models_in(folder))
     outcome.add(*findings_of(models))
     if not outcome.ok:
         return
-    usual = replace(settings, platform_packages=dict.fromkeys(_USUAL_PACKAGES, ""))
+    usual = settings.having({"host.packages": dict.fromkeys(_USUAL_PACKAGES, "")})
     image = build_platform_image(outcome, Platform("/app"), usual, [folder, program], scratch)
-    command = ("sh", "-c", _FROM_THE_PROGRAM, "sh", *settings.command)
-    if not settings.command:
-        command = importing_command(folder.name, str(settings.imported_function))
+    command = ("sh", "-c", _FROM_THE_PROGRAM, "sh", *settings.evaluation.command)
+    if not settings.evaluation.command:
+        command = importing_command(folder.name, str(settings.archive.function))
         outcome.add(NO_INGESTION)
-    job = Job(1, settings.timeout, files=files_in([folder, program], scratch))
+    job = Job(1, settings.evaluation.timeout, files=files_in([folder, program], scratch))
     with outcome.step("smoke") as step:
         recording = image.play(job, None, lambda: outcome.progress("smoke"), command)
-        done = "ran the command" if settings.command else f"imported {settings.imported_function}"
+        done = "ran the command" if settings.evaluation.command else f"imported {settings.archive.function}"
         step.figure = f"{image.engine.name}: {done}"
     if recording.timed_out or recording.out_of_memory:
         rule = "timed-out" if recording.timed_out else "out-of-memory"

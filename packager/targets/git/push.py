@@ -18,7 +18,7 @@ _OBJECTS_PER_CALL = 100
 
 
 def choose_remote(repository: Repository, settings: Settings, given: str | None) -> str:
-    remote = given or settings.remote or default_remote(repository.config())
+    remote = given or settings.submission.remote or default_remote(repository.config())
     if remote is None:
         fix = f"Name it with --remote, or add it: {repository.printed('remote', 'add', 'origin', 'URL')}"
         raise UsageError("It is not clear which remote takes the submission.", fix)

@@ -21,13 +21,13 @@ class GitTag(Target):
         if destination.archive and not settings.is_archive:
             raise UsageError(f"The profile {settings.profile} takes a tag, not an archive.", "Leave --archive out.")
         self.repository = repository
-        self.prefix = settings.tag_prefix
+        self.prefix = settings.submission.tag_prefix
         self.remote = choose_remote(repository, settings, destination.remote) if destination.push else None
         self.asked_for = destination.tag
         if self.asked_for:
             tagged_commit(repository, self.asked_for)  # Refuses what cannot be a tag's name.
         self.tag = ""
-        remote = destination.remote or settings.remote or default_remote(repository.config())
+        remote = destination.remote or settings.submission.remote or default_remote(repository.config())
         self.remote_tags = known_tags(repository, None if settings.is_archive else remote)
 
     def name_for(self, commit: str) -> str:

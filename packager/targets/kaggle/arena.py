@@ -42,15 +42,20 @@ class Arena:
         self, purpose: str, orders: Mapping[str, object], replaced: Mapping[str, Path]
     ) -> tuple[Recording, ArenaEvents]:
         events, files = ArenaEvents(), {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}}
-        job = Job(1, self.settings.timeout, {"arena": {**orders, "memory": self.settings.memory}}, files=files)
+        job = Job(
+            1,
+            self.settings.evaluation.timeout,
+            {"arena": {**orders, "memory": self.settings.evaluation.memory}},
+            files=files,
+        )
         command = ("python", PROBE_FILE, "arena")
         recording = self.image.play(job, events, lambda: self.progress(f"smoke: {purpose}{events.so_far}"), command)
         if recording.timed_out:
             over = count(len(events.games), "game")
-            message = f"The agent was still {purpose} after {self.settings.timeout:g} s, with {over} over."
+            message = f"The agent was still {purpose} after {self.settings.evaluation.timeout:g} s, with {over} over."
             raise SubmissionError(Finding("timed-out", None, message, "Raise --timeout, or lower --episodes."))
         if events.is_out_of_memory or recording.out_of_memory:
-            message = f"A seat needed more than the cap of {format_size(self.settings.memory)}."
+            message = f"A seat needed more than the cap of {format_size(self.settings.evaluation.memory)}."
             raise SubmissionError(Finding("out-of-memory", None, message, "Make the agent use less memory."))
         if not events.is_done:
             cause = last_exception(recording.log.tail()) or recording.log.last_lines(8)

@@ -25,19 +25,19 @@ def _with_the_games(stack: Stack) -> Stack:
 def add_kaggle(draft: Draft) -> None:
     scaffold, root, settings, options = draft.scaffold, draft.root, draft.settings, draft.request.options
     draft.stack = _with_the_games(draft.stack)
-    if not (options.policy or settings.policy):
+    if not (options.policy or settings.submission.policy):
         message = "Kaggle's observations are not those that the agent was trained on. Write a function like this:\n"
         message += "def load(folder):\n    model = rlsubmit_eval.load_agent(folder)\n"
         message += "    return lambda observation: model(encode(observation.board, observation.mark))"
         raise UsageError(message, "Then add: --policy MODULE:load")
-    if not settings.game:
+    if not settings.archive.game:
         raise UsageError("--profile kaggle needs the game.", "Name it, as in: --environment connectx")
     has_her_own = MAIN in draft.project.copies or (root / MAIN).is_file()
     name = free_name(root, MAIN, is_taken=has_her_own)
     scaffold.add(name, render("entry/main.py", her_main=HER_MAIN_IN_AN_ARCHIVE if name != MAIN else None))
     if name != MAIN:
         scaffold.notes.append(f"Your project has a {MAIN} of its own. In the archive, {name} takes that name.")
-    scaffold.settings["archive.game"] = settings.game
+    scaffold.settings["archive.game"] = settings.archive.game
     if options.challenge:
         scaffold.settings["archive.competition"] = options.challenge
     if vendored := _vendored(draft):
@@ -52,9 +52,11 @@ def _vendored(draft: Draft) -> list[str]:
         asked = {library_name(text.partition("==")[0]): text for text in read.requirements(list(options.vendor))}
     except ValueError as error:
         raise UsageError(f"--vendor: {error}", "Correct that value.") from None
-    is_lean = options.lean or settings.lean  # `pack` then vendors whatever the entry is seen to import.
+    is_lean = options.lean or settings.submission.lean  # `pack` then vendors whatever the entry is seen to import.
     for name, (version, is_pure) in libraries_of(options.python, project.imported).items() if options.python else ():
-        is_settled = "==" in asked.get(name, "") or any(text.startswith(f"{name}==") for text in settings.vendored)
+        is_settled = "==" in asked.get(name, "") or any(
+            text.startswith(f"{name}==") for text in settings.archive.vendor
+        )
         if name in there or is_lean or is_settled:
             continue
         if is_pure or name in asked:

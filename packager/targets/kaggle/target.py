@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from packager.archives.reading import Listing
@@ -37,7 +36,7 @@ class Kaggle(ArchiveTarget):
 
     @staticmethod
     def settings_for_init(settings: Settings, options: EntryOptions) -> Settings:
-        return replace(settings, game=settings.game or options.environment)
+        return settings.having({"archive.game": settings.archive.game or options.environment})
 
     @staticmethod
     def add_to_entry(draft: Draft) -> None:
@@ -67,7 +66,7 @@ class Kaggle(ArchiveTarget):
 
     @staticmethod
     def smoke_flags(settings: Settings) -> tuple[str, ...]:
-        return ("--environment", settings.game or "GAME")
+        return ("--environment", settings.archive.game or "GAME")
 
     @staticmethod
     def try_file(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
@@ -77,7 +76,7 @@ class Kaggle(ArchiveTarget):
     def write(self, tree: Path, files: dict[str, Path], settings: Settings, out: Path) -> None:
         there, lean = on_kaggle(settings), lines_of(tree, LEAN_FILE) if is_lean(tree) else ()
         pins = {line.library: line.text for line in lean if line.library not in there}
-        pins |= {library_name(text.partition("==")[0]): text for text in settings.vendored}
+        pins |= {library_name(text.partition("==")[0]): text for text in settings.archive.vendor}
         if is_lean(tree):
             pins = {name: text for name, text in pins.items() if name not in FRAMEWORKS.values()}
         files = {name: path for name, path in files.items() if not _ONLY_FOR_THE_IMAGE.fullmatch(name)}
@@ -90,11 +89,15 @@ class Kaggle(ArchiveTarget):
     ) -> None:
         assert options.scratch
         try_on_kaggle(
-            outcome, listing, replace(submission.settings, engine=engine.name), options.scratch, options.reference
+            outcome,
+            listing,
+            submission.settings.having({"evaluation.engine": engine.name}),
+            options.scratch,
+            options.reference,
         )
 
     def deliver(self, outcome: Outcome) -> None:
-        competition = self.settings.competition or str(self.settings.game).replace("_", "-")
+        competition = self.settings.archive.competition or str(self.settings.archive.game).replace("_", "-")
         outcome.next_command = command(
             "kaggle", "competitions", "submit", competition, "-f", self.out, "-m", str(outcome.figures.tag)
         )

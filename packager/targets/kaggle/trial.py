@@ -41,7 +41,7 @@ _OUT_OF_SIGHT = {
 def try_on_kaggle(
     outcome: Outcome, listing: Listing, settings: Settings, scratch: Path, reference: Reference | NotChecked | None
 ) -> None:
-    if not settings.game:
+    if not settings.archive.game:
         raise UsageError("rlsubmit does not know which game to play.", "Name it, as in: --environment connectx")
     folders = _unpacked(listing, settings, scratch)
     models = list(models_in(folders[0]))
@@ -50,7 +50,7 @@ def try_on_kaggle(
         return
 
     # Kaggle's limits are each seat's. The seats take turns, so they can share the processors.
-    for_all_seats = replace(settings, memory=settings.memory * _MOST_SEATS + GB)
+    for_all_seats = settings.having({"evaluation.memory": settings.evaluation.memory * _MOST_SEATS + GB})
     image = build_platform_image(outcome, Platform(_HOME, KAGGLE_PINS), for_all_seats, folders, scratch)
     outcome.add(NotChecked("Kaggle's own image and machines", "the test image has only what is known of them"))
     arena = Arena(image, settings, files_in(folders, scratch) | {PROBE_FILE: write_probe(scratch)}, outcome.progress)
@@ -62,17 +62,21 @@ def try_on_kaggle(
         failures = [*reported_failures(trial), *judge_seats(events, listing.sizes.keys())]
         shown = judge(outcome, trial, failures[:1])  # The others follow from the first.
         games = count(len(events.games), "game")
-        step.figure = f"{image.engine.name}: {games} of {settings.game}, the first against itself"
+        step.figure = f"{image.engine.name}: {games} of {settings.archive.game}, the first against itself"
     outcome.steps += shown
     is_proved = outcome.ok and any(one.name == "shuffle" for one in shown)
     _show(outcome, trial, events, image.engine.name, is_proved=is_proved)
 
 
 def _play_games(arena: Arena, settings: Settings) -> tuple[Recording, ArenaEvents]:
-    orders = {"game": settings.game, "opponent": settings.opponent, "games": settings.episodes}
-    recording, events = arena.run("playing", {**orders, "seed": settings.seed or 0}, {})
+    orders = {
+        "game": settings.archive.game,
+        "opponent": settings.archive.opponent,
+        "games": settings.evaluation.episodes,
+    }
+    recording, events = arena.run("playing", {**orders, "seed": settings.evaluation.seed or 0}, {})
     if events.unknown:
-        name = str(settings.game if events.unknown["what"] == "game" else settings.opponent)
+        name = str(settings.archive.game if events.unknown["what"] == "game" else settings.archive.opponent)
         raise UsageError(f"There is no {events.unknown['what']} {name}.", suggestion(name, events.unknown["known"]))
     return recording, events
 
@@ -102,13 +106,13 @@ def _unpacked(listing: Listing, settings: Settings, scratch: Path) -> list[Path]
     """Ours, and perhaps the opponent's."""
     folders = [scratch / "agent"]
     unpack(listing, folders[0])
-    if settings.opponent and is_archive_name(settings.opponent):
-        if not Path(settings.opponent).is_file():
-            raise UsageError(f"The opponent {settings.opponent} is not a file.", "Check the path.")
+    if settings.archive.opponent and is_archive_name(settings.archive.opponent):
+        if not Path(settings.archive.opponent).is_file():
+            raise UsageError(f"The opponent {settings.archive.opponent} is not a file.", "Check the path.")
         folders.append(scratch / "opponent")
-        unpack(list_archive(Path(settings.opponent)), folders[1])
+        unpack(list_archive(Path(settings.archive.opponent)), folders[1])
         if not (folders[1] / MAIN).is_file():
-            raise UsageError(f"The opponent has no {MAIN} at its root.", f"rlsubmit check {settings.opponent}")
+            raise UsageError(f"The opponent has no {MAIN} at its root.", f"rlsubmit check {settings.archive.opponent}")
         for path in filter(Path.is_file, folders[1].rglob("*.py")):  # It cannot lie where ours does.
             path.write_bytes(path.read_bytes().replace(f"{_HOME}/agent".encode(), f"{_HOME}/opponent".encode()))
     return folders
@@ -116,7 +120,7 @@ def _unpacked(listing: Listing, settings: Settings, scratch: Path) -> list[Path]
 
 def _show(outcome: Outcome, trial: Trial, events: ArenaEvents, engine: str, *, is_proved: bool) -> None:
     settings, recording = trial.settings, trial.recording
-    games = outcome.figures.games = figures_of(events, settings.opponent or "the built-in agent")
+    games = outcome.figures.games = figures_of(events, settings.archive.opponent or "the built-in agent")
     if trial.returns:
         results = f"{games.wins} won, {games.draws} drawn, {games.losses} lost"
         outcome.steps.append(Step("games", f"{results}, against {games.opponent}, from each seat"))
@@ -126,14 +130,14 @@ def _show(outcome: Outcome, trial: Trial, events: ArenaEvents, engine: str, *, i
         )
     times = f"loads in {duration(games.load_seconds)}, slowest action {duration(games.slowest_action_seconds)}, "
     times += f"{games.overage_seconds:.1f} s of its {events.our_seats[0].bank:g} s for overruns"
-    memory = f"peak {format_size(games.peak_memory_bytes)} of {format_size(settings.memory)} for a seat"
+    memory = f"peak {format_size(games.peak_memory_bytes)} of {format_size(settings.evaluation.memory)} for a seat"
     outcome.steps += [Step("time", times), Step("memory", memory), Step("log", str(recording.log.path))]
     outcome.exhibits = Exhibits(log_end=recording.log.last_lines(40))
     outcome.figures.smoke = Smoke(
         engine=engine,
         restored=is_proved,
         peak_memory_bytes=games.peak_memory_bytes,
-        memory_cap_bytes=settings.memory,
+        memory_cap_bytes=settings.evaluation.memory,
         returns=trial.returns,
         episodes=len(trial.returns),
         training_return=None,
@@ -142,7 +146,7 @@ def _show(outcome: Outcome, trial: Trial, events: ArenaEvents, engine: str, *, i
         exit_code=recording.exit_code,
         stopped=False,
         log=str(recording.log.path),
-        seed=settings.seed or 0,
+        seed=settings.evaluation.seed or 0,
         first_action_seconds=games.load_seconds,
         mean_action_seconds=None,
         slowest_action_seconds=games.slowest_action_seconds,

@@ -31,12 +31,12 @@ _LEFT_OUT = re.compile(
 def on_kaggle(settings: Settings) -> set[str]:
     """The libraries that need no vendoring."""
     loader = {name for versions in read_pins(KAGGLE_PINS) for name in versions}
-    said = {library_name(text.partition("==")[0]) for text in settings.present_packages}
-    return {*settings.platform_packages, *loader, *said, *_COME_WITH_THEM}
+    said = {library_name(text.partition("==")[0]) for text in settings.archive.packages}
+    return {*settings.host.packages, *loader, *said, *_COME_WITH_THEM}
 
 
 def _uv(arguments: list[str], settings: Settings, requirements: Sequence[str]) -> str:
-    links = [f"--find-links={settings.wheels}"] if settings.wheels else []
+    links = [f"--find-links={settings.image.wheels}"] if settings.image.wheels else []
     command = [
         sys.executable,
         "-I",
@@ -77,6 +77,6 @@ def vendored_files(pins: Sequence[str], settings: Settings) -> dict[str, Path]:
     def fill(folder: Path) -> None:
         _uv(["install", "-r", "wanted.txt", "--no-deps", f"--target={folder / VENDOR}"], settings, pins)
 
-    folder = VENDORED.put((sorted(pins), settings.wheels), fill, Path.is_dir) / VENDOR
+    folder = VENDORED.put((sorted(pins), settings.image.wheels), fill, Path.is_dir) / VENDOR
     files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     return {f"{VENDOR}/{name}": path for name, path in files.items() if not _LEFT_OUT.match(name)}
