@@ -95,6 +95,5 @@ def test_every_flagged_setting_has_a_variable(monkeypatch):
         assert name in [key.rpartition(".")[2] for key in changed]
     commands = typer.main.get_command(app).commands
     flags = {parameter.name for name in ("pack", "smoke", "push") for parameter in commands[name].params}
-    assert flags & {key.partition(".")[2] for key in KEYS if key.startswith("evaluation.")} - {"command"} <= set(
-        Flags.__annotations__
-    )
+    names = {key.rpartition(".")[2] for key in KEYS} - {"command", "function", "environment", "archive"}
+    assert flags & names <= set(Flags.__annotations__)

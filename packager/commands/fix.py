@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import re
 import shutil
 import tempfile
@@ -30,7 +31,7 @@ from packager.rules.submission import Submission
 from packager.system.guard import Claim
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import read_if_present
-from packager.text.decoding import decode, encoding_of
+from packager.text.decoding import decode
 from packager.text.phrases import count, listing
 
 _UNTRACK = ("replay-committed", "stale-checkpoint", "training-leftovers")
@@ -146,7 +147,7 @@ def _to_lfs(snapshot: Snapshot, paths: list[str]) -> None:
 
 def _as_unix_text(content: bytes | None) -> bytes:
     content = content or b""
-    return re.sub(rb"\r+\n", b"\n", content) if encoding_of(content) == "utf-8" else decode(content).encode()
+    return re.sub(rb"\r+\n", b"\n", content) if json.detect_encoding(content) == "utf-8" else decode(content).encode()
 
 
 def _resave(snapshot: Snapshot, paths: list[str]) -> None:

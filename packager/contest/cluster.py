@@ -20,7 +20,7 @@ from packager.contest.cluster_security import require_closed
 from packager.contest.contest import Contest, spare_memory
 from packager.contest.machines import ATTEMPTS, ClusterLost, too_small
 from packager.contest.result import Played
-from packager.contest.worker import score_parcel
+from packager.contest.worker import score_entry
 from packager.engines import open_engine
 from packager.results.errors import MachineError, RlsubmitError, UsageError, explain
 from packager.results.findings import NotChecked
@@ -72,10 +72,10 @@ class _Enlist(distributed.WorkerPlugin):  # type: ignore[misc]
             await worker.set_resources(**{RESOURCE: declared.get(RESOURCE, found[0])})
 
 
-def _play(contest: Contest, identity: str, parcel: bytes) -> Played | tuple[str, int, str, str]:
+def _play(contest: Contest, identity: str, entry_tar: bytes) -> Played | tuple[str, int, str, str]:
     """Runs on a worker. A failure comes back as the worker's address, an exit code, a message and a remedy."""
     try:
-        return score_parcel(_as_here(contest), identity, parcel, lambda: None)
+        return score_entry(_as_here(contest), identity, entry_tar, lambda: None)
     except Exception as error:
         known = explain(error)
         return distributed.get_worker().address, known.exit_code, known.message, known.fix
@@ -145,7 +145,7 @@ class Cluster:
         }
         return {address: number for address, number in slots.items() if number}
 
-    def score(self, identity: str, parcel: Path, tick: Callable[[], None]) -> Played:
+    def score(self, identity: str, entry_tar: Path, tick: Callable[[], None]) -> Played:
         failed: dict[str, RlsubmitError] = {}
         for _ in range(ATTEMPTS):
             others = [address for address in self._slots() if address not in failed] if failed else []
@@ -153,7 +153,7 @@ class Cluster:
                 _play,
                 self.contest,
                 identity,
-                parcel.read_bytes(),
+                entry_tar.read_bytes(),
                 key=f"score-{uuid.uuid4().hex}",
                 resources={RESOURCE: self.contest.memory},
                 workers=others or None,

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
 
 
-def write_parcel(tree: Path, out: Path) -> None:
+def write_tar(tree: Path, out: Path) -> None:
     """The same files give the same bytes."""
     snapshot = snapshot_of(tree, "")
     with tarfile.open(out, "w") as tar:
@@ -32,18 +30,11 @@ def write_parcel(tree: Path, out: Path) -> None:
                 tar.addfile(member)
 
 
-def open_parcel(parcel: Path | bytes, tree: Path) -> None:
-    """Only for what `write_parcel` wrote, in which nothing lies below a link."""
+def unpack_tar(entry_tar: Path | bytes, tree: Path) -> None:
+    """Only for what `write_tar` wrote, in which no link leads outside."""
     with (
-        parcel.open("rb") if isinstance(parcel, Path) else io.BytesIO(parcel) as file,
+        entry_tar.open("rb") if isinstance(entry_tar, Path) else io.BytesIO(entry_tar) as file,
         tarfile.open(fileobj=file) as tar,
     ):
-        for member in tar:
-            path = tree / member.name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if member.issym():
-                os.symlink(member.linkname, path)
-            elif content := tar.extractfile(member):
-                with path.open("wb") as target:
-                    shutil.copyfileobj(content, target)
-                path.chmod(member.mode)
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none.
+        tar.extractall(tree)

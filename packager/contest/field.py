@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.archives.reading import list_archive, unpack
-from packager.contest.entry_tar import write_parcel
+from packager.contest.entry_tar import write_tar
 from packager.repo.export import exported
 from packager.repo.fetching import Submitted, fetch_lfs_content, find_submitted, is_url
 from packager.repo.folder import files_below
@@ -29,15 +29,15 @@ class Entry:
     """Its commit, or the digest of its files."""
     ref: str | None
     """None for what is no repository."""
-    parcel: Callable[[], Path]
+    fetch_tar: Callable[[], Path]
     """Fetches the rest of it, which a stored result makes needless."""
 
 
 def open_entry(name: str, ref: str | None, settings: Settings, scratch: Path) -> Entry:
     path = Path(name)
     if is_plain_folder(path):
-        parcel = _of_folder(path, settings, scratch)
-        return Entry(_digest(parcel), None, lambda: parcel)
+        entry_tar = _of_folder(path, settings, scratch)
+        return Entry(_digest(entry_tar), None, lambda: entry_tar)
     if is_url(name) or path.is_dir():
         found = find_submitted(name, ref, settings.submission.tag_prefix, scratch, with_history=False)
         return Entry(found.commit, found.ref, functools.partial(_of_commit, found, settings, scratch))
@@ -71,10 +71,10 @@ def _of_archive(path: Path, settings: Settings, scratch: Path) -> Path:
 
 def _of_folder(tree: Path, settings: Settings, scratch: Path) -> Path:
     _require_within(sum(path.lstat().st_size for path in files_below(tree)), settings.limits.submission)
-    write_parcel(tree, scratch / "parcel.tar")  # First, as it refuses links that lead outside.
+    write_tar(tree, scratch / "entry.tar")  # First, as it refuses links that lead outside.
     if findings := list(judge_folder(tree, settings)):
         raise SubmissionError(*findings)
-    return scratch / "parcel.tar"
+    return scratch / "entry.tar"
 
 
 def judge_folder(tree: Path, settings: Settings) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from packager.contest.contest import Contest, spare_memory
 from packager.contest.result import Played
-from packager.contest.worker import score_parcel
+from packager.contest.worker import score_entry
 from packager.engines import open_engine
 from packager.results.errors import MachineError, RlsubmitError
 from packager.results.findings import NotChecked
@@ -31,7 +31,7 @@ class Machines(Protocol):
     summary: str
     gaps: list[NotChecked]
 
-    def score(self, identity: str, parcel: Path, tick: Callable[[], None]) -> Played:
+    def score(self, identity: str, entry_tar: Path, tick: Callable[[], None]) -> Played:
         """Called from many threads. Raises `MachineError` if no machine could play it."""
 
     def close(self) -> None: ...
@@ -60,11 +60,11 @@ class ThisMachine:
         if self.jobs < wanted:
             self.summary += f", as {format_size(spare)} hold no more of {format_size(contest.memory)} each"
 
-    def score(self, identity: str, parcel: Path, tick: Callable[[], None]) -> Played:
+    def score(self, identity: str, entry_tar: Path, tick: Callable[[], None]) -> Played:
         for _ in range(ATTEMPTS - 1):
             with contextlib.suppress(MachineError):
-                return score_parcel(self.contest, identity, parcel, tick)
-        return score_parcel(self.contest, identity, parcel, tick)
+                return score_entry(self.contest, identity, entry_tar, tick)
+        return score_entry(self.contest, identity, entry_tar, tick)
 
     def close(self) -> None:
         pass

@@ -81,11 +81,11 @@ class Run:
     def _play(self, entry: Entry) -> Played:
         try:
             with self._fetching:
-                parcel = entry.parcel()
+                entry_tar = entry.fetch_tar()
         except Exception as error:
             return _unopened(error)
         try:
-            played = self.machines.score(entry.identity, parcel, self._tick)
+            played = self.machines.score(entry.identity, entry_tar, self._tick)
         except (UsageError, ClusterLost):
             raise  # Every other entry would meet the same.
         except Exception as error:

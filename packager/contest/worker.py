@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from packager.contest.contest import Contest
-from packager.contest.entry_tar import open_parcel
+from packager.contest.entry_tar import unpack_tar
 from packager.contest.gateway import open_gateway
 from packager.contest.match import Side, play_match
 from packager.contest.result import Played, Result
@@ -32,12 +32,12 @@ _THREADS = "OMP_NUM_THREADS"
 _ONE_BUILDS_THE_REFEREE = threading.Lock()
 
 
-def score_parcel(contest: Contest, identity: str, parcel: Path | bytes, tick: Callable[[], None]) -> Played:
+def score_entry(contest: Contest, identity: str, entry_tar: Path | bytes, tick: Callable[[], None]) -> Played:
     """Raises if the machine or the contest is at fault. `tick` is called meanwhile, and may raise to stop it."""
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name)
         referee, tree = _referee(contest, scratch / "own" / "referee", tick), scratch / "theirs" / "scored"
-        open_parcel(parcel, tree)
+        unpack_tar(entry_tar, tree)
         if not any((tree / source).is_file() for source in SOURCES):  # As in an archive for Kaggle.
             packages = "\n".join(["numpy", *contest.settings.archive.packages])
             write_atomically(tree / "requirements.txt", packages.encode())

@@ -82,7 +82,7 @@ def carry_for_pack(
 
 
 def _say_origins_are_unknown(outcome: Outcome, repository: Repository, choice: Choice, side: TrainingSide) -> None:
-    """As in an entry of the first release, or in another clone."""
+    """As in another clone."""
     copies = sorted(path.relative_to(repository.root).as_posix() for path in repository.root.glob("config/*.gin"))
     again = repository.printed_rlsubmit("init", str(choice.run.base), *choice.run.trainer.init_flags)
     if side.folder:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import fnmatch
+import json
 import re
 from collections.abc import Iterable
 
-from packager.text.decoding import decode, encoding_of
+from packager.text.decoding import decode
 from packager.text.portable import encode_name
 from packager.text.quoting import c_quoted
 
@@ -40,7 +41,7 @@ def is_plain_checkpoint_file(name: str) -> bool:
 def with_lines(content: bytes | None, lines: Iterable[str], *, last: bool = False) -> bytes:
     """The file with those of the lines appended that it lacks. With `last` they must end it, as later lines win."""
     content = content or b""
-    if encoding_of(content).startswith(("utf-16", "utf-32")):
+    if json.detect_encoding(content).startswith(("utf-16", "utf-32")):
         content = decode(content).encode()  # Git reads no rule from such a file.
     wanted = list(dict.fromkeys(map(encode_name, lines)))
     present = set(content.splitlines()[-len(wanted) if last else 0 :])

@@ -10,7 +10,7 @@ from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
 from packager.settings import Settings
-from packager.text.decoding import TextError, decode, encoding_of
+from packager.text.decoding import TextError, decode
 from packager.text.phrases import listing
 
 AICROWD_JSON = "aicrowd.json"
@@ -21,7 +21,7 @@ def _invalid(path: str, message: str, fix: str, line: int | None = None) -> Find
 
 
 def _resave(submission: Submission, path: str, data: bytes, reader: str) -> Finding:
-    how = "with a byte order mark" if encoding_of(data) == "utf-8-sig" else "as UTF-16 or UTF-32"
+    how = "with a byte order mark" if json.detect_encoding(data) == "utf-8-sig" else "as UTF-16 or UTF-32"
     fix, path = submission.snapshot.repository.printed_rlsubmit("fix"), submission.snapshot.resolve(path) or path
     return Finding("manifest-invalid", path, f"It is saved {how}, which {reader}.", fix, line=1, mendable=True)
 
@@ -36,7 +36,7 @@ def aicrowd_json(submission: Submission) -> Results:
             yield _absent(submission)
             return
         text = decode(data)
-        if encoding_of(data) != "utf-8":
+        if json.detect_encoding(data) != "utf-8":
             yield _resave(submission, path, data, "Python's json.load refuses")
         document = json.loads(text)
     except Unavailable:
@@ -129,7 +129,7 @@ def build_files(submission: Submission) -> Results:
             if path != "Dockerfile":  # Docker passes over stray bytes in comments.
                 yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8.", error.line)
             continue
-        if encoding_of(data) not in encodings:
+        if json.detect_encoding(data) not in encodings:
             yield _resave(submission, path, data, "the evaluator's image builder misreads")
         if path == "environment.yml" and path in snapshot.entries:
             yield from _conda_file(path, text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 
 from packager.repo.clean_room import checkout_eol
@@ -11,7 +12,6 @@ from packager.results.findings import Finding, NotChecked
 from packager.rules.kits import CLASS_FILES
 from packager.rules.submission import Results, Submission
 from packager.settings import SETTINGS_FILE, Settings
-from packager.text.decoding import encoding_of
 from packager.text.phrases import listing
 
 
@@ -65,7 +65,7 @@ def _judge_script(snapshot: Snapshot, path: str, script: bytes) -> Results:
     # Python reads CRLF, so there only the shebang's line end matters. A shell stumbles over every one.
     shebang = script.partition(b"\n")[0]
     problem = None
-    if encoding_of(script) != "utf-8":
+    if json.detect_encoding(script) != "utf-8":
         problem = "It starts with a byte order mark or is UTF-16"
     elif shebang.endswith(b"\r") or (b"\r\n" in script and b"python" not in shebang):
         problem = "It has CRLF line ends"

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 
 MAX_TEXT_BYTES = 2**20
 """The most that is parsed of a file that people write by hand."""
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class TextError(ValueError):
@@ -23,21 +15,12 @@ class TextError(ValueError):
         self.line = line
 
 
-def encoding_of(data: bytes) -> str:
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return name
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
-
-
 def decode(data: bytes, limit: int = MAX_TEXT_BYTES) -> str:
     """The text of a file, whatever its byte order mark and line ends."""
     if len(data) > limit:
         raise TextError(f"it is over the limit of {limit // 2**20} MiB")
     try:
-        text = data.decode(encoding_of(data))
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise TextError(f"line {line} is not UTF-8 or UTF-16 text", line) from None

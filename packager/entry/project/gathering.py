@@ -39,7 +39,7 @@ def gather(
 ) -> Project:
     """`tracked` are the files that the entry's repository has already."""
     started_in = Path(side.folder or root).resolve()
-    project = Project(_configuration(side, started_in, root, settings))
+    project = Project(gin.collect([Path(name) for name in side.gin_files], side.gin_bindings, started_in, root))
     gathering = _Gathering(project, side, root, choice.run, tracked)
     gathering.add_configuration()
     gathering.add_asked_for()
@@ -50,16 +50,6 @@ def gather(
     gathering.add_data(observed)
     gathering.add_scripts(settings.submission.entrypoint)
     return project
-
-
-def _configuration(side: TrainingSide, started_in: Path, root: Path, settings: Settings) -> gin.Configuration:
-    paths = [Path(name) for name in side.gin_files]
-    in_place = gin.collect(paths, side.gin_bindings, started_in, root)
-    copied = gin.collect(paths, side.gin_bindings, started_in)
-    # The first release copied every gin file, and the scripts that it wrote name those copies.
-    lies_in_config = any(path.parent == root / "config" for path in copied.sources)
-    has_copies = not lies_in_config and all((root / name).is_file() for name in copied.files)
-    return copied if has_copies and not set(in_place.order) <= set(settings.policy.gin_files) else in_place
 
 
 def own_lists(project: Project, root: Path, copied_before: Collection[str]) -> dict[str, Original]:

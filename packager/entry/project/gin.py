@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.results.errors import UsageError
-from packager.text.decoding import TextError, encoding_of, read_text
+from packager.text.decoding import TextError, read_text
 
 _INCLUDE = re.compile(r"""^([ \t]*include[ \t]+)('[^'\n]*'|"[^"\n]*")""", re.MULTILINE)
 _IMPORT = re.compile(r"^[ \t]*(?:import[ \t]+([\w.]+)|from[ \t]+([\w.]+)[ \t]+import[ \t]+(\w+))", re.MULTILINE)
@@ -96,7 +97,7 @@ def _add(configuration: Configuration, path: Path, above: tuple[Path, ...], root
 
 def _works_in_place(configuration: Configuration, path: Path, root: Path, above: tuple[Path, ...]) -> bool:
     """In an entry, gin looks for an included file where training was started, and at the root."""
-    if not path.is_relative_to(root) or path in above or encoding_of(path.read_bytes()) != "utf-8":
+    if not path.is_relative_to(root) or path in above or json.detect_encoding(path.read_bytes()) != "utf-8":
         return False
     places = [place for place in (configuration.started_in, root) if place.is_relative_to(root)]
     for written, found in _includes(configuration, path):

@@ -33,7 +33,6 @@ def unapplied_flags(
         "--gpu": pins if options.gpu else [],
         "--python": pins if options.python else [],
         "--dopamine": pins if options.pins else [],
-        "--gin": ["run.py"] if options.gin_files and _names_other_gin_files(root, scaffold) else [],
         "--environment": [script] if options.environment and not _holds(root / script, options.environment) else [],
     }
     for flag, files in files_of_flags.items():
@@ -49,11 +48,3 @@ def unapplied_flags(
 
 def _holds(path: Path, text: str) -> bool:
     return path.is_file() and f'"{text}"' in path.read_text(errors="replace")
-
-
-def _names_other_gin_files(root: Path, scaffold: Scaffold) -> bool:
-    """As a script of the first release's may."""
-    script = root / "run.py"
-    if not script.is_file() or '.gin"' not in script.read_text(errors="replace"):
-        return False
-    return not all(_holds(script, name) for name in scaffold.settings["policy.gin_files"])
