@@ -129,20 +129,25 @@ def installed_packages(tree: Path) -> Packages:
     )
 
 
-def lines_of(tree: Path, name: str, above: tuple[str, ...] = ()) -> Iterator[Line]:
-    """A list's lines without their comments, and with those of the lists that it names."""
+def lines_in(text: str, name: str) -> Iterator[Line]:
+    """The lines of the list `name`, joined where they are continued, and without their comments."""
     pending = ""
-    for number, raw in enumerate(text_of(tree, name).splitlines(), 1):
+    for number, raw in enumerate(text.splitlines(), 1):
         pending += raw.removesuffix("\\")
-        if raw.endswith("\\"):
-            continue
-        text, pending = re.sub(r"(^|\s)#.*", "", pending).strip(), ""
-        if match := _NESTED.fullmatch(text):
+        if not raw.endswith("\\"):
+            line, pending = re.sub(r"(^|\s)#.*", "", pending).strip(), ""
+            yield from [Line(name, number, line)] if line else []
+
+
+def lines_of(tree: Path, name: str, above: tuple[str, ...] = ()) -> Iterator[Line]:
+    """A list's lines, with those of the lists that it names."""
+    for line in lines_in(text_of(tree, name), name):
+        if match := _NESTED.fullmatch(line.text):
             nested = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[1]))
             if nested not in (name, *above):
                 yield from lines_of(tree, nested, (name, *above))
-        elif text:
-            yield Line(name, number, text)
+        else:
+            yield line
 
 
 def flattened(folder: Path, name: str) -> str:
@@ -168,8 +173,9 @@ def pipfile_lines(tree: Path) -> Iterator[Line]:
     except TOMLKitError:
         return  # The build reports it.
     for name, wanted in packages.items():
-        version = str(wanted.get("version", "") if isinstance(wanted, dict) else wanted)
-        yield Line("Pipfile", None, name + version.removeprefix("*"))
+        details = wanted if isinstance(wanted, dict) else {"version": wanted}
+        if details.keys().isdisjoint({"git", "path", "file"}):  # Otherwise no index is asked for it.
+            yield Line("Pipfile", None, name + str(details.get("version", "")).removeprefix("*"))
 
 
 def image_markers(python: str) -> dict[str, str]:

@@ -8,11 +8,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-import tomlkit
-import yaml
-from tomlkit.exceptions import TOMLKitError
-
-from packager.images.recipe import Recipe, instructions, text_of
+from packager.images.packages import conda_lines, lines_of, pipfile_lines
+from packager.images.recipe import Recipe, instructions
 from packager.results.findings import Finding
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
@@ -44,9 +41,11 @@ def _requirements(tree: Path, recipe: Recipe) -> Iterator[tuple[str, bool]]:
     elif recipe.source == "requirements.txt":
         yield from _from_list(tree, recipe.source, set())
     elif recipe.source == "environment.yml":
-        yield from _from_conda(tree)
+        for line in conda_lines(tree):
+            yield from _from_line(line.text.removesuffix(".*"))  # Conda's usual way to pin is `numpy=1.26`.
     elif recipe.source == "Pipfile" and not (tree / "Pipfile.lock").is_file():
-        yield from _from_pipfile(tree)
+        for line in pipfile_lines(tree):
+            yield from _from_line(line.text)
 
 
 def _words(text: str) -> list[str]:
@@ -76,12 +75,11 @@ def _from_list(tree: Path, path: str, seen: set[str]) -> Iterator[tuple[str, boo
     if name is None or name in seen:
         return
     seen.add(name)
-    for line in text_of(tree, name).replace("\\\n", " ").splitlines():
-        line = re.sub(r"(^|\s)#.*", "", line).strip()
-        if line.startswith("-"):
-            yield from _from_arguments(tree, _words(line), seen, posixpath.dirname(name))
+    for line in lines_of(tree, name):
+        if line.text.startswith("-"):
+            yield from _from_arguments(tree, _words(line.text), seen, posixpath.dirname(line.file))
         else:
-            yield from _from_line(line)
+            yield from _from_line(line.text)
 
 
 def _from_line(line: str) -> Iterator[tuple[str, bool]]:
@@ -90,24 +88,3 @@ def _from_line(line: str) -> Iterator[tuple[str, bool]]:
         yield re.sub(r"//[^/]*@", "//", url[0]), re.search(r"@([0-9a-f]{7,40}|v?\d[\w.]*)(#|$)", url[0]) is not None
     elif (match := _NAMED.fullmatch(requirement)) and not match[1].endswith((".whl", ".gz", ".zip")):
         yield match[1], re.search(r"==[^*,]+(,|$)", match[2] or "") is not None
-
-
-def _from_conda(tree: Path) -> Iterator[tuple[str, bool]]:
-    try:
-        for item in yaml.safe_load(text_of(tree, "environment.yml"))["dependencies"]:
-            if isinstance(item, dict):
-                yield from (found for line in item.get("pip") or () for found in _from_line(line))
-            elif match := re.match(r"(?:.*::)?([\w.-]+)\s*(.*)", item):
-                yield match[1], re.match(r"=*\d", match[2]) is not None
-    except (yaml.YAMLError, KeyError, TypeError):
-        return  # `check` reports a file that cannot be read.
-
-
-def _from_pipfile(tree: Path) -> Iterator[tuple[str, bool]]:
-    try:
-        packages = tomlkit.parse(text_of(tree, "Pipfile")).unwrap().get("packages", {})
-    except TOMLKitError:
-        return  # The build reports it.
-    for name, wanted in packages.items():
-        version = wanted.get("version", "==") if isinstance(wanted, dict) else wanted
-        yield name, str(version).startswith("==")

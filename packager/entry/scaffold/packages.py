@@ -10,7 +10,7 @@ from packager.entry.scaffold.image import IMAGE_FILES, OwnFiles, gpu_notes, imag
 from packager.entry.scaffold.model import Scaffold
 from packager.entry.scaffold.request import EntryRequest
 from packager.entry.scaffold.training_python import Wanted, stack_of
-from packager.images.packages import NO_DEPS_FILE, PINS_FILE, TORCH_FILE, Line, conda_lines, pins_file
+from packager.images.packages import NO_DEPS_FILE, PINS_FILE, TORCH_FILE, Line, conda_lines, lines_in, pins_file
 from packager.images.recipe import python_in, text_of
 from packager.settings import Settings
 from packager.text.package_names import library_name
@@ -28,8 +28,7 @@ def own_files(root: Path, project: Project) -> OwnFiles:
 
 
 def _own_lines(own: OwnFiles) -> list[Line]:
-    texts = (text.partition(" #")[0].strip() for name in own.lists for text in own.texts[name].splitlines())
-    return [Line("", None, text) for text in texts if text and not text.startswith("#")]
+    return [line for name in own.lists for line in lines_in(own.texts[name], name)]
 
 
 def choose_stack(scaffold: Scaffold, request: EntryRequest, project: Project, own: OwnFiles) -> Stack:
