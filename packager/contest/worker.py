@@ -16,6 +16,7 @@ from packager.contest.match import Side, play_match
 from packager.contest.result import Played, Result
 from packager.engines import open_engine
 from packager.engines.model import Build
+from packager.images.dockerfile import ImagePlan
 from packager.images.recipe import SOURCES, python_image
 from packager.repo.folder import snapshot_of
 from packager.results.errors import MachineError, SubmissionError, UsageError
@@ -24,7 +25,6 @@ from packager.settings import Settings
 from packager.settings.tables import EvaluationTable, ImageTable
 from packager.system.paths import write_atomically
 from packager.text.phrases import listing
-from packager.text.templating import render
 
 _PYTHON = "3.11"
 _THREADS = "OMP_NUM_THREADS"
@@ -93,7 +93,8 @@ def _referee(contest: Contest, tree: Path, tick: Callable[[], None]) -> Side:
         platform=given.image.platform, build_network=given.image.build_network, wheels=given.image.wheels
     )
     settings = Settings(evaluation=evaluation, image=image)
-    dockerfile = render("entry/referee.Dockerfile", base_image=given.contest.image or python_image(_PYTHON))
+    base = given.contest.image or python_image(_PYTHON)
+    dockerfile = ImagePlan(base, home="/tmp", source="requirements.txt", source_files=["requirements.txt"]).dockerfile()
     tree.mkdir(parents=True)
     (tree / "Dockerfile").write_text(dockerfile)
     (tree / "requirements.txt").write_text("\n".join(contest.requirements))

@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.images.dockerfile import ImagePlan
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
 from packager.settings import Settings
 from packager.text.decoding import TextError, read_text
-from packager.text.templating import render
 
 SOURCES = ("Dockerfile", "environment.yml", "Pipfile", "requirements.txt")
 CONDA_BASE = "condaforge/miniforge3"
@@ -91,19 +91,17 @@ def recipe_for(tree: Path, settings: Settings) -> Recipe:
         versions = _PYTHON.findall(dockerfile)
         return Recipe(source, dockerfile, versions[-1] if versions else None)
     python = python_in(tree) or settings.host.default_python
-    dockerfile = render(
-        "entry/Dockerfile",
+    dockerfile = ImagePlan(
         source=source,
         base_image=settings.image.base or (CONDA_BASE if source == "environment.yml" else python_image(python)),
         apt=apt_packages(text_of(tree, "apt.txt")),
-        files=[name for name in (source, f"{source}.lock") if name and (tree / name).is_file()],
-        needs_tree=source is None or reads_the_tree(text_of(tree, source)) or "path" in text_of(tree, "Pipfile"),
-        start=(tree / "start").is_file(),
+        source_files=[name for name in (source, f"{source}.lock") if name and (tree / name).is_file()],
+        source_needs_tree=source is None or reads_the_tree(text_of(tree, source)) or "path" in text_of(tree, "Pipfile"),
+        has_start=(tree / "start").is_file(),
         command=image_command(settings),
-        post_build=(tree / "postBuild").is_file(),
-        pins=None,
+        has_post_build=(tree / "postBuild").is_file(),
         has_tools=True,
-    )
+    ).dockerfile()
     return Recipe(source, dockerfile, python)
 
 

@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 
 from packager.entry.scaffold.image import any_spelling, requirement_lines, system_packages
+from packager.images.dockerfile import ImagePlan
 from packager.images.packages import EXPORT_FILE, FRAMEWORKS, LEAN_FILE, OWN_LISTS, packages_of
 from packager.images.recipe import image_command, python_image, reads_the_tree, text_of
 from packager.settings import Settings
 from packager.text.package_names import library_name
 from packager.text.seal import sealed
-from packager.text.templating import render
 
 LEAN_NOTICE = "# Written by `rlsubmit pack --lean`, which replaces this file only if you have not edited it."
 _BEFORE_THE_ENTRY = re.compile(r"^USER aicrowd\nCMD ", re.MULTILINE)
@@ -39,21 +39,19 @@ def lean_files(root: Path, python: str, pins: dict[str, str], settings: Settings
     lists = lists if settings.evaluation.command or unindexed else []
     pins = {name: version for name, version in pins.items() if name not in library_name(unindexed)}
     supplied = {*FRAMEWORKS.values(), "opencv-python"} if "opencv-python-headless" in pins else set(FRAMEWORKS.values())
-    dockerfile = render(
-        "entry/Dockerfile",
+    dockerfile = ImagePlan(
         base_image=settings.image.base or python_image(python),
         apt=system_packages(pins.get("opencv-python-headless")),
         has_apt_list=(root / "apt.txt").is_file(),
         has_tools="git+" in unindexed or (root / "postBuild").is_file(),
-        source=None,
         pins=LEAN_FILE,
         is_lean=True,
-        own=lists,
-        own_needs_tree=any(reads_the_tree(text_of(root, name)) for name in lists),
+        own_lists=lists,
+        own_need_tree=any(reads_the_tree(text_of(root, name)) for name in lists),
         supplied=[any_spelling(library) for library in sorted(supplied)],
         command=image_command(settings),
-        post_build=(root / "postBuild").is_file(),
-        start=(root / "start").is_file(),
-    )
+        has_post_build=(root / "postBuild").is_file(),
+        has_start=(root / "start").is_file(),
+    ).dockerfile()
     listed = "".join(f"{line}\n" for line in requirement_lines(pins, gpu=False))
     return {"Dockerfile": sealed(LEAN_NOTICE, dockerfile).encode(), LEAN_FILE: sealed(LEAN_NOTICE, listed).encode()}

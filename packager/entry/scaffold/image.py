@@ -9,12 +9,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from packager.images.dockerfile import ImagePlan
 from packager.images.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK, TORCH_FILE, lines_of
 from packager.images.recipe import CONDA_BASE, SOURCES, image_command, python_image, reads_the_tree
 from packager.repo.patterns import with_lines
 from packager.settings import Settings
 from packager.text.package_names import has_builds, library_name
-from packager.text.templating import render
 from packager.trainers.stacks import Stack
 
 TORCH_BUILDS = frozenset({"torch", "torchvision", "torchaudio"})
@@ -87,28 +87,26 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
     supplied = {library_name(name) for name in stack.no_deps} | set(
         filter(has_builds, map(library_name, stack.resolved))
     )
-    return render(
-        "entry/Dockerfile",
+    return ImagePlan(
         base_image=settings.image.base or base,
         python=stack.python,
         apt=system_packages(stack.version("opencv-python")),
         has_apt_list="apt.txt" in own.texts,
-        has_tools="git+" in lists or own.manager or "postBuild" in own.texts,
+        has_tools="git+" in lists or bool(own.manager) or "postBuild" in own.texts,
         source=own.manager,
-        files=[name for name in (own.manager, "Pipfile.lock") if name in own.texts],
-        needs_tree=reads_the_tree(managed) or "path" in managed,
+        source_files=[name for name in (own.manager, "Pipfile.lock") if name in own.texts],
+        source_needs_tree=reads_the_tree(managed) or "path" in managed,
         pins=own.pins_file,
-        is_lean=False,
         has_cpu_torch=has_cpu_torch,
         # It needs apt, which another base may lack, and older builds are small enough as they are.
         strip_symbols=not settings.image.base and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
-        own=own.lists,
-        own_needs_tree=reads_the_tree(lists),
+        own_lists=own.lists,
+        own_need_tree=reads_the_tree(lists),
         supplied=[any_spelling(library) for library in sorted(supplied)],
         command=image_command(settings),
-        post_build="postBuild" in own.texts,
-        start="start" in own.texts,
-    )
+        has_post_build="postBuild" in own.texts,
+        has_start="start" in own.texts,
+    ).dockerfile()
 
 
 def system_packages(opencv: str | None) -> list[str]:

@@ -13,6 +13,7 @@ from packager.engines import choose_engine
 from packager.engines.job import Job
 from packager.engines.model import Build, Engine
 from packager.entry.scaffold.image import CPU_INDEX
+from packager.images.dockerfile import ImagePlan
 from packager.images.packages import FRAMEWORKS, NO_DEPS_FILE, TORCH_FILE
 from packager.images.recipe import python_image
 from packager.images.wheels import offered_wheels
@@ -23,7 +24,6 @@ from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.system.log import Log
 from packager.system.paths import VENDOR
-from packager.text.templating import render
 from packager.trainers.lean import EXPORT_FILE as LEAN_EXPORT
 from packager.trainers.stacks import read_pins
 
@@ -98,15 +98,13 @@ def _image_files(outcome: Outcome, platform: Platform, settings: Settings, folde
     torch = {name: wanted.pop(name) for name in ("torch",) if name in wanted}
     resolved |= {"tensorflow-cpu" if name == "tensorflow" else name: version for name, version in wanted.items()}
     resolved |= dict.fromkeys(_FOR_TORCH if torch else (), "")
+    base = settings.image.base or python_image(settings.host.default_python)
     files = {
         "requirements.txt": "\n".join([*_lines(resolved), *settings.archive.packages]),
         NO_DEPS_FILE: "\n".join(_lines(no_deps)),
-        "Dockerfile": render(
-            "entry/arena.Dockerfile",
-            base_image=settings.image.base or python_image(settings.host.default_python),
-            has_torch=bool(torch),
-            home=platform.home,
-        ),
+        "Dockerfile": ImagePlan(
+            base, home=platform.home, pins="requirements.txt", has_cpu_torch=bool(torch)
+        ).dockerfile(),
     }
     if torch:
         files[TORCH_FILE] = "\n".join([f"--index-url {CPU_INDEX}", *_lines(torch)])
