@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -42,6 +41,7 @@ from packager.rules.submission import Submission
 from packager.settings import SETTINGS_FILE, Settings
 from packager.system.log import Log
 from packager.system.paths import LOADER_FILE, join, read_if_present
+from packager.system.python_imports import libraries_in
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import count
 from packager.text.sizes import format_size
@@ -149,13 +149,11 @@ def _full_image(
 
 
 def _find_import(snapshot: Snapshot, module: str) -> str:
-    pattern = re.compile(rf"^[ \t]*(?:import[ \t][^#\n]*|from[ \t]+)\b{module}\b".encode(), re.MULTILINE)
     paths = [
         p for p in snapshot.entries if p.endswith(".py") and p != LOADER_FILE and snapshot.size(p) < MAX_TEXT_BYTES
     ]
     for path, source in snapshot.contents(sorted(paths, key=lambda path: (path != "run.py", path.count("/")))):
-        if match := pattern.search(source):
-            line = source.count(b"\n", 0, match.start()) + 1
+        if line := libraries_in(source, [module]).get(module):
             return f"\nOne such import is at {path}, line {line}."
     return ""
 

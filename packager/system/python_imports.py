@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,19 +22,44 @@ class Modules:
     """Top-level names that are imported, and that are not the entrant's."""
 
 
-def imports_of(source: bytes, package: Sequence[str] = ()) -> Iterator[str]:
-    """`package` names the folders above the file, for its relative imports."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return
-    for node in ast.walk(tree):
+def imports_among(nodes: Iterable[ast.AST], package: Sequence[str] = ()) -> Iterator[tuple[str, int]]:
+    """Each name that these nodes import, with its line. `package` names the folders above the file."""
+    for node in nodes:
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            yield from ((alias.name, node.lineno) for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= len(package):
             parts = list(package[: len(package) - node.level + 1]) if node.level else []
             parts += [node.module] if node.module else []
-            yield from (".".join([*parts, alias.name]) for alias in node.names)
+            yield from ((".".join([*parts, alias.name]), node.lineno) for alias in node.names)
+        elif isinstance(node, ast.Call) and node.args and _name_of(node.func) == "import_module":
+            name = getattr(node.args[0], "value", None)
+            if isinstance(name, str) and all(part.isidentifier() for part in name.split(".")):
+                yield name, node.lineno
+
+
+def _name_of(function: ast.expr) -> str | None:
+    return getattr(function, "attr", None) or getattr(function, "id", None)
+
+
+def _nodes_of(source: bytes) -> Iterable[ast.AST]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return ()
+
+
+def imports_of(source: bytes, package: Sequence[str] = ()) -> list[str]:
+    return [name for name, _ in imports_among(_nodes_of(source), package)]
+
+
+def libraries_in(source: bytes, wanted: Collection[str]) -> dict[str, int]:
+    """Those of the wanted top-level modules that a file imports, each with the line of one import."""
+    if not any(name.encode() in source for name in wanted):
+        return {}
+    tops = ((name.partition(".")[0], line) for name, line in imports_among(_nodes_of(source)))
+    return {name: line for name, line in sorted(tops, reverse=True) if name in wanted}
 
 
 def gather(names: Iterable[str], places: Sequence[Path], *, whole_packages: bool) -> Modules:

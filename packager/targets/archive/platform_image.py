@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +23,7 @@ from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.system.log import Log
 from packager.system.paths import VENDOR
+from packager.system.python_imports import libraries_in
 from packager.trainers.lean import EXPORT_FILE as LEAN_EXPORT
 from packager.trainers.stacks import read_pins
 
@@ -54,14 +54,13 @@ class PlatformImage:
 
 def imported_in(folders: Sequence[Path], modules: Sequence[str]) -> set[str]:
     """Each of them takes minutes to install, so only those that the code names are."""
-    pattern = re.compile(rf"""(?:import\s[\w\s,.]*?|from\s+|import_module\(["'])\b({"|".join(modules)})\b""".encode())
     found: set[str] = set()
     for folder in folders:
         for path in folder.rglob("*.py"):
             # The loader and ONNX Runtime name frameworks that they import only if they are asked to.
             is_idle = path.is_relative_to(folder / VENDOR / "onnxruntime") or path.name == "rlsubmit_eval.py"
             if path.is_file() and not is_idle:
-                found.update(name.decode() for name in pattern.findall(path.read_bytes()))
+                found.update(libraries_in(path.read_bytes(), modules))
     is_lean = all(any(folder.rglob(LEAN_EXPORT)) and (folder / VENDOR / "onnxruntime").is_dir() for folder in folders)
     return found - FRAMEWORKS.keys() if is_lean else found  # What builds its network is there, and is never imported.
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import re
 import warnings
 from collections.abc import Iterator, Mapping
 
 from packager.results.findings import Finding
+from packager.system.python_imports import imports_among, libraries_in
 
 MAIN = "main.py"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -98,13 +98,7 @@ def _bound_by(statement: ast.stmt) -> list[str]:
 
 
 def _imported_by(nodes: Iterator[ast.AST]) -> dict[str, int]:
-    found = {}
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            found.update({alias.name.partition(".")[0]: node.lineno for alias in node.names})
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            found[node.module.partition(".")[0]] = node.lineno
-    return found
+    return {name.partition(".")[0]: line for name, line in imports_among(nodes)}
 
 
 def _late_imports(tree: ast.Module, sources: Mapping[str, bytes]) -> Iterator[Finding]:
@@ -115,7 +109,6 @@ def _late_imports(tree: ast.Module, sources: Mapping[str, bytes]) -> Iterator[Fi
     early = _imported_by(inner for node in at_the_top for inner in ast.walk(node))
     for name, line in _imported_by(_always_run(_agent_body(tree))).items():
         is_neighbour = f"{name}.py" in sources or f"{name}/__init__.py" in sources
-        by_another = re.compile(rf"(?:import|from) {name}\b".encode())
-        if is_neighbour and name not in early and not any(map(by_another.search, others)):
+        if is_neighbour and name not in early and not any(libraries_in(other, [name]) for other in others):
             message = f"`agent` imports {name}, but by then the archive's folder has left sys.path."
             yield Finding("archive-invalid", MAIN, message, IMPORT_EARLY, line=line)
