@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import tempfile
 import threading
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from packager.engines.model import Build
 from packager.images.dockerfile import ImagePlan
 from packager.images.recipe import SOURCES, python_image
 from packager.repo.folder import snapshot_of
-from packager.results.errors import MachineError, SubmissionError, UsageError
+from packager.results.errors import BuildFailed, MachineError, SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.settings import Settings
 from packager.settings.tables import EvaluationTable, ImageTable
@@ -38,7 +37,7 @@ def score_entry(contest: Contest, identity: str, entry_tar: Path | bytes, tick: 
         scratch = Path(name)
         referee, tree = _referee(contest, scratch / "own" / "referee", tick), scratch / "theirs" / "scored"
         unpack_tar(entry_tar, tree)
-        if not any((tree / source).is_file() for source in SOURCES):  # As in an archive for Kaggle.
+        if not any((tree / source).is_file() for source in SOURCES):  # As in an archive.
             packages = "\n".join(["numpy", *contest.settings.archive.packages])
             write_atomically(tree / "requirements.txt", packages.encode())
             if not (tree / "runtime.txt").exists():
@@ -55,9 +54,10 @@ def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: C
     engine = open_engine(given.evaluation.engine, settings)
     try:
         build = _built(settings, referee, identity, tree, tick)
+    except BuildFailed as error:
+        return Played(Result("build-failed", error.cause), error.log, is_doubtful=True)
     except SubmissionError as error:
-        message = re.sub(r"\nThe whole log: .*", "", error.message)
-        return Played(Result(error.findings[0].rule, message), error.log, is_doubtful=True)
+        return Played(Result(error.findings[0].rule, error.message), is_doubtful=True)
     try:
         for finding in build.findings:
             if isinstance(finding, Finding) and finding.rule == "image-too-large":
@@ -76,12 +76,12 @@ def _built(settings: Settings, referee: Side, identity: str, tree: Path, tick: C
             return open_engine(settings.evaluation.engine, gateway.for_building(settings)).build(
                 snapshot, tree, lambda _: tick()
             )
-        except SubmissionError as error:
+        except BuildFailed as error:
             if gateway.is_offline:
                 raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
             if gateway.refused:
-                error.message += f"\nThe build was refused {listing(sorted(gateway.refused))}, as no public package "
-                error.message += "index. The organiser can list a host in contest.hosts."
+                error.cause += f"\nThe build was refused {listing(sorted(gateway.refused))}, as no public package "
+                error.cause += "index. The organiser can list a host in contest.hosts."
             raise
 
 

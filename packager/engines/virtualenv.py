@@ -12,8 +12,7 @@ from pathlib import Path
 
 from packager.images.packages import Line, installed_packages
 from packager.images.wheels import Wheel
-from packager.results.errors import MachineError, SubmissionError
-from packager.results.findings import Finding
+from packager.results.errors import BuildFailed, MachineError
 from packager.system.cache import ENVIRONMENTS
 from packager.system.log import Log
 from packager.system.paths import SCRATCH_PREFIX
@@ -115,8 +114,8 @@ def _install(
         is_installed = with_uv or run(inner, "-m", "pip", "install", *options)
         listed.unlink()
         if not is_installed:
-            message = f"The packages do not install:\n{log.last_lines(12)}\nThe whole log: {log.path}"
-            if "No space left" in message or "NewConnectionError" in log.tail():
-                raise MachineError(message, "Check the network and the free disk space, then run the command again.")
-            fix = f"Mend {name}, or use --engine docker."
-            raise SubmissionError(Finding("build-failed", name, message, fix), log=log.tail())
+            cause = f"The packages do not install:\n{log.last_lines(12)}"
+            if "No space left" in cause or "NewConnectionError" in log.tail():
+                fix = "Check the network and the free disk space, then run the command again."
+                raise MachineError(f"{cause}\nThe whole log: {log.path}", fix)
+            raise BuildFailed(name, cause, f"Mend {name}, or use --engine docker.", log.path, log.tail())

@@ -28,8 +28,7 @@ from packager.images.recipe import Recipe
 from packager.images.untrusted import vetted
 from packager.images.wheels import base_with_wheels, rebased, wheels_for
 from packager.repo.snapshot import Snapshot
-from packager.results.errors import MachineError, RlsubmitError, SubmissionError
-from packager.results.findings import Finding
+from packager.results.errors import BuildFailed, MachineError, RlsubmitError
 from packager.settings import Settings
 from packager.system.log import Log
 from packager.text.sizes import format_size
@@ -133,7 +132,8 @@ def _failure(failed_step: str, recipe: Recipe, settings: Settings, log: Log) -> 
         )
     if settings.image.build_proxy and recipe.buildkit_syntax:
         lines += f"\n`{recipe.buildkit_syntax}` needs BuildKit, and entries are built with the classic builder."
-    message = f"The build failed at {failed_step}\n{lines}\nThe whole log: {log.path}"
+    cause = f"The build failed at {failed_step}\n{lines}"
+    message = f"{cause}\nThe whole log: {log.path}"
     if "no space left on device" in lines.lower():
         return MachineError(message, "Free disk space on the engine's machine: rlsubmit clean")
     if re.search(_NETWORK, log.last_lines(40)) and not settings.image.build_proxy:
@@ -143,7 +143,7 @@ def _failure(failed_step: str, recipe: Recipe, settings: Settings, log: Log) -> 
         fix = f"Install docker-buildx and emulation for {platform}, as Docker Desktop has, or give --platform."
         return MachineError(message, fix)
     fix = f"Mend that step in {recipe.source or 'the image settings'}, then pack again."
-    return SubmissionError(Finding("build-failed", recipe.source, message, fix), log=log.tail())
+    return BuildFailed(recipe.source, cause, fix, log.path, log.tail())
 
 
 def unpacked_size(client: docker.DockerClient, name: str) -> int:

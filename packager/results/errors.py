@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+from pathlib import Path
 
 from packager.results.findings import Finding
 
@@ -21,9 +22,16 @@ class SubmissionError(RlsubmitError):
 
     exit_code = 1
 
-    def __init__(self, *findings: Finding, log: str = "") -> None:
+    def __init__(self, *findings: Finding) -> None:
         super().__init__(findings[0].message, findings[0].fix)
         self.findings = findings
+
+
+class BuildFailed(SubmissionError):
+    def __init__(self, source: str | None, cause: str, fix: str, log_path: Path, log: str) -> None:
+        super().__init__(Finding("build-failed", source, f"{cause}\nThe whole log: {log_path}", fix))
+        self.cause = cause
+        """Without the log's path, which is of no use on another machine."""
         self.log = log
 
 

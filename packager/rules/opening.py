@@ -37,10 +37,7 @@ def settings_in(path: Path, flags: Flags) -> Settings:
     if not path.is_file():
         raise UsageError(f"{path} does not exist.", "Give a settings file.")
     with path.open("rb") as file:
-        try:
-            return load_settings(file.read(MAX_TEXT_BYTES + 1), flags)
-        except UsageError as error:
-            raise UsageError(error.message.replace(SETTINGS_FILE, str(path)), error.fix) from None
+        return load_settings(file.read(MAX_TEXT_BYTES + 1), flags, str(path))
 
 
 def _committed_settings(outcome: Outcome, snapshot: Snapshot) -> bytes | None:

@@ -115,14 +115,14 @@ _TABLES_OF_FLAGS = {
 """Any other flag is a key of `evaluation`."""
 
 
-def stored_values(data: bytes | None) -> dict[str, Any]:
+def stored_values(data: bytes | None, file: str = SETTINGS_FILE) -> dict[str, Any]:
     """What a settings file itself says, by key."""
-    return {} if data is None else _parse(data)
+    return {} if data is None else _parse(data, file)
 
 
-def load_settings(data: bytes | None, flags: Flags | None = None) -> Settings:
-    """Combine a settings file's bytes, if there is one, with the environment and the flags."""
-    values = stored_values(data)
+def load_settings(data: bytes | None, flags: Flags | None = None, file: str = SETTINGS_FILE) -> Settings:
+    """Combines a settings file's bytes, if there are any, with the environment and the flags. Errors name `file`."""
+    values = stored_values(data, file)
     for name in Flags.__annotations__:
         key, variable = _TABLES_OF_FLAGS.get(name, "evaluation.") + name, f"RLSUBMIT_{name.upper()}"
         origin, value = f"--{name.replace('_', '-')}", (flags or {}).get(name)
@@ -163,7 +163,7 @@ def _read(reader: Callable[[object], object], value: object, origin: str) -> obj
         raise UsageError(f"{origin}: {error}", "Correct that value.") from None
 
 
-def _parse(data: bytes) -> dict[str, Any]:
+def _parse(data: bytes, file: str) -> dict[str, Any]:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
@@ -172,17 +172,17 @@ def _parse(data: bytes) -> dict[str, Any]:
         document = tomlkit.parse(text).unwrap()
     except (TextError, TOMLKitError, RecursionError) as error:
         fix = 'Correct it and save it as UTF-8. Text and sizes go in straight quotes: memory = "10GB"'
-        raise UsageError(f"{SETTINGS_FILE} cannot be read: {error}", fix) from None
+        raise UsageError(f"{file} cannot be read: {error}", fix) from None
 
     version = document.pop("version", SETTINGS_VERSION)
-    if _read(read.whole, version, _place(text, "version")) != SETTINGS_VERSION:
+    if _read(read.whole, version, _place(file, text, "version")) != SETTINGS_VERSION:
         raise UsageError(
-            f"{SETTINGS_FILE} has format version {version}, and this rlsubmit reads up to {SETTINGS_VERSION}.",
+            f"{file} has format version {version}, and this rlsubmit reads up to {SETTINGS_VERSION}.",
             "Upgrade rlsubmit.",
         )
     values: dict[str, Any] = {"rules": {}}
     for key, value in _flatten(document):
-        place = _place(text, key)
+        place = _place(file, text, key)
         if key.startswith("rules."):
             rule = key.removeprefix("rules.")
             if rule not in RULES:
@@ -207,11 +207,11 @@ def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
             yield key, value
 
 
-def _place(text: str, key: str) -> str:
+def _place(file: str, text: str, key: str) -> str:
     """`rlsubmit.toml, line 4: evaluation.memory`. The TOML library keeps no positions."""
     section, _, name = key.rpartition(".")
     header = re.search(rf"^[ \t]*\[[ \t]*{re.escape(section)}[ \t]*[].]", text, re.MULTILINE)
     pattern = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(name)}[\"']?[ \t]*[=\].]", re.MULTILINE)
     match = pattern.search(text, header.start() if header else 0)
     line = f", line {text.count(chr(10), 0, match.start()) + 1}" if match else ""
-    return f"{SETTINGS_FILE}{line}: {key}"
+    return f"{file}{line}: {key}"

@@ -94,7 +94,7 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
         has_apt_list="apt.txt" in own.texts,
         has_tools="git+" in lists or bool(own.manager) or "postBuild" in own.texts,
         source=own.manager,
-        source_files=[name for name in (own.manager, "Pipfile.lock") if name in own.texts],
+        source_files=[name for name in (own.manager, "Pipfile.lock") if name and name in own.texts],
         source_needs_tree=reads_the_tree(managed) or "path" in managed,
         pins=own.pins_file,
         has_cpu_torch=has_cpu_torch,
