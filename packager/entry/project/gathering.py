@@ -13,7 +13,6 @@ from pathlib import Path
 
 from packager.checkpoint.folder import walk
 from packager.checkpoint.names import is_desktop_litter
-from packager.entry.project import gin
 from packager.entry.project.model import MAX_FILE_BYTES, STAND_INS, Original, Project
 from packager.entry.project.scripts import SCRIPT, free_name
 from packager.entry.project.training_side import Observed, TrainingSide
@@ -26,6 +25,7 @@ from packager.system.paths import is_inside, read_if_present
 from packager.text.quoting import quote
 from packager.text.sizes import MIB, format_size
 from packager.trainers import is_leftover, is_replay
+from packager.trainers.dopamine import gin
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.locate import Run
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.entry.project.gin import Configuration
 from packager.text.sizes import MIB
+from packager.trainers.dopamine.gin import Configuration
 
 STAND_INS = "stand_ins"
 """The folder that `init` puts them in."""

@@ -19,7 +19,6 @@ import msgspec
 from packager.checkpoint import alter
 from packager.checkpoint.folder import DiskFolder
 from packager.engines.probe import probe_zip
-from packager.entry.project import gin
 from packager.entry.project.training_side import Observed, TrainingSide
 from packager.entry.reference import cache
 from packager.entry.reference.process import SCRIPT, SCRIPT_FILE, TRAINING_ON_IMPORT, play_training_side
@@ -29,6 +28,7 @@ from packager.proof.differences import text_digest
 from packager.results.errors import UsageError
 from packager.settings import SETTINGS_FILE, Settings, with_values
 from packager.system.paths import LOADER_FILE, write_atomically
+from packager.trainers.dopamine import gin
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.strip import tensors_to_drop, write_checkpoint
 

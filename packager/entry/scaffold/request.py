@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packager.entry.project.gin import Configuration
 from packager.entry.project.training_side import TrainingSide, interpreter_path
 from packager.results.errors import UsageError
 from packager.settings.values import is_function_name, modules
+from packager.trainers.dopamine.gin import Configuration
 from packager.trainers.model import Setup
 from packager.trainers.runs.choose import Choice
 
