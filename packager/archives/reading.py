@@ -21,7 +21,7 @@ from packager.text.sizes import GIB, MIB, format_size
 
 ENDINGS = (".tar.gz", ".tgz", ".tar", ".zip", ".py")
 MAX_EXPANDED_BYTES = 4 * GIB
-"""Half of the smallest disk that Kaggle has given an agent."""
+"""Half of the smallest disk that a platform has given an agent."""
 MAX_MEMBERS = 100_000
 _MAX_SOURCE_BYTES, _MAX_SOURCES_BYTES = 16 * MIB, 32 * MIB
 _MAX_HEADER_BYTES = MIB

@@ -56,8 +56,8 @@ def record(
     from packager.settings import Flags
 
     options = EntryOptions(
-        gin_files=gin or (),
-        gin_bindings=gin_binding or (),
+        configuration_files=gin or (),
+        bindings=gin_binding or (),
         python=python,
         create_agent=create_agent,
         policy=policy,

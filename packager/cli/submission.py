@@ -52,8 +52,8 @@ def init(
     from packager.entry.scaffold.request import EntryOptions
 
     files = EntryOptions(
-        gin_files=gin or (),
-        gin_bindings=gin_binding or (),
+        configuration_files=gin or (),
+        bindings=gin_binding or (),
         python=python,
         pins=dopamine and f"dopamine-{dopamine}",
         create_agent=create_agent,

@@ -35,6 +35,7 @@ from packager.system.paths import read_if_present
 from packager.targets import target_of
 from packager.text.phrases import count, listing, suggestion
 from packager.text.templating import render
+from packager.trainers import CONFIGURATION
 from packager.trainers.runs.locate import locate
 
 CI_FILES = {"github": ".github/workflows/rlsubmit.yml", "gitlab": ".gitlab-ci.yml"}
@@ -149,7 +150,7 @@ def _ignore(outcome: Outcome, root: Path, lines: list[str]) -> None:
 def _complete_settings(
     outcome: Outcome, root: Path, stored: Settings, scaffold: Scaffold, options: EntryOptions
 ) -> None:
-    """Adds the keys that the user's file lacks, and the items that its lists lack. Other gin files replace its own."""
+    """Adds the keys that the user's file lacks, and the items that its lists lack, or other configuration files."""
     changes: dict[str, object] = {}
     for key, value in scaffold.settings.items():
         present = stored.values()[key]
@@ -158,7 +159,7 @@ def _complete_settings(
             changes[key] = value
         elif key in _GROWING and lacking:
             changes[key] = [*present, *lacking]
-        elif key == "policy.gin_files" and options.gin_files and lacking:
+        elif key == CONFIGURATION.setting and options.configuration_files and lacking:
             changes[key] = value
     if changes:
         before = read_if_present(root / SETTINGS_FILE)

@@ -23,6 +23,7 @@ from packager.settings import Settings
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
 from packager.text.quoting import command, move_command, quote
+from packager.trainers import CONFIGURATION
 from packager.trainers.runs.choose import Choice
 
 
@@ -83,7 +84,7 @@ def carry_for_pack(
 
 def _say_origins_are_unknown(outcome: Outcome, repository: Repository, choice: Choice, side: TrainingSide) -> None:
     """As in another clone."""
-    copies = sorted(path.relative_to(repository.root).as_posix() for path in repository.root.glob("config/*.gin"))
+    copies = sorted(f"config/{path.name}" for path in repository.root.glob(f"config/*{CONFIGURATION.ending}"))
     again = repository.printed_rlsubmit("init", str(choice.run.base), *choice.run.trainer.init_flags)
     if side.folder:
         outcome.add(NotChecked("stale-copy", f"{side.folder} is gone; run {again} from where the project is now"))

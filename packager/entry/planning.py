@@ -78,7 +78,7 @@ def plan_init(
     project.copies |= lists
     keep_private_files_out(project, side, root, repository, choice, known)
     project.problems += [not_carried(one) for one in project.withheld.values()]
-    request = EntryRequest(choice, project.gin, options.completed_by(side))
+    request = EntryRequest(choice, project.configuration, options.completed_by(side))
     scaffold = plan_entry(root, request, project, placement, settings, needs)
     if "Dockerfile" not in scaffold.files:  # Nothing would install them.
         project.copies = {name: one for name, one in project.copies.items() if name not in lists}

@@ -144,7 +144,7 @@ def trace_original(image: FullImage, iteration: int) -> Reference | None:
         repeated=second.answers[0],
         resampled=second.answers[1:],
         nudged=[],
-        gin={},
+        configuration={},
         files={},
         versions=first.versions or {},
         is_of_full_entry=True,

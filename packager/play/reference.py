@@ -36,8 +36,8 @@ class Reference(msgspec.Struct):
     """Its choices under several other seeds."""
     nudged: list[list[Numbers]]
     """Its choices with the weights nudged either way."""
-    gin: dict[str, str]
-    """The text of each gin file, by its path in an entry."""
+    configuration: dict[str, str] = msgspec.field(name="gin")
+    """The text of each configuration file, by its path in an entry."""
     files: dict[str, str]
     """The digests of the entrant's modules and data that it read, by their path in an entry."""
     versions: dict[str, str]

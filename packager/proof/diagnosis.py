@@ -83,7 +83,7 @@ def last_exception(output: str) -> str | None:
     places = re.findall(r'File "([^"]+)", line (\d+)', "\n".join(lines[:index]))
     own = [(file, line) for file, line in places if not _NOT_THE_ENTRANTS.search(file)] or places
     place = "\nat {}, line {}".format(*own[-1]) if own else ""
-    # TensorFlow and gin go on for several indented lines, the cause among them.
+    # Some libraries' errors go on for several indented lines, the cause among them.
     more = itertools.takewhile(lambda line: not line[:1].strip(), lines[index + 1 : index + 12])
     return "\n".join(line[:500] for line in (lines[index], *more) if line.strip()) + place
 

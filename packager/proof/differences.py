@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from packager.play.reference import Reference
 from packager.system.paths import is_inside
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
+from packager.trainers import CONFIGURATION
 
 if TYPE_CHECKING:
     from packager.proof.trial import Trial
@@ -28,7 +29,7 @@ def text_digest(path: Path) -> str:
 
 def differences(reference: Reference, trial: Trial, side: str) -> str:
     """Lines to append to a finding. `side` names who played the reference."""
-    lines = list(_gin_differences(reference, trial.tree))
+    lines = list(_configuration_differences(reference, trial.tree))
     shared = [name for name in reference.files if is_inside(name) and (trial.tree / name).is_file()]
     if files := [name for name in shared if text_digest(trial.tree / name) != reference.files[name]]:
         lines.append(f"These files differ from {side}'s: {listing(files, 8)}.")
@@ -46,20 +47,19 @@ def differences(reference: Reference, trial: Trial, side: str) -> str:
     )
 
 
-def _gin_differences(reference: Reference, tree: Path) -> Iterator[str]:
-    for name, text in reference.gin.items():
+def _configuration_differences(reference: Reference, tree: Path) -> Iterator[str]:
+    for name, text in reference.configuration.items():
         if not (is_inside(name) and (tree / name).is_file()):
-            in_place = next((path for path in sorted(tree.rglob("*.gin")) if path.name == Path(name).name), None)
+            in_place = min(tree.rglob(glob.escape(Path(name).name)), default=None)
             if in_place is None:
                 yield f"The entry has no {name}."
                 continue
             name = in_place.relative_to(tree).as_posix()
-        trained, committed = _statements(text), _statements((tree / name).read_text("utf-8", "replace"))
+        trained, committed = (
+            CONFIGURATION.statements(text),
+            CONFIGURATION.statements((tree / name).read_text("utf-8", "replace")),
+        )
         if lost := [line for line in trained if line not in committed]:
             yield f"{name} lacks: {listing(lost, 4)}"
         if added := [line for line in committed if line not in trained]:
             yield f"{name} adds: {listing(added, 4)}"
-
-
-def _statements(text: str) -> list[str]:
-    return [" ".join(line.split()) for line in re.sub(r"(?m)#.*|^\s*include .*", "", text).splitlines() if line.strip()]

@@ -17,7 +17,7 @@ RULES = {
     "stale-checkpoint": "A checkpoint that evaluation does not need is committed",
     "replay-committed": "Replay is committed",
     "training-leftovers": "Training logs or graphs are committed",
-    "replay-not-overridden": "Nothing stops Dopamine from asking for the replay",
+    "replay-not-overridden": "Nothing stops the trainer from asking for the replay",
     "weights-not-finite": "The weights hold NaN or infinity",
     "weights-unchanged": "The weights show no learning",
     "unsafe-pickle": "Loading a pickle would run code that a checkpoint does not need",

@@ -125,7 +125,7 @@ def unneeded_files(submission: Submission) -> Results:
 
     kept = {path for found in submission.needed if found.format.is_loose for path in found.paths_of(found.chosen)}
     for path in submission.snapshot.containing(*training_file_hints()):
-        if path in kept:  # Orbax's files have the names that they have in Dopamine's replay.
+        if path in kept:  # Orbax's files have the names that they have in a replay.
             continue
         if is_replay(path):
             yield untrack("replay-committed", path, "This is replay, which evaluation never reads.")

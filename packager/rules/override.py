@@ -12,7 +12,7 @@ from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Committed, Results, Submission
 from packager.system.paths import LOADER_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
-from packager.trainers import is_replay, training_file_hints
+from packager.trainers import CODE_ENDINGS, is_replay, training_file_hints
 from packager.trainers.model import ReplayOverride
 
 _LONGEST_LINE = 1000  # A longer one is data, and slow to match.
@@ -66,7 +66,7 @@ def _has_override(source: bytes, override: ReplayOverride) -> bool:
 
 
 def _code(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
-    code = (path for path in paths if path.endswith((".py", ".gin", ".sh")) and not path.endswith(LOADER_FILE))
+    code = (path for path in paths if path.endswith(CODE_ENDINGS) and not path.endswith(LOADER_FILE))
     return [path for path in code if snapshot.is_file(path) and snapshot.entries[path].size <= MAX_TEXT_BYTES]
 
 

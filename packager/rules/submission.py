@@ -15,7 +15,7 @@ from packager.repo.snapshot import CommitFolder, Snapshot
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
-from packager.trainers import formats, is_replay, marks, recognise, trainer_of
+from packager.trainers import CONFIGURATION, formats, is_replay, marks, recognise, trainer_of
 from packager.trainers.model import Trainer
 
 Results = Iterator[Finding | NotChecked]
@@ -95,10 +95,10 @@ class Submission:
         found = (_committed(CommitFolder(self.snapshot, folder, sizes)) for folder, sizes in sorted(files.items()))
         checkpoints = [checkpoint for checkpoint in found if checkpoint]
         sure = [one for one in checkpoints if one.is_sure or one.folder.path in self.settings.checkpoint.paths]
-        # Gin files show a Dopamine entry, whose weights these are not.
-        is_known = (
-            sure or self.settings.checkpoint.paths or any(p.endswith(".gin") for p in self.snapshot.containing(".gin"))
-        )
+        # Configuration files show an entry of a trainer that we know, whose weights these are not.
+        ending = CONFIGURATION.ending
+        is_configured = any(path.endswith(ending) for path in self.snapshot.containing(ending))
+        is_known = sure or self.settings.checkpoint.paths or is_configured
         return sure if is_known else checkpoints
 
     @cached_property

@@ -5,6 +5,7 @@ from __future__ import annotations
 from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Format, Iteration
 from packager.trainers import coach, dopamine, lean, pytorch, sb3, tensorflow, tf_agents, weights
+from packager.trainers.dopamine import gin
 from packager.trainers.model import Trainer
 
 # The first that recognises a folder wins, so the more specific come first.
@@ -18,6 +19,9 @@ TRAINERS: list[Trainer] = [
     pytorch.TRAINER,
     weights.TRAINER,
 ]
+CONFIGURATION = gin.LANGUAGE
+"""The language of the configuration files that `init` takes."""
+CODE_ENDINGS = (".py", ".sh", CONFIGURATION.ending)
 
 
 def formats() -> dict[str, Format]:

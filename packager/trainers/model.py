@@ -144,7 +144,7 @@ class Trainer:
     """Set for a trainer whose restore loads the replay unless it is stopped."""
 
     infer_pins: Callable[[Choice, str], tuple[Pins, str]] | None = None
-    """Given a run and its gin statements, returns the likeliest of several `pins` and the evidence for it."""
+    """Given a run and its configuration, returns the likeliest of several `pins` and the evidence for it."""
     extra_pins: Callable[[Setup], tuple[Path, ...]] = _no_extra_pins
     recorded_libraries: tuple[str, ...] = ()
     """Other packages whose version in training is kept for `version-drift`."""

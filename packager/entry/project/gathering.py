@@ -24,8 +24,8 @@ from packager.system import python_imports as modules
 from packager.system.paths import is_inside, read_if_present
 from packager.text.quoting import quote
 from packager.text.sizes import MIB, format_size
-from packager.trainers import is_leftover, is_replay
-from packager.trainers.dopamine import gin
+from packager.trainers import CONFIGURATION, is_leftover, is_replay
+from packager.trainers.configuration import read_source
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.locate import Run
 
@@ -39,13 +39,13 @@ def gather(
 ) -> Project:
     """`tracked` are the files that the entry's repository has already."""
     started_in = Path(side.folder or root).resolve()
-    project = Project(gin.collect([Path(name) for name in side.gin_files], side.gin_bindings, started_in, root))
+    project = Project(CONFIGURATION.collect(side.configuration_files, side.bindings, started_in, root))
     gathering = _Gathering(project, side, root, choice.run, tracked)
     gathering.add_configuration()
     gathering.add_asked_for()
     named = [name.partition(":")[0] for name in (settings.policy.network, settings.archive.function) if name]
     gathering.add_modules([*choice.contents.modules, *named], observed)
-    if settings.archive.game and project.used:  # Kaggle's library imports whatever any of its games could use.
+    if settings.archive.game and project.used:  # A platform's library imports whatever any of its games could use.
         project.used &= project.imported
     gathering.add_data(observed)
     gathering.add_scripts(settings.submission.entrypoint)
@@ -54,7 +54,7 @@ def gather(
 
 def own_lists(project: Project, root: Path, copied_before: Collection[str]) -> dict[str, Original]:
     """The project's own lists of packages, where they lie outside the entry and beside its code."""
-    folder, lists = project.gin.started_in, {}
+    folder, lists = project.configuration.started_in, {}
     has_code = any(one.path and one.path.is_relative_to(folder) for one in project.copies.values())
     if folder.is_relative_to(root) or not has_code:
         return {}
@@ -73,9 +73,9 @@ def own_lists(project: Project, root: Path, copied_before: Collection[str]) -> d
 class _Gathering:
     def __init__(self, project: Project, side: TrainingSide, root: Path, run: Run, tracked: Set[str]) -> None:
         self.project, self.side, self.root, self.tracked = project, side, root, tracked
-        self.started_in = project.gin.started_in
+        self.started_in = project.configuration.started_in
         self.scripts = {name: Path(path) for name, path in ((SCRIPT, side.script), ("preset.py", side.preset)) if path}
-        beside = [path.resolve().parent for path in (*self.scripts.values(), *project.gin.sources)]
+        beside = [path.resolve().parent for path in (*self.scripts.values(), *project.configuration.sources)]
         self.places = list(dict.fromkeys([self.started_in, *beside, self.started_in / "src", root]))
         self.bases = {self.started_in}
         self.of_the_run = {(run.folder.path / name).resolve() for one in run.iterations for name in one.files}
@@ -83,8 +83,8 @@ class _Gathering:
         self.carried_bytes = 0
 
     def add_configuration(self) -> None:
-        origins = {name: path for path, name in self.project.gin.sources.items()}
-        for name, text in self.project.gin.files.items():
+        origins = {name: path for path, name in self.project.configuration.sources.items()}
+        for name, text in self.project.configuration.files.items():
             self._put(name, Original(origins.get(name), text))
         if self.started_in != self.root and self.started_in.is_relative_to(self.root):
             self.project.folder = self.started_in.relative_to(self.root).as_posix()
@@ -106,10 +106,10 @@ class _Gathering:
     def add_modules(self, in_checkpoint: Sequence[str], observed: Observed | None) -> None:
         side = self.side
         functions = [name for name in (side.policy, side.create_agent, side.environment) if name]
-        names = [*self.project.gin.imports, *side.imports, *in_checkpoint]
+        names = [*self.project.configuration.imports, *side.imports, *in_checkpoint]
         names += [name.partition(":")[0] for name in functions if is_function_name(name)]
         for path in self.scripts.values():
-            names += modules.imports_of(gin.read_source(path).encode())
+            names += modules.imports_of(read_source(path).encode())
         loaded, outside = {}, {}
         for name, file in (observed.modules if observed else {}).items():
             path = Path(file)
@@ -130,7 +130,7 @@ class _Gathering:
         self.project.paths = sorted(base.relative_to(self.root).as_posix() for base in inside)
 
     def add_data(self, observed: Observed | None) -> None:
-        for text in dict.fromkeys(self.project.gin.strings):
+        for text in dict.fromkeys(self.project.configuration.strings):
             self._add_named(text, is_watched=observed is not None)
         for name, is_relative in (observed.files if observed else {}).items():
             path = Path(name)
@@ -142,11 +142,11 @@ class _Gathering:
         """Last, because the name of the entry's script depends on whether a run.py of the project's is needed."""
         side, project, present = self.side, self.project, self.root / SCRIPT
         is_started = SCRIPT.encode() in re.findall(rb"[\w.]+", read_if_present(self.root / entrypoint) or b"")
-        brings_script = side.script or side.gin_files or side.environment or side.preset
+        brings_script = side.script or side.configuration_files or side.environment or side.preset
         is_in_the_way = present.is_file() and str(present) != side.script and brings_script and not is_started
         project.script = free_name(self.root, SCRIPT, is_taken=SCRIPT in project.copies or bool(is_in_the_way))
         for name, path in self.scripts.items():
-            self._put(project.script if name == SCRIPT else name, Original(path.resolve(), gin.read_source(path)))
+            self._put(project.script if name == SCRIPT else name, Original(path.resolve(), read_source(path)))
 
     def _add_named(self, text: str, *, is_watched: bool) -> None:
         path, problems = Path(os.path.normpath(self.started_in / text)), self.project.problems

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.text.sizes import MIB
-from packager.trainers.dopamine.gin import Configuration
+from packager.trainers.configuration import Configuration
 
 STAND_INS = "stand_ins"
 """The folder that `init` puts them in."""
@@ -21,7 +21,7 @@ class Original:
     path: Path | None
     """None for what was given on the command line."""
     text: str | None = None
-    """Set where the copy is not the same bytes, as for a gin file whose includes are rewritten."""
+    """Set where the copy is not the same bytes, as for a configuration file whose includes are rewritten."""
 
     def read(self) -> bytes:
         return self.path.read_bytes() if self.path and self.text is None else (self.text or "").encode()
@@ -48,7 +48,7 @@ class Withheld:
 
 @dataclass
 class Project:
-    gin: Configuration
+    configuration: Configuration
     copies: dict[str, Original] = field(default_factory=dict)
     """By path in the entry."""
     in_place: set[str] = field(default_factory=set)

@@ -28,7 +28,7 @@ def not_carried(one: Withheld) -> str:
 def private_files(files: Mapping[str, Path], side: TrainingSide, packed: Collection[Path] = ()) -> dict[str, Withheld]:
     """Those of the files, by their names in the entry, that may not enter it. `packed` are packed anyway."""
     included = {Path(name).resolve() for name in side.includes}
-    by_flag = (*side.gin_files, *side.stand_ins, side.script, side.preset)
+    by_flag = (*side.configuration_files, *side.stand_ins, side.script, side.preset)
     named = {*included, *packed, *(Path(name).resolve() for name in by_flag if name)}
     files = {name: path for name, path in files.items() if path.resolve() not in included}
     unnamed = [path for path in files.values() if named.isdisjoint([path.resolve(), *path.resolve().parents])]

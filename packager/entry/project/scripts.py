@@ -8,8 +8,6 @@ from packager.system.paths import read_if_present
 
 SCRIPT, MAIN = "run.py", "main.py"
 OTHER_NAMES = {SCRIPT: "rlsubmit_run.py", MAIN: "rlsubmit_main.py"}
-HER_MAIN_IN_AN_ARCHIVE = "own_main.py"
-"""Kaggle starts main.py, so in the archive ours takes that name. `import main` is led to this one."""
 
 
 def name_in(tree: Path, usual: str) -> str:

@@ -20,8 +20,8 @@ class TrainingSide(msgspec.Struct, frozen=True):
     python: str | None = None
     folder: str | None = None
     """The one that training was started in."""
-    gin_files: tuple[str, ...] = ()
-    gin_bindings: tuple[str, ...] = ()
+    configuration_files: tuple[str, ...] = msgspec.field(default=(), name="gin_files")
+    bindings: tuple[str, ...] = msgspec.field(default=(), name="gin_bindings")
     create_agent: str | None = None
     policy: str | None = None
     environment: str | None = None
@@ -34,8 +34,8 @@ class TrainingSide(msgspec.Struct, frozen=True):
     def over(self, earlier: TrainingSide) -> TrainingSide:
         """This one, with what it leaves open taken from an earlier one."""
         given = {name: value for name, value in msgspec.structs.asdict(self).items() if value}
-        if self.gin_files:
-            given["gin_bindings"] = self.gin_bindings
+        if self.configuration_files:
+            given["bindings"] = self.bindings
         for name in ("imports", "includes", "stand_ins"):
             given[name] = tuple(dict.fromkeys((*getattr(earlier, name), *getattr(self, name))))
         return msgspec.structs.replace(earlier, **given)

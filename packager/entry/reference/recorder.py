@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -28,7 +27,8 @@ from packager.proof.differences import text_digest
 from packager.results.errors import UsageError
 from packager.settings import SETTINGS_FILE, Settings, with_values
 from packager.system.paths import LOADER_FILE, write_atomically
-from packager.trainers.dopamine import gin
+from packager.trainers import CONFIGURATION
+from packager.trainers.configuration import Configuration
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.strip import tensors_to_drop, write_checkpoint
 
@@ -50,7 +50,7 @@ def can_record(side: TrainingSide, choice: Choice) -> bool:
 
 
 def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
-    return bool(side.gin_files and choice.run.trainer.training_side)
+    return bool(side.configuration_files and choice.run.trainer.training_side)
 
 
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
@@ -63,7 +63,7 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
     trainer, folder = choice.run.trainer, Path(side.folder or ".")
     if not folder.is_dir():
         raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
-    configuration = gin.collect([Path(name) for name in side.gin_files], side.gin_bindings, folder)
+    configuration = CONFIGURATION.collect(side.configuration_files, side.bindings, folder, None)
     loader = loader_source([trainer.loader], settings.archive.game)
     weights = [tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256]
     others = [name for name in choice.iteration.files if name not in choice.iteration.weights]
@@ -128,7 +128,7 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
         nudged=answers[: len(nudged)],
         repeated=answers[len(nudged)],
         resampled=answers[len(nudged) + 1 :],
-        gin=configuration.files,
+        configuration=configuration.files,
         files={name: text_digest(Path(path)) for name, path in _names_in_an_entry(observed, folder).items()},
         versions=first.versions,
     )
@@ -147,7 +147,7 @@ def _write_stand_in(
     scratch: Path,
     side: TrainingSide,
     choice: Choice,
-    configuration: gin.Configuration,
+    configuration: Configuration,
     loader: str,
     played: Mapping[str, object],
 ) -> list[str]:
@@ -157,7 +157,7 @@ def _write_stand_in(
     manifest = write_checkpoint(choice, tensors_to_drop(choice, slim=False), weights)
     values = {
         "checkpoint.paths": ["checkpoints"],
-        "policy.gin_files": configuration.order,
+        CONFIGURATION.setting: configuration.order,
         "policy.create_agent": side.create_agent,
         "policy.imports": list(side.imports),
         "submission.policy": side.policy,
@@ -165,9 +165,7 @@ def _write_stand_in(
     }
     write_atomically(scratch / SETTINGS_FILE, with_values(None, {key: value for key, value in values.items() if value}))
     files = {LOADER_FILE: loader, SCRIPT_FILE: SCRIPT}
-    for name, text in configuration.files.items():
-        # Gin looks in the working folder first, which may have a config/ of its own.
-        files[name] = re.sub(r"(?m)^([ \t]*include[ \t]+')", lambda match: f"{match[1]}{scratch.as_posix()}/", text)
+    files |= {name: CONFIGURATION.rooted(text, scratch) for name, text in configuration.files.items()}
     for name, text in files.items():
         write_atomically(scratch / name, text.encode())
 

@@ -22,6 +22,7 @@ from packager.system.paths import LOADER_FILE
 from packager.text.phrases import listing
 from packager.text.sizes import GB
 from packager.text.templating import render
+from packager.trainers import CONFIGURATION
 from packager.trainers.model import policy_script
 from packager.trainers.stacks import Stack
 
@@ -38,7 +39,8 @@ def plan_entry(
     _require_policy(root, request, project, settings)
     settings = settings.having({"evaluation.command": _kit_command(root, request, settings)})
     own = packages.own_files(root, project)
-    draft = Draft(root, request, project, settings, scaffold, packages.choose_stack(scaffold, request, project, own))
+    stack = packages.choose_stack(scaffold, request, project, own, needs.own_libraries)
+    draft = Draft(root, request, project, settings, scaffold, stack)
     needs.add_to_entry(draft)
     stack = draft.stack
     attributes = checkpoint_attributes(placement.folder)
@@ -78,7 +80,7 @@ def plan_entry(
     needed = {
         "submission.policy": options.policy,
         "submission.allowed_secrets": project.allowed_secrets,
-        "policy.gin_files": request.gin.order,
+        CONFIGURATION.setting: request.configuration.order,
         "policy.create_agent": options.create_agent,
         "policy.imports": list(options.imports),
         "policy.paths": project.paths,
@@ -108,7 +110,7 @@ def _require_policy(root: Path, request: EntryRequest, project: Project, setting
     if run.trainer.needs_policy and not (options.policy or settings.submission.policy or has_script):
         raise run.trainer.script_needs(run.format)
     if options.policy and re.split(r"[.:]", options.policy)[0] in project.imported and not options.python:
-        message = f"The module of --policy {options.policy} is not in {project.gin.started_in}."
+        message = f"The module of --policy {options.policy} is not in {project.configuration.started_in}."
         raise UsageError(message, "Run this from the folder that holds it.")
 
 

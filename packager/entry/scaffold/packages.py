@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from packager.entry.project.model import Project
@@ -31,7 +32,9 @@ def _own_lines(own: OwnFiles) -> list[Line]:
     return [line for name in own.lists for line in lines_in(own.texts[name], name)]
 
 
-def choose_stack(scaffold: Scaffold, request: EntryRequest, project: Project, own: OwnFiles) -> Stack:
+def choose_stack(
+    scaffold: Scaffold, request: EntryRequest, project: Project, own: OwnFiles, left_out: Collection[str]
+) -> Stack:
     trainer, options = request.choice.run.trainer, request.options
     extra_pins, lines = trainer.extra_pins(request.setup), _own_lines(own)
     if options.python:
@@ -39,7 +42,8 @@ def choose_stack(scaffold: Scaffold, request: EntryRequest, project: Project, ow
         listed = {line.library for line in lines if line.library and line not in by_url}
         # A script of the entrant's own is not what the training side played, so what it imports counts as used.
         used = None if project.used is None else project.used | (project.imported if options.script else set())
-        wanted = Wanted(project.imported, used, listed, library_name(" ".join(line.text for line in by_url)))
+        urls = library_name(" ".join(line.text for line in by_url))
+        wanted = Wanted(project.imported, used, listed, urls, left_out)
         stack, notes = stack_of(options.python, trainer, wanted, extra_pins, needs_library=not options.policy)
         scaffold.notes += notes
         return stack
@@ -64,7 +68,7 @@ def _likeliest_pins(request: EntryRequest, lines: list[Line]) -> tuple[Pins, str
         if any(line.library == trainer.library and line.text.replace(" ", "").endswith(exact) for line in lines):
             return pins, "your list of packages"
     if trainer.infer_pins:
-        return trainer.infer_pins(request.choice, request.gin.statements)
+        return trainer.infer_pins(request.choice, request.configuration.statements)
     return trainer.pins[0], "the checkpoint's format"
 
 
@@ -122,7 +126,8 @@ def name_missing_modules(
         return  # It played.
     options = request.options
     named = {
-        re.split(r"[.:]", name)[0] for name in (*request.gin.imports, *options.imports, options.create_agent or "")
+        re.split(r"[.:]", name)[0]
+        for name in (*request.configuration.imports, *options.imports, options.create_agent or "")
     }
     packages = {library_name(name) for name in (*stack.resolved, *stack.no_deps)}
     packages |= {line.library for line in _own_lines(own) if line.library}

@@ -10,18 +10,18 @@ from pathlib import Path
 from packager.entry.project.training_side import TrainingSide, interpreter_path
 from packager.results.errors import UsageError
 from packager.settings.values import is_function_name, modules
-from packager.trainers.dopamine.gin import Configuration
+from packager.trainers.configuration import Configuration
 from packager.trainers.model import Setup
 from packager.trainers.runs.choose import Choice
 
 
 @dataclass(frozen=True)
 class EntryOptions:
-    gin_files: Sequence[Path] = ()
-    gin_bindings: Sequence[str] = ()
+    configuration_files: Sequence[Path] = ()
+    bindings: Sequence[str] = ()
     python: str | None = None
     pins: str | None = None
-    """The name of a known set of versions, such as `dopamine-4.0.9`."""
+    """The name of a known set of versions that a trainer has."""
     create_agent: str | None = None
     script: Path | None = None
     preset: Path | None = None
@@ -54,13 +54,13 @@ class EntryOptions:
         except ValueError as error:
             raise UsageError(f"--import: {error}", "For a file or a folder, use --include.") from None
         names_originals = any(
-            (self.gin_files, self.policy, self.create_agent, self.environment, self.script, self.preset)
+            (self.configuration_files, self.policy, self.create_agent, self.environment, self.script, self.preset)
         )
         return TrainingSide(
             python=interpreter_path(self.python),
             folder=str(Path.cwd()) if names_originals else None,
-            gin_files=tuple(str(path.absolute()) for path in self.gin_files),
-            gin_bindings=tuple(self.gin_bindings),
+            configuration_files=tuple(str(path.absolute()) for path in self.configuration_files),
+            bindings=tuple(self.bindings),
             create_agent=self.create_agent,
             policy=self.policy,
             environment=self.environment,
@@ -89,12 +89,12 @@ class EntryRequest:
     """What an entry is planned from."""
 
     choice: Choice
-    gin: Configuration
+    configuration: Configuration
     options: EntryOptions
 
     @property
     def setup(self) -> Setup:
-        configuration = self.gin.statements if self.gin.order else None
+        configuration = self.configuration.statements if self.configuration.order else None
         options = self.options
         return Setup(self.choice, configuration, options.environment, bool(options.preset), options.gpu)
 
@@ -102,5 +102,7 @@ class EntryRequest:
     def needs_library(self) -> bool:
         """Whether the entry is known to play by the trainer's library."""
         run = self.choice.run
-        by_trainer = self.gin.order or self.options.preset or run.format.name in run.trainer.formats_with_policy
+        by_trainer = (
+            self.configuration.order or self.options.preset or run.format.name in run.trainer.formats_with_policy
+        )
         return run.trainer.always_pinned or (bool(by_trainer) and not self.options.policy)

@@ -27,6 +27,9 @@ class Draft:
 class EntryNeeds:
     """A target that needs no more than a git tag does overrides nothing."""
 
+    own_libraries: tuple[str, ...] = ()
+    """Those that `add_to_entry` pins, in place of what the training interpreter has."""
+
     @staticmethod
     def settings_for_init(settings: Settings, options: EntryOptions) -> Settings:
         return settings

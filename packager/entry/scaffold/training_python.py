@@ -6,7 +6,7 @@ import json
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,8 @@ class Wanted:
     """The libraries in her own lists."""
     by_url: str = ""
     """The lines of those lists that give a URL or a path, spelled like libraries' names."""
+    left_out: Collection[str] = ()
+    """The libraries that the target pins by itself."""
 
     def has(self, name: str, package: Any) -> bool:
         modules = set(package["modules"] if package else ())
@@ -63,10 +65,10 @@ def stack_of(
     """The library, what the entrant's code uses, and all that they need. Also gives notes for the user."""
     found, library = _ask(python), trainer.library
     packages = {library_name(package["name"]): package for package in reversed(found["packages"])}
-    packages.pop("kaggle-environments", None)  # It requires 1.7 GB that its games do without.
+    packages = {name: package for name, package in packages.items() if name not in wanted.left_out}
     if library not in packages and needs_library:
         raise UsageError(f"{python} does not have {library}.", "Give the interpreter that you trained with.")
-    # What the known stacks pin covers the packages that Dopamine imports without declaring them.
+    # What the known stacks pin covers the packages that a trainer imports without declaring them.
     is_used = needs_library or wanted.used is None or wanted.has(library, packages.get(library))
     related = [known_stack(pins.name, extra_pins) for pins in trainer.pins] if is_used else []
     pending = [library_name(name) for stack in related for name in stack.resolved | stack.no_deps]

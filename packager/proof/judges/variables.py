@@ -11,6 +11,7 @@ from packager.results.findings import Finding
 from packager.system.paths import LOADER_FILE
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import listing
+from packager.trainers import CODE_ENDINGS
 
 _START_UP_SECONDS = 10
 
@@ -43,7 +44,7 @@ def _mentions(trial: Trial, names: set[str]) -> dict[str, str]:
     snapshot = trial.snapshot
 
     def is_code(path: str) -> bool:
-        is_script = path.endswith((".py", ".sh", ".gin")) or path == trial.settings.script
+        is_script = path.endswith(CODE_ENDINGS) or path == trial.settings.script
         return is_script and not path.endswith(LOADER_FILE) and snapshot.is_file(path)
 
     sources = snapshot.contents(p for p in snapshot.entries if is_code(p) and snapshot.size(p) <= MAX_TEXT_BYTES)

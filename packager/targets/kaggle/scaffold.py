@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from packager.entry.project.scripts import HER_MAIN_IN_AN_ARCHIVE, MAIN, free_name
+from packager.entry.project.scripts import MAIN, free_name
 from packager.entry.scaffold.target_needs import Draft
 from packager.entry.scaffold.training_python import libraries_of
 from packager.results.errors import UsageError
@@ -13,6 +13,9 @@ from packager.targets.kaggle.vendoring import KAGGLE_PINS, on_kaggle, with_depen
 from packager.text.package_names import library_name
 from packager.text.templating import render
 from packager.trainers.stacks import Stack, read_pins
+
+HER_MAIN_IN_AN_ARCHIVE = "own_main.py"
+"""Kaggle starts main.py, so in the archive ours takes that name. `import main` is led to this one."""
 
 
 def _with_the_games(stack: Stack) -> Stack:

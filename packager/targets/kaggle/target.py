@@ -9,7 +9,7 @@ from pathlib import Path
 from packager.archives.reading import Listing
 from packager.archives.writing import write_tar
 from packager.engines.model import Engine
-from packager.entry.project.scripts import HER_MAIN_IN_AN_ARCHIVE, MAIN, OTHER_NAMES, SCRIPT, name_in, plays_the_entry
+from packager.entry.project.scripts import MAIN, OTHER_NAMES, SCRIPT, name_in, plays_the_entry
 from packager.entry.scaffold.request import EntryOptions
 from packager.entry.scaffold.target_needs import Draft
 from packager.images.packages import FRAMEWORKS, LEAN_FILE, is_lean, lines_of
@@ -22,7 +22,7 @@ from packager.settings import Settings
 from packager.targets.archive.checking import not_at_the_root
 from packager.targets.archive.target import ArchiveTarget
 from packager.targets.kaggle.loader_rules import judge_main
-from packager.targets.kaggle.scaffold import add_kaggle
+from packager.targets.kaggle.scaffold import HER_MAIN_IN_AN_ARCHIVE, add_kaggle
 from packager.targets.kaggle.trial import try_on_kaggle
 from packager.targets.kaggle.vendoring import on_kaggle, vendored_files
 from packager.text.package_names import library_name
@@ -33,6 +33,7 @@ _ONLY_FOR_THE_IMAGE = re.compile(r"run\.sh|requirements[\w-]*\.txt|apt\.txt|\.do
 
 class Kaggle(ArchiveTarget):
     name = "submission.tar.gz"
+    own_libraries = ("kaggle-environments",)  # It requires 1.7 GB that its games do without.
 
     @staticmethod
     def settings_for_init(settings: Settings, options: EntryOptions) -> Settings:

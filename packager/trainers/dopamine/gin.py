@@ -6,60 +6,23 @@ import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.results.errors import UsageError
-from packager.text.decoding import TextError, read_text
+from packager.trainers.configuration import Configuration, Language, read_source
 
 _INCLUDE = re.compile(r"""^([ \t]*include[ \t]+)('[^'\n]*'|"[^"\n]*")""", re.MULTILINE)
 _IMPORT = re.compile(r"^[ \t]*(?:import[ \t]+([\w.]+)|from[ \t]+([\w.]+)[ \t]+import[ \t]+(\w+))", re.MULTILINE)
 _STRING = re.compile(r"""'([^'\n]+)'|"([^"\n]+)\"""")
 
 
-@dataclass
-class Configuration:
-    started_in: Path
-    files: dict[str, str] = field(default_factory=dict)
-    """By path in the repository."""
-    order: list[str] = field(default_factory=list)
-    """The files to parse, without those that they include."""
-    sources: dict[Path, str] = field(default_factory=dict)
+def _collect(paths: Sequence[str], bindings: Sequence[str], started_in: Path, root: Path | None) -> Configuration:
+    """A file under `root` keeps its path if gin can read it there, with all that it includes.
 
-    @property
-    def statements(self) -> str:
-        """Everything, without comments."""
-        return re.sub(r"#.*", "", "\n".join(self.files.values()))
-
-    @property
-    def imports(self) -> list[str]:
-        return [plain or f"{package}.{name}" for plain, package, name in _IMPORT.findall(self.statements)]
-
-    @property
-    def strings(self) -> list[str]:
-        """The text in its bindings, any of which may be a path."""
-        return [single or double for single, double in _STRING.findall(_INCLUDE.sub("", self.statements))]
-
-
-def read_source(path: Path) -> str:
-    try:
-        return read_text(path)
-    except TextError as error:
-        raise UsageError(f"{path} cannot be read: {error}.", "Save it as UTF-8.") from None
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        raise UsageError(f"{path} is not a file.", "Check the path.") from None
-
-
-def collect(
-    paths: Sequence[Path], bindings: Sequence[str], started_in: Path, root: Path | None = None
-) -> Configuration:
-    """`started_in` is the folder that training was started in.
-
-    A file under `root` keeps its path if gin can read it there, with all that it includes. Any other gets one under
-    `config/`, and its includes are rewritten to match.
+    Any other gets one under `config/`, and its includes are rewritten to match.
     """
     configuration = Configuration(started_in)
-    configuration.order = [_add(configuration, path, (), root) for path in paths]
+    configuration.order = [_add(configuration, Path(path), (), root) for path in paths]
     for binding in bindings:
         if not re.match(r"\s*[\w./%-]+\s*=\s*\S", binding):
             raise UsageError(f"--gin-binding {binding!r} is not a binding.", "Write it as Name.parameter=value.")
@@ -67,7 +30,19 @@ def collect(
         name = _free_name(configuration, "bindings", None)
         configuration.files[name] = "".join(f"{binding.strip()}\n" for binding in bindings)
         configuration.order.append(name)
+    text = configuration.statements = re.sub(r"#.*", "", "\n".join(configuration.files.values()))
+    configuration.imports = [plain or f"{package}.{name}" for plain, package, name in _IMPORT.findall(text)]
+    configuration.strings = [single or double for single, double in _STRING.findall(_INCLUDE.sub("", text))]
     return configuration
+
+
+def _rooted(text: str, folder: Path) -> str:
+    """Gin looks in the working folder first, which may have a config/ of its own."""
+    return re.sub(r"(?m)^([ \t]*include[ \t]+')", lambda match: f"{match[1]}{folder.as_posix()}/", text)
+
+
+def _statements(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in re.sub(r"(?m)#.*|^\s*include .*", "", text).splitlines() if line.strip()]
 
 
 def _free_name(configuration: Configuration, stem: str, original: str | None) -> str:
@@ -123,3 +98,6 @@ def _includes(configuration: Configuration, path: Path) -> Iterator[tuple[str, P
             fix = "Run this from the folder in which you started training."
             raise UsageError(f"{path}, line {line}: the included file {wanted} was not found.", fix)
         yield match[2][1:-1], found.resolve()
+
+
+LANGUAGE = Language(".gin", "policy.gin_files", _collect, _rooted, _statements)

@@ -37,7 +37,7 @@ class Run:
 
     @property
     def base(self) -> Path:
-        """Dopamine's `base_dir`, or the folder itself for other trainers, or the one file that was named."""
+        """The folder that training was given, or the one file that was named."""
         path = self.folder.path
         if self.format.is_loose:
             return path / self.named.prefix if self.named else path
@@ -74,7 +74,7 @@ def locate_all(path: Path, *, any_file: bool = False) -> list[Run]:
         found = listing(sorted(os.listdir(path)), 8) or "nothing"
         supported = "; ".join(f"{entry.name} ({entry.title})" for entry in formats().values())
         message = f"No checkpoint of a known format is here. Found: {found}. Supported: {supported}."
-        fix = "Give the folder that training wrote to, such as Dopamine's base_dir, or the file with the weights."
+        fix = "Give the folder that training wrote to, or the file with the weights."
         raise SubmissionError(Finding("checkpoint-missing", str(path), message, fix))
     return runs
 
