@@ -74,7 +74,9 @@ def _packing(path: Path) -> str:
     if head[257:262] == b"ustar":
         return "tar"
     if path.suffix != ".py":
-        raise _invalid(path, "It is neither a tar nor a zip.", "Make it with: tar -czf submission.tar.gz -C FOLDER .")
+        raise _invalid(
+            path, "The file is neither a tar nor a zip.", "Make it with: tar -czf submission.tar.gz -C FOLDER ."
+        )
     return "file"
 
 
@@ -132,7 +134,7 @@ def _blamed(path: Path) -> Iterator[None]:
     try:
         yield
     except _ERRORS as error:
-        raise _invalid(path, f"It is truncated or damaged: {str(error)[:200]}", "Make it again.") from None
+        raise _invalid(path, f"The archive is truncated or damaged: {str(error)[:200]}", "Make it again.") from None
 
 
 def list_archive(path: Path) -> Listing:
@@ -142,7 +144,7 @@ def list_archive(path: Path) -> Listing:
         for number, member in enumerate(_members(path, listing.packing)):
             name, total = _safe_name(path, member), total + member.size
             if total > MAX_EXPANDED_BYTES or number >= MAX_MEMBERS:
-                message = f"It expands past the limit of {format_size(MAX_EXPANDED_BYTES)} or {MAX_MEMBERS:,} members."
+                message = f"The archive expands past {format_size(MAX_EXPANDED_BYTES)} or {MAX_MEMBERS:,} members."
                 raise _invalid(path, message, "Leave out what the agent does not need.")
             if member.kind == "file" and name and (file := member.open()):
                 listing.sizes[name] = member.size
@@ -154,7 +156,7 @@ def list_archive(path: Path) -> Listing:
                         pass
     folders = {name[:at] for name in listing.sizes for at, letter in enumerate(name) if letter == "/"}
     if both := folders & listing.sizes.keys():
-        raise _invalid(path, f"It has {min(both)} both as a file and as a folder.", "Make it again.")
+        raise _invalid(path, f"The archive has {min(both)} both as a file and as a folder.", "Make it again.")
     return listing
 
 

@@ -26,7 +26,7 @@ def incomplete(folder: Folder, kind: Format, iteration: Iteration) -> Finding:
     message = f"Iteration {iteration.number} lacks {' and '.join(iteration.missing)}: {kind.consequence}."
     fix = "Wait until training has saved it, or use an earlier iteration."
     if iteration.rescuable:
-        fix = f"Its weights can be verified and rescued: add --iteration {iteration.number} to rlsubmit strip or pack."
+        fix = f"The weights can be verified and rescued: add --iteration {iteration.number} to rlsubmit strip or pack."
     return Finding("checkpoint-incomplete", folder.where(""), message, fix)
 
 
@@ -51,13 +51,15 @@ def verify(folder: Folder, kind: Format, iteration: Iteration) -> Contents:
         fix = "Pack an earlier iteration with --iteration."
         findings.append(Finding("weights-not-finite", where, message, fix, "error" if certain else "warning"))
     if not contents.policy and not findings:
-        findings.append(Finding("checkpoint-corrupt", where, "It holds no weights.", "Save the model's variables."))
+        findings.append(
+            Finding("checkpoint-corrupt", where, "The checkpoint holds no weights.", "Save the model's variables.")
+        )
     return replace(contents, findings=tuple(findings))
 
 
 def never_trained(folder: Folder, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
     if contents.training_steps == 0:
-        message = "It records 0 training steps, so it was saved before training began."
+        message = "The checkpoint records 0 training steps, so it was saved before training began."
         fix = "Pack a later checkpoint. For TF-Agents' PolicySavedModelTrigger, give the folder above greedy_policy. "
         fix += 'If it did train, put weights-unchanged = "warning" under [rules] in rlsubmit.toml.'
         yield Finding("weights-unchanged", folder.where(next(iter(iteration.weights), "")), message, fix)
@@ -101,4 +103,4 @@ def against_manifest(folder: Folder, manifest: Manifest, digests: dict[str, str]
             how = "another sha256" if size == expected.size else f"{size:,} bytes, not {expected.size:,}"
             if size != expected.size and size == expected.size % 2**32:
                 how += ", as when Git for Windows before 2.34 cuts a file at 4 GiB"
-            yield Finding("checkpoint-corrupt", where, f"It differs from the manifest: it has {how}.", REPACK)
+            yield Finding("checkpoint-corrupt", where, f"The file differs from the manifest: it has {how}.", REPACK)

@@ -118,6 +118,7 @@ def _remark_on_a_loss(outcome: Outcome, repository: Repository, settings: Settin
     returns = outcome.figures.smoke.returns if outcome.figures.smoke else []
     if last and last.commit != commit and is_clearly_below(returns, last.returns):
         outcome.notes.append(
-            f"It scores {statistics.fmean(returns):.1f}, clearly below the {statistics.fmean(last.returns):.1f} of "
-            f"{last.tag}. To make sure: {repository.printed_rlsubmit('compare', last.tag, commit[:12])}"
+            f"This agent scores {statistics.fmean(returns):.1f}, clearly below the "
+            f"{statistics.fmean(last.returns):.1f} of {last.tag}. "
+            f"To make sure: {repository.printed_rlsubmit('compare', last.tag, commit[:12])}"
         )

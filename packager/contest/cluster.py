@@ -36,7 +36,7 @@ _MEND = "Mend the workers, and run the command again."
 def _as_here(contest: Contest) -> Contest:
     """A worker's own RLSUBMIT_WHEELS and RLSUBMIT_BUILD_NETWORK beat those of the command."""
     if contest.version != __version__:
-        raise MachineError(f"It has rlsubmit {__version__}, and the command is {contest.version}.", _MEND)
+        raise MachineError(f"The worker has rlsubmit {__version__}, and the command is {contest.version}.", _MEND)
     given, own = contest.settings, load_settings(None)
     settings = given.having(
         {
@@ -45,7 +45,9 @@ def _as_here(contest: Contest) -> Contest:
         }
     )
     if settings.image.wheels and not settings.image.wheels.is_dir():
-        raise MachineError(f"It has no folder {settings.image.wheels}, and no RLSUBMIT_WHEELS of its own.", _MEND)
+        raise MachineError(
+            f"The worker has no folder {settings.image.wheels}, and no RLSUBMIT_WHEELS of its own.", _MEND
+        )
     return replace(contest, settings=settings)
 
 

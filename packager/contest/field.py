@@ -85,10 +85,10 @@ def judge_folder(tree: Path, settings: Settings) -> Iterator[Finding]:
                 data = file.read(MAX_TEXT_BYTES + 1)
         yield from judge_challenge(data, settings.contest.challenge_id)
     if not (tree / LOADER_FILE).is_file():
-        yield Finding("no-policy", None, f"It has no {LOADER_FILE} at its root.", "Make it with rlsubmit pack.")
+        yield Finding("no-policy", None, f"The entry has no {LOADER_FILE} at its root.", "Make it with rlsubmit pack.")
 
 
 def _require_within(size: int, limit: int | None) -> None:
     if limit is not None and size > limit:
-        message = f"It has {format_size(size)}, and the limit is {format_size(limit)}."
+        message = f"The entry has {format_size(size)}, and the limit is {format_size(limit)}."
         raise SubmissionError(Finding("submission-too-large", None, message, "Leave some files out."))

@@ -119,18 +119,18 @@ def _environment_failed(log: Log, cause: str) -> Played:
 def _why_it_failed(contest: Contest, judge: Running, log: Log) -> str:
     was_alive, ending = judge.is_alive(), judge.stop()
     if ending.is_out_of_memory:
-        return f"It needs more than {format_size(contest.settings.contest.memory)}. Raise contest.memory."
+        return f"The environment needs more than {format_size(contest.settings.contest.memory)}. Raise contest.memory."
     if not was_alive and ending.code in _STOPPED_FROM_OUTSIDE:
         raise MachineError("The referee was stopped from outside.", "Run the command again.")
-    return "It hangs." if was_alive else re.sub(r" *File \"<frozen .*\n", "", log.last_lines(6))
+    return "The environment hangs." if was_alive else re.sub(r" *File \"<frozen .*\n", "", log.last_lines(6))
 
 
 def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left: bool, log: Log) -> Played:
     if ending.is_out_of_memory:
-        message = f"It needed more than the cap of {format_size(contest.settings.evaluation.memory)}."
+        message = f"The entry needed more than the cap of {format_size(contest.settings.evaluation.memory)}."
         return Played(Result("out-of-memory", message), log.tail())
     if not verdict:
-        message = f"It exited with code {ending.code} before it was served. {log.last_lines(1)}"
+        message = f"The entry exited with code {ending.code} before it was served. {log.last_lines(1)}"
         return Played(Result("agent-crashed", message), log.tail(), is_doubtful=True)
     if verdict["status"] == SCORED:
         verdict |= asdict(bootstrap(verdict["returns"]))

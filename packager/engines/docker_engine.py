@@ -192,7 +192,7 @@ class DockerEngine:
         except docker.errors.APIError as error:
             agent.reload()
             if agent.status == "running":
-                recording.environment_failure = f"It did not start: {error.explanation}"
+                recording.environment_failure = f"The environment did not start: {error.explanation}"
             return lambda: None
         seen: list[int] = []
 

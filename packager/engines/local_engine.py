@@ -104,11 +104,7 @@ class LocalEngine:
         """Returns a function that looks whether the environment has failed."""
         log = stack.enter_context(Log("environment"))
         command, variables = list(self.settings.environment.command), self.settings.environment.variables
-        try:
-            process = stack.enter_context(_started(build, command, variables, log.write, log.write))
-        except OSError as error:
-            recording.environment_failure = f"It did not start: {error}"
-            return lambda: None
+        process = stack.enter_context(_started(build, command, variables, log.write, log.write))
         return lambda: recording.environment_ended(process.poll() or 0, log)
 
     @contextlib.contextmanager

@@ -90,7 +90,7 @@ def _say_origins_are_unknown(outcome: Outcome, repository: Repository, choice: C
         outcome.add(NotChecked("stale-copy", f"{side.folder} is gone; run {again} from where the project is now"))
     elif copies:
         outcome.notes.append(
-            f"It is not known here where {listing(copies, 3)} came from, so a change there would not be shipped. "
+            f"This clone does not know where {listing(copies, 3)} came from, so a change there would not be shipped. "
             f"To have pack renew the copies, run this once from where training was started: {again}"
         )
 
@@ -101,9 +101,9 @@ def stale_copies(repository: Repository, renewal: Renewal, known: Origins) -> It
             message = f"Your code now imports {original}, and the entry's script has the same name."
             yield Finding("stale-copy", name, message, _making_room(repository, name))
             continue
-        message = f"It differs from {original}, and it is not known which of them has changed."
+        message = f"This copy differs from {original}, and either of them may have changed."
         if name in known.files:
-            message = f"It was copied from {original}, and both have changed since."
+            message = f"This file was copied from {original}, and both have changed since."
         fix = f"To ship the original: {command('rm', repository.printed_path(name))}, and pack. "
         fix += f"To ship this one, once it has what it needs of the other: pack with --keep-copy {quote(name)}"
         yield Finding("stale-copy", name, message, fix)

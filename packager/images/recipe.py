@@ -77,7 +77,7 @@ def text_of(tree: Path, name: str) -> str:
     except TextError as error:
         if name == "Dockerfile":
             return path.read_text(errors="replace")
-        raise _invalid(name, f"It cannot be read: {error}.", "Save it as UTF-8.", error.line) from None
+        raise _invalid(name, f"{name} cannot be read: {error}.", "Save it as UTF-8.", error.line) from None
 
 
 def _invalid(name: str, message: str, fix: str, line: int | None) -> SubmissionError:

@@ -69,7 +69,7 @@ def _against_the_pins(packages: Packages, own: list[Line], python: str) -> Itera
         pin = pins.get(line.library)
         version = pin and re.search(r"==([\w.+!]+)", pin.text)
         if pin and version and line.requirement and not line.requirement.specifier.contains(version[1], True):
-            message = f"It asks for {line.requirement}, and {pin.file}, line {pin.number}, pins {pin.library} "
+            message = f"This line asks for {line.requirement}, and {pin.file}, line {pin.number}, pins {pin.library} "
             message += f"{version[1]} for the trained agent."
             fix = "Loosen this line if the kit works with that version. Otherwise train with the kit's, "
             fix += f"delete {pin.file} and run init with --python; or change the pin, and let the smoke test judge."

@@ -23,6 +23,7 @@ _SILENCE_SECONDS = 3
 """An agent that plays reports its progress every second."""
 _MAX_LINE_BYTES = 32 * 2**20
 _MAX_SAMPLES = 600
+_NOT_STARTED = 127
 
 
 class Recording:
@@ -102,7 +103,8 @@ class Recording:
     def environment_ended(self, code: int, log: Log) -> None:
         """Once the agent has played enough or left, the environment may end as it likes."""
         if code and not self.has_enough and not self.trace.is_complete and self.exit_code is None:
-            self.environment_failure = f"It exited with code {code}.\n{log.last_lines(8)}\nIts log: {log.path}"
+            how = "did not start" if code == _NOT_STARTED else f"exited with code {code}"
+            self.environment_failure = f"The environment {how}.\n{log.last_lines(8)}\nIts log: {log.path}"
 
     def should_stop(self) -> bool:
         if self.trace.is_complete or self._has_played_on_long_enough():

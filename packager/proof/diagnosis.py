@@ -37,17 +37,17 @@ _CAUSES = (
     ),
     (
         r"Temporary failure in name resolution|Name or service not known|Network is unreachable|nodename nor servname",
-        "It tried to reach the network, which evaluation does not have.",
+        "The entry tried to reach the network, which evaluation does not have.",
         "Download that file in the Dockerfile, or commit it.",
     ),
     (
         r"invalid load key, 'v'|version https://git-lfs|is a Git LFS pointer",
-        "It read a Git LFS pointer in place of the file.",
+        "The entry read a Git LFS pointer in place of the file.",
         "Commit a .gitattributes rule for the file: rlsubmit fix",
     ),
     (
         r"replay_buffer\.py.{0,2000}MemoryError|MemoryError.{0,200}shape \(\d{6,},",
-        "It tried to reserve the whole replay buffer.",
+        "The entry tried to reserve the whole replay buffer.",
         INSTALL,
     ),
     (
@@ -58,11 +58,11 @@ _CAUSES = (
     (
         r"Weights only load failed",
         "The file holds more than tensors and plain values, which torch.load refuses by default.",
-        "It is your own file, so load it with weights_only=False.",
+        "The file is your own, so load it with weights_only=False.",
     ),
     (
         r"KeyError: '(\w*(?:optim|sched|scaler)\w*)'",
-        "It reads {0}, which was stripped, since only training needs it.",
+        "The entry reads {0}, which was stripped, since only training needs it.",
         "Leave that line out of evaluation, or pack with --no-slim.",
     ),
     (

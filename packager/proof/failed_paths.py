@@ -49,7 +49,7 @@ class FailedPaths:
                 fix = f"Commit it: {repository.printed('add', '--', path)}"
                 if why_secret(on_disk) or ignoring_rule(repository, [path]):
                     including = repository.printed_rlsubmit("init", "RUN", "--include", repository.printed_path(path))
-                    fix = f"It is ignored or looks like a secret. If others may read it: {including}"
+                    fix = f"The file is ignored or looks like a secret. If others may read it: {including}"
                 if on_disk.is_dir():
                     fix = "Load weights from rlsubmit_eval.checkpoint_dir(). For other files: " + fix
                 return Cause(f"{path} is on your disk, but it is not committed.", fix, path)

@@ -95,7 +95,9 @@ def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[fl
     returns = outcome.figures.smoke.returns if outcome.figures.smoke else []
     if outcome.ok and len(returns) < 2:
         fix = "Call rlsubmit_eval.record_episode(total_return) after each episode."
-        outcome.add(Finding("no-episodes", None, "It gave fewer than two returns, so there is no interval.", fix))
+        outcome.add(
+            Finding("no-episodes", None, "The entry gave fewer than two returns, so there is no interval.", fix)
+        )
     return returns[: submission.settings.evaluation.episodes]
 
 

@@ -23,7 +23,9 @@ def exported(snapshot: Snapshot, scratch: Path | None = None) -> Iterator[Path]:
     # A pointer without a committed rule stays a pointer, as it does in a clone.
     pointers = {path: pointer for path, pointer in snapshot.pointers.items() if path in snapshot.lfs_ruled}
     absent = [
-        Finding(f"lfs-object-{state}", path, f"Its LFS object is {state} here.", repository.printed("lfs", "fetch"))
+        Finding(
+            f"lfs-object-{state}", path, f"The file's LFS object is {state} here.", repository.printed("lfs", "fetch")
+        )
         for path, pointer in pointers.items()
         if (state := snapshot.object_state(pointer)) != "present"
     ]

@@ -23,7 +23,7 @@ def _invalid(path: str, message: str, fix: str, line: int | None = None) -> Find
 def _resave(submission: Submission, path: str, data: bytes, reader: str) -> Finding:
     how = "with a byte order mark" if json.detect_encoding(data) == "utf-8-sig" else "as UTF-16 or UTF-32"
     fix, path = submission.snapshot.repository.printed_rlsubmit("fix"), submission.snapshot.resolve(path) or path
-    return Finding("manifest-invalid", path, f"It is saved {how}, which {reader}.", fix, line=1, mendable=True)
+    return Finding("manifest-invalid", path, f"{path} is saved {how}, which {reader}.", fix, line=1, mendable=True)
 
 
 def aicrowd_json(submission: Submission) -> Results:
@@ -46,7 +46,7 @@ def aicrowd_json(submission: Submission) -> Results:
         yield _not_json(text, error)
         return
     except (ValueError, RecursionError) as error:
-        yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8 JSON.", getattr(error, "line", None))
+        yield _invalid(path, f"{path} cannot be read: {error}.", "Save it as UTF-8 JSON.", getattr(error, "line", None))
         return
     yield from _judge_keys(text, document)
 
@@ -65,7 +65,9 @@ def judge_challenge(data: bytes | None, required: str) -> Iterator[Finding]:
     except (ValueError, RecursionError, LookupError, TypeError):
         named = None
     if named != required:
-        has = "It names no challenge_id" if named is None else f"Its challenge_id is {json.dumps(named)[:100]}"
+        has = (
+            "aicrowd.json names no challenge_id" if named is None else f"The challenge_id is {json.dumps(named)[:100]}"
+        )
         message = f"{has}, and the contest's is {json.dumps(required)}."
         yield Finding("wrong-challenge", AICROWD_JSON, message, "Enter it under the contest's challenge_id.")
 
@@ -85,7 +87,9 @@ def _not_json(text: str, error: json.JSONDecodeError) -> Finding:
     for comma in re.finditer(r",\s*[]}]", text):
         if comma.start() <= error.pos < comma.end():
             line, problem = text.count("\n", 0, comma.start()) + 1, "a comma follows the last item"
-    return _invalid(AICROWD_JSON, f"It is not valid JSON: line {line}: {problem}.", "Correct that line.", line)
+    return _invalid(
+        AICROWD_JSON, f"{AICROWD_JSON} is not valid JSON: line {line}: {problem}.", "Correct that line.", line
+    )
 
 
 def _judge_keys(text: str, document: object) -> Results:
@@ -97,9 +101,9 @@ def _judge_keys(text: str, document: object) -> Results:
     challenge = document.get("challenge_id") if isinstance(document, dict) else None
     fix = "Copy the challenge_id from the challenge's starter kit."
     if not isinstance(challenge, str) or not challenge.strip():
-        yield _invalid(path, "It has no challenge_id.", fix, line_of("challenge_id"))
+        yield _invalid(path, f"{path} has no challenge_id.", fix, line_of("challenge_id"))
     elif challenge == Settings().host.challenge:
-        message = "Its challenge_id is still the placeholder, which no evaluator will accept."
+        message = f"{path} still has the placeholder challenge_id, which no evaluator will accept."
         yield Finding("manifest-invalid", path, message, fix, "warning", line_of("challenge_id"))
     if isinstance(document, dict) and document.get("docker_build") is False:
         message = 'With "docker_build": false the platform uses an image of its own, and ignores your Dockerfile and '
@@ -127,7 +131,7 @@ def build_files(submission: Submission) -> Results:
             continue
         except TextError as error:
             if path != "Dockerfile":  # Docker passes over stray bytes in comments.
-                yield _invalid(path, f"It cannot be read: {error}.", "Save it as UTF-8.", error.line)
+                yield _invalid(path, f"{path} cannot be read: {error}.", "Save it as UTF-8.", error.line)
             continue
         if json.detect_encoding(data) not in encodings:
             yield _resave(submission, path, data, "the evaluator's image builder misreads")
@@ -144,7 +148,7 @@ def _conda_file(path: str, text: str) -> Results:
         mark = getattr(error, "problem_mark", None)
         line = mark.line + 1 if mark else None
         problem = f"line {line}: {getattr(error, 'problem', '')}" if line else type(error).__name__
-        yield _invalid(path, f"It is not valid YAML: {problem}.", "Correct that line.", line)
+        yield _invalid(path, f"{path} is not valid YAML: {problem}.", "Correct that line.", line)
         return
     if not isinstance(document, dict) or not isinstance(document.get("dependencies"), list):
-        yield _invalid(path, "It has no list of dependencies.", "Write it with: conda env export --no-builds")
+        yield _invalid(path, f"{path} has no list of dependencies.", "Write it with: conda env export --no-builds")

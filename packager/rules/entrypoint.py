@@ -36,7 +36,7 @@ def entrypoint(submission: Submission) -> Results:
         return
     if snapshot.entries[path].mode != EXECUTABLE:
         fix = repository.printed("update-index", "--chmod=+x", "--", path)
-        message = "It is committed without the executable bit, so starting it fails with exit code 126."
+        message = "The script is committed without the executable bit, so starting it fails with exit code 126."
         yield Finding("entrypoint-not-executable", path, message, fix, mendable=True)
     try:
         script = snapshot.read(path) or b""
@@ -66,13 +66,13 @@ def _judge_script(snapshot: Snapshot, path: str, script: bytes) -> Results:
     shebang = script.partition(b"\n")[0]
     problem = None
     if json.detect_encoding(script) != "utf-8":
-        problem = "It starts with a byte order mark or is UTF-16"
+        problem = "The script starts with a byte order mark or is UTF-16"
     elif shebang.endswith(b"\r") or (b"\r\n" in script and b"python" not in shebang):
-        problem = "It has CRLF line ends"
+        problem = "The script has CRLF line ends"
     elif checkout_eol(snapshot.attributes, path) == "crlf":
         problem = ".gitattributes gives it CRLF line ends in every clone"
     elif not script.startswith(b"#!"):
-        message = "It has no #! line, so Docker cannot start it."
+        message = "The script has no #! line, so Docker cannot start it."
         yield Finding("entrypoint-not-executable", path, message, "Make its first line #!/bin/sh", line=1)
     if problem:
         message = f"{problem}, so Linux cannot start it."

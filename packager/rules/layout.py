@@ -31,7 +31,7 @@ def links(submission: Submission) -> Results:
         elif path not in targets:
             yield NotChecked("symlink-escapes", f"the target of {path} is not here")
         elif snapshot.resolve(path) is None:
-            message = f"It points to {targets[path]}, which is not in the evaluator's clone."
+            message = f"The link points to {targets[path]}, which is not in the evaluator's clone."
             yield Finding("symlink-escapes", path, message, "Commit the file itself in place of the link.")
     for path in snapshot.containing("..", ".git/", any_case=True):
         if not is_inside(path.replace("\\", "_").replace(":", "_")):
@@ -53,5 +53,5 @@ def case_collisions(submission: Submission) -> Results:
         folded = path.lower() if path.isascii() else unicodedata.normalize("NFC", path).casefold()
         other = seen.setdefault(folded, path)
         if other != path and other.rpartition("/")[0] == path.rpartition("/")[0]:
-            message = f"It differs from {other} only in case or accents. On Windows and macOS they are one path."
+            message = f"This path differs from {other} only in case or accents. On Windows and macOS they are one path."
             yield Finding("case-collision", path, message, "Rename or remove one of them.", "warning")

@@ -99,12 +99,14 @@ def objects(submission: Submission) -> Results:
     for path in (*lost, *(path for path, state in states.items() if state == "corrupt")):
         add = repository.printed("--literal-pathspecs", "add", "--renormalize", "--", path)
         if states[path] == "missing":
-            message = "Its LFS object is not here, and was never pushed. If the real file is on disk, add it again."
+            message = (
+                "The file's LFS object is not here, and was never pushed. If the real file is on disk, add it again."
+            )
             yield Finding("lfs-object-missing", path, message, add)
         else:
             # Adding a file does not replace an object that is already in the store.
             stored = snapshot.store.path(snapshot.pointers[path])
-            message = "Its LFS object has another size or sha256 than the pointer. Add the good file again."
+            message = "The file's LFS object has another size or sha256 than the pointer. Add the good file again."
             yield Finding("lfs-object-corrupt", path, message, f"{move_command(stored, stored + '.bad')} && {add}")
 
 

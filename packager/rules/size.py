@@ -25,7 +25,7 @@ def files(submission: Submission) -> Results:
         limit = lfs_limit if in_lfs else raw_limit
         if limit is not None and size > limit:
             message = (
-                f"It has {format_size(size)}, and the limit {'in' if in_lfs else 'outside'} LFS is "
+                f"The file has {format_size(size)}, and the limit {'in' if in_lfs else 'outside'} LFS is "
                 f"{format_size(limit)} ({settings.profile}): the push would be rejected."
             )
             move = snapshot.repository.printed_rlsubmit("fix")
@@ -33,7 +33,7 @@ def files(submission: Submission) -> Results:
             yield Finding("file-too-large", path, message, fix, mendable=not in_lfs)
         if size >= 4 * GIB:
             message = (
-                f"It has {format_size(size)}. Git for Windows before 2.34 checks such a file out cut to its size "
+                f"The file has {format_size(size)}. Git for Windows before 2.34 checks such a file out cut to its size "
                 f"modulo 4 GiB ({format_size(size % 2**32)}), and a commit of that is a valid but broken file."
             )
             yield Finding("over-4gib", path, message, "Split it, or use it only with a newer git.", "warning")

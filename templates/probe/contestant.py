@@ -27,7 +27,7 @@ def _entered(homes: Any) -> Any:
     """Returns the entry's runtime, imported as its run.sh would have it."""
     home = next((one for one in homes if os.path.isfile(os.path.join(one, "rlsubmit_eval.py"))), None)
     if home is None:
-        raise _Excuse("no-policy", "Its image has no rlsubmit_eval.py in its working folder")
+        raise _Excuse("no-policy", "The entry's image has no rlsubmit_eval.py in its working folder")
     os.chdir(home)
     sys.path[:0] = [os.getcwd(), os.path.abspath("vendor")]
     with contextlib.suppress(OSError, ValueError), open("run.sh", encoding="utf-8") as script:
@@ -35,7 +35,7 @@ def _entered(homes: Any) -> Any:
             os.environ[name] = " ".join(shlex.split(value, comments=True))
     runtime = importlib.import_module("rlsubmit_eval")
     if not hasattr(runtime, "load_policy"):
-        raise _Excuse("no-policy", "Its rlsubmit_eval.py has no load_policy(); pack it again")
+        raise _Excuse("no-policy", "The entry's rlsubmit_eval.py has no load_policy(); pack it again")
     return runtime
 
 

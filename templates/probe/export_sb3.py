@@ -24,7 +24,7 @@ class _Sb3Source(Source):
         if hasattr(self.network, "lstm_actor"):
             self.state = {name: list(self.network.lstm_hidden_state_shape) for name in ("hidden", "cell")}
         if not act.is_greedy and getattr(getattr(self.network, "actor", self.network), "use_sde", False):
-            raise Unsupported("It samples with state-dependent exploration.", 'Set policy.actions = "greedy".')
+            raise Unsupported("The policy samples with state-dependent exploration.", 'Set policy.actions = "greedy".')
 
     def forward(self, *tensors: Any) -> Dict[str, Any]:
         network, observations = self.network, dict(zip(self.names.values(), tensors))

@@ -63,7 +63,9 @@ class _Referee:
             try:
                 self.wire = Wire(door.accept()[0], _MOST_ACTION_BYTES)
             except socket.timeout:
-                raise _Fault("timed-out", f"Its Python had not started after {_SECONDS_TO_CONNECT} s.") from None
+                raise _Fault(
+                    "timed-out", f"The entry's Python had not started after {_SECONDS_TO_CONNECT} s."
+                ) from None
 
     def reset(self, seed: int) -> Any:
         reseed(seed)
@@ -85,15 +87,15 @@ class _Referee:
             self.wire.send(observation=observation, is_first=is_first, **masks)
             answer = self.heard()
         except socket.timeout:
-            waited = f"It gave no action in {time.perf_counter() - started:.1f} s"
-            used_up = f"Its {self.contest['timeout']:g} s for all episodes were used up"
+            waited = f"The entry gave no action in {time.perf_counter() - started:.1f} s"
+            used_up = f"The entry's {self.contest['timeout']:g} s for all episodes were used up"
             raise _Fault("timed-out", self.at(used_up if left < limit + _GRACE_SECONDS else waited)) from None
         except ConnectionError:
             self.has_hung_up = True
             raise _Fault("agent-crashed", self.at("The entry ended without a word")) from None
         seconds = time.perf_counter() - started
         if seconds > limit:
-            raise _Fault("slow-action", self.at(f"It took {seconds:.2f} s, and the limit is {limit:g} s"))
+            raise _Fault("slow-action", self.at(f"The action took {seconds:.2f} s, and the limit is {limit:g} s"))
         self.spent, self.slowest = self.spent + seconds, max(self.slowest, seconds if self.steps else 0)
         self.steps, self.began = self.steps + 1, self.began or time.perf_counter()
         return answer
@@ -109,7 +111,7 @@ class _Referee:
         except (OSError, _Fault):
             raise
         except Exception as error:
-            shown = repr(answer["action"])[:100] if "action" in answer else "Its answer"
+            shown = repr(answer["action"])[:100] if "action" in answer else "The answer"
             raise _Fault("invalid-action", self.at(f"{shown} is no action: {str(error)[:300]}")) from None
 
     def at(self, what: str) -> str:

@@ -156,7 +156,7 @@ class Seat:
             return dict(self.connection.recv()) if self.connection.poll(patience) else {"is_late": True}
         except (EOFError, OSError):
             self.process.join()
-            return {"error": f"Its process ended, with code {self.process.exitcode}."}
+            return {"error": f"The seat's process ended, with code {self.process.exitcode}."}
 
     def leave(self) -> None:
         if self.process.pid and self.process.is_alive():

@@ -56,7 +56,7 @@ def judge_count(trial: Trial) -> Verdicts:
     """A kit's own script plays as many episodes as it likes."""
     finished, wanted = len(trial.recording.episodes), trial.settings.evaluation.episodes
     if finished < wanted and (trial.recording.ledger.swallowed or not trial.settings.evaluation.command):
-        message = f"It finished {finished} of the {count(wanted, 'episode')} that were asked for."
+        message = f"The entry finished {finished} of the {count(wanted, 'episode')} that were asked for."
         if caught := list(trial.recording.ledger.swallowed):
             message += f" The last exception that it caught:\n{caught[-1]}"
         fix = "Loop over range(rlsubmit_eval.episodes()), or lower --episodes."
@@ -96,19 +96,19 @@ def _ending(trial: Trial) -> Iterator[Finding]:
             message = f"{name} cannot be started: it is not executable, or its #! line is wrong or ends in CRLF."
             yield Finding("agent-crashed", entrypoint, message, trial.snapshot.repository.printed_rlsubmit("check"))
     elif recording.environment_failure:
-        message = f"The environment failed. {recording.environment_failure}"
+        message = recording.environment_failure
         yield Finding("environment-failed", None, message, "Mend environment.command or environment.image.")
     elif recording.failures:
         return
     elif recording.timed_out:
         yield _timed_out(trial)
     elif recording.exit_code != 0 and not (recording.stopped and recording.exit_code is None):
-        yield _crash(trial, f"It exited with code {recording.exit_code}{_SIGNALS.get(recording.exit_code, '')}.")
+        yield _crash(trial, f"The entry exited with code {recording.exit_code}{_SIGNALS.get(recording.exit_code, '')}.")
 
 
 def _timed_out(trial: Trial) -> Finding:
     recording = trial.recording
-    message = f"It was still running after {recording.job.timeout:g} s. {_progress(recording)}"
+    message = f"The entry was still running after {recording.job.timeout:g} s. {_progress(recording)}"
     if recording.first_choice_seconds is None and (cause := imported_training_script(trial.snapshot)):
         return Finding("timed-out", cause.path, f"{message}\n{cause.message}", cause.fix)
     fix = f"Raise --timeout, lower --episodes, or see where it waits: {trial.shell}"
@@ -156,11 +156,16 @@ def _evidence(trial: Trial) -> Iterator[Finding]:
 def _not_restored(trial: Trial) -> Finding:
     recording, fix = trial.recording, _REMEDIES["agent-not-restored"]
     if recording.restored or recording.loaded:
-        message = f"It restored weights, but not those committed in {listing(one.place for one in trial.unproven)}."
+        message = (
+            f"The entry restored weights, but not those committed in {listing(one.place for one in trial.unproven)}."
+        )
     elif recording.versions is None:
-        message, fix = "It exited with code 0, as an untrained agent does too, and never used rlsubmit_eval.", INSTALL
+        message, fix = (
+            "The entry exited with code 0, as an untrained agent does too, and never used rlsubmit_eval.",
+            INSTALL,
+        )
     else:
-        message = "It exited with code 0 without restoring the checkpoint."
+        message = "The entry exited with code 0 without restoring the checkpoint."
     crash = last_exception(output := recording.log.tail())
     finding = Finding("agent-not-restored", trial.settings.script, f"{message}\n{crash}" if crash else message, fix)
     return trial.explained(finding, output if crash else "", silent=True)
@@ -182,14 +187,14 @@ def _unfinished(trial: Trial) -> Finding | None:
     recording, entrypoint = trial.recording, trial.settings.script
     begun = recording.ledger.open
     if not recording.episodes and begun:
-        message = "It played, but neither the environment nor the agent showed the end of any episode."
+        message = "The entry played, but neither the environment nor the agent showed the end of any episode."
         return Finding("no-episodes", entrypoint, message, _MARK_THE_END)
     if not recording.episodes:
-        message = "It restored the weights, and exited without playing an episode."
+        message = "The entry restored the weights, and exited without playing an episode."
         if caught := list(recording.ledger.swallowed):
             return _crash(trial, "An exception kept it from playing, and the entry hid that.", caught[-1])
         return Finding("no-episodes", entrypoint, message, f"Play at least one. {_MARK_THE_END}")
     if not recording.has_enough and any(not one.was_abandoned and not one.may_stay_open for one in begun):
-        message = f"It left in the middle of an episode. {_progress(recording)}"
+        message = f"The entry left in the middle of an episode. {_progress(recording)}"
         return Finding("agent-crashed", entrypoint, message, f"Play each episode to its end. {_MARK_THE_END}")
     return None

@@ -32,9 +32,11 @@ def judge_variables(trial: Trial) -> Verdicts:
     if mentions.keys().isdisjoint({"RLSUBMIT_EVIDENCE", "RLSUBMIT_PROBE"}):
         problem = next((finding.message for finding in judge_ending(replace(trial, recording=bare))), None)
     elif bare.exit_code:  # Without those, the probe reports nothing.
-        problem = last_exception(bare.log.tail()) or f"It exited with code {bare.exit_code}."
+        problem = last_exception(bare.log.tail()) or f"The entry exited with code {bare.exit_code}."
     if problem:
-        message = f"It fails without {listing(mentions)}, which rlsubmit sets and the evaluator does not.\n{problem}"
+        message = (
+            f"The entry fails without {listing(mentions)}, which rlsubmit sets and the evaluator does not.\n{problem}"
+        )
         fix = "Do not depend on it. For the number of episodes, call rlsubmit_eval.episodes(DEFAULT)."
         yield Finding("variable-needed", next(iter(mentions.values())), message, fix, "warning")
 

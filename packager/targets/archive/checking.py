@@ -58,9 +58,8 @@ def judge_size(listing: Listing, settings: Settings) -> Iterator[Finding]:
     path, size = str(listing.path), listing.path.stat().st_size
     if settings.limits.archive is not None and size > settings.limits.archive:
         largest = heapq.nlargest(_LARGEST_SHOWN, listing.sizes, key=listing.sizes.__getitem__)
-        message = (
-            f"It has {format_size(size)}, and the limit is {format_size(settings.limits.archive)}. The largest files:"
-        )
+        limit = format_size(settings.limits.archive)
+        message = f"The archive has {format_size(size)}, and the limit is {limit}. The largest files:"
         message += "".join(f"\n{format_size(listing.sizes[name]):>8}  {name}" for name in largest)
         fix = f"Leave some out. If the competition allows more, set limits.archive in {SETTINGS_FILE}."
         yield Finding("submission-too-large", path, message, fix)
@@ -77,7 +76,7 @@ def judge_listing(listing: Listing, settings: Settings) -> list[Finding | NotChe
 def not_at_the_root(listing: Listing, wanted: list[str]) -> Finding:
     inside = [(name[: -len(end) - 1], end) for name in listing.sizes for end in wanted if name.endswith(f"/{end}")]
     if not inside:
-        message = f"It has no {wanted[0]}. It holds: {listed(listing.sizes) or 'nothing'}."
+        message = f"The archive has no {wanted[0]}. It holds: {listed(listing.sizes) or 'nothing'}."
         return Finding("archive-invalid", str(listing.path), message, f"Put {wanted[0]} at its root.")
     folder, name = min(inside, key=lambda pair: len(pair[0]))
     fix = command("tar", "-czf", listing.path, "-C", folder, ".")

@@ -57,7 +57,7 @@ def against_manifests(root: Path) -> Iterator[Finding]:
             found = [damage(folder, error)]
         except Unavailable as error:
             fix = "Run git lfs pull in the repository that it came from, and hand it in again."
-            found = [Finding("lfs-object-missing", folder.where(error.name), "It is only an LFS pointer.", fix)]
+            found = [Finding("lfs-object-missing", folder.where(error.name), "The file is only an LFS pointer.", fix)]
         yield from (replace(one, path=Path(str(one.path)).relative_to(root).as_posix()) for one in found)
 
 

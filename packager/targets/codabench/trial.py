@@ -79,11 +79,13 @@ def try_on_codabench(outcome: Outcome, listing: Listing, settings: Settings, scr
         step.figure = f"{image.engine.name}: {done}"
     if recording.timed_out or recording.out_of_memory:
         rule = "timed-out" if recording.timed_out else "out-of-memory"
-        outcome.add(Finding(rule, None, "It did not end within the limits.", "Raise --timeout or --memory."))
+        outcome.add(Finding(rule, None, "The program did not end within the limits.", "Raise --timeout or --memory."))
     elif recording.exit_code:
         cause = last_exception(recording.log.tail()) or recording.log.last_lines(8)
         fix = "Mend that. Name a package that the organiser's image has with --package."
-        outcome.add(Finding("agent-crashed", None, f"It exited with code {recording.exit_code}.\n{cause}", fix))
+        outcome.add(
+            Finding("agent-crashed", None, f"The program exited with code {recording.exit_code}.\n{cause}", fix)
+        )
     why = f"no policy was played, so nothing shows that it uses {listed(model.name for model in models)}"
     outcome.add(NotChecked("the weights", why if models else "the archive has none of a known format"))
     outcome.add(NotChecked("the organiser's image", "each contest has its own"))

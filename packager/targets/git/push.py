@@ -21,7 +21,7 @@ def choose_remote(repository: Repository, settings: Settings, given: str | None)
     remote = given or settings.submission.remote or default_remote(repository.config())
     if remote is None:
         fix = f"Name it with --remote, or add it: {repository.printed('remote', 'add', 'origin', 'URL')}"
-        raise UsageError("It is not clear which remote takes the submission.", fix)
+        raise UsageError("rlsubmit cannot tell which remote takes the submission.", fix)
     remote_url(repository, remote)
     return remote
 
@@ -82,7 +82,7 @@ def _push_refs(repository: Repository, remote: str, refs: list[str]) -> None:
             # Pulling first may end in a conflict between two checkpoints, and the evaluator needs only the tag.
             branch, tag = (ref.split("/", 2)[2] for ref in refs)
             pull = repository.printed("pull", "--no-rebase", "--no-edit", remote, branch)
-            detail = f"It has commits on {branch} that you lack. To take them in: {pull}"
+            detail = f"The remote has commits on {branch} that you lack. To take them in: {pull}"
             fix = f"Push the tag alone, and pull later: {_push_command(repository, remote, tag)} --tag-only"
         raise MachineError(f"{remote} did not take the push:\n{detail}", fix)
 

@@ -51,11 +51,13 @@ class Kaggle(ArchiveTarget):
             yield Finding(
                 "archive-invalid",
                 path,
-                "It is a tar without gzip, which Kaggle cannot unpack.",
+                "The file is a tar without gzip, which Kaggle cannot unpack.",
                 "Make it with tar -czf.",
             )
         elif listing.packing == "zip" and path.endswith("gz"):
-            yield Finding("archive-invalid", path, "It is a zip under the name of a tar.", "Make it with tar -czf.")
+            yield Finding(
+                "archive-invalid", path, "The file is a zip under the name of a tar.", "Make it with tar -czf."
+            )
         elif listing.packing == "zip":
             yield NotChecked("that Kaggle takes a zip", "its simulation competitions ask for a .tar.gz or a main.py")
         if MAIN not in listing.sizes:

@@ -88,7 +88,7 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
         return Contents(tuple(_safetensors(folder, name)))
     with _opened(folder, name) as read:
         if any("_parameters" in (mapping_of(value) or ()) for _, value in walk(read.pickle.value, name)):
-            message = "It holds a whole pickled module, which runs code as it loads, and which torch.load now refuses."
+            message = "The file holds a whole pickled module. That runs code as it loads, and torch.load refuses it."
             fix = "Load it where it was trained, and save its weights alone: torch.save(model.state_dict(), FILE)"
             return Contents((), (Finding("unsafe-pickle", folder.where(name), message, fix),))
         parts = _training_parts(read)

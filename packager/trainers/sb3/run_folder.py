@@ -126,7 +126,7 @@ def _where_statistics_go(name: str) -> str:
 
 def _normaliser_missing(folder: Folder, name: str) -> Finding:
     message = (
-        "It was trained under VecNormalize, whose statistics are not in the zip, and would play badly without them."
+        "The agent was trained under VecNormalize. Those statistics are not in the zip, and it plays badly without."
     )
     if others := _normalisers(folder):
         message += f" It is not clear that any of these is its own: {listing(others)}."
