@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from packager import __version__
-from packager.cli import checkpoints, evaluation, machine, organiser, repository, submission
+from packager.cli import checkpoints, evaluation, machine, organiser, panels, repository, submission
 
 app = typer.Typer(
+    cls=panels.Commands,
     help="Package a trained reinforcement-learning agent as a tested git tag or archive.",
     epilog="Start with: rlsubmit init RUN --gin FILE -C entry && rlsubmit pack RUN -C entry",
     no_args_is_help=True,
@@ -35,7 +36,7 @@ for command in (
     machine.doctor,
     machine.clean,
 ):
-    app.command()(command)
+    app.command(cls=panels.Command)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -37,7 +37,7 @@ Cpus = Annotated[str | None, Option(metavar="N", help="CPUs for the agent.")]
 Gpus = Annotated[str | None, Option(metavar="N|all", help="GPUs for the agent.")]
 Platform = Annotated[str | None, Option(metavar="OS/ARCH", help="Default: linux/amd64.")]
 BuildNetwork = Annotated[str | None, Option(metavar="NAME", help="The build's network. The run itself has none.")]
-Wheels = Annotated[str | None, Option(metavar="DIR", help="Take the packages found there from there.")]
+Wheels = Annotated[str | None, Option(metavar="DIR", help="Install from the wheels in this folder, where it has one.")]
 Imports = Annotated[
     list[str] | None, Option("--import", metavar="MODULE", help="Import this before gin is parsed. Repeatable.")
 ]

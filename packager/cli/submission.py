@@ -15,7 +15,9 @@ def init(
     gin: o.Gin = None,
     gin_binding: o.GinBinding = None,
     python: o.Python = None,
-    dopamine: Annotated[str | None, Option(metavar="VERSION", help="Use this generation's pins.")] = None,
+    dopamine: Annotated[
+        str | None, Option(metavar="VERSION", help="Pin the packages of this Dopamine version.")
+    ] = None,
     create_agent: o.CreateAgent = None,
     entry: Annotated[Path | None, Option(metavar="FILE", help="Your own script, copied as run.py.")] = None,
     preset: Annotated[Path | None, Option(metavar="FILE", help="The RL Coach preset.")] = None,
@@ -37,7 +39,7 @@ def init(
     network: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="Builds the torch module that --lean exports.")
     ] = None,
-    frame_stack: Annotated[int | None, Option(metavar="N", min=1, help="As VecFrameStack had, outside RL Zoo.")] = None,
+    frame_stack: Annotated[int | None, Option(metavar="N", min=1, help="VecFrameStack's n_stack, if any.")] = None,
     wheels: o.Wheels = None,
     challenge: Annotated[str | None, Option(metavar="ID", help="The challenge_id for aicrowd.json.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Pin GPU packages.")] = False,
