@@ -14,7 +14,7 @@ import psutil
 
 from packager.contest.match import Side, wait_for
 from packager.engines.model import Program, Running
-from packager.play.events import MAX_ITEMS, Event, deliver
+from packager.play.events import MAX_ITEMS, Event, EventStream
 from packager.results.errors import MachineError
 from packager.settings import Settings
 
@@ -30,18 +30,11 @@ class Gateway:
     is_offline: bool = False
     """Whether the machine itself could not reach the network."""
     _ready: threading.Event = field(default_factory=threading.Event)
-    _output: bytes = b""
 
     def for_building(self, settings: Settings) -> Settings:
         return settings.having(
             {"image.build_network": f"container:{self.container}", "image.build_proxy": f"http://127.0.0.1:{_PORT}"}
         )
-
-    def feed(self, data: bytes) -> None:
-        *lines, self._output = (self._output + data).split(b"\n")
-        for line in lines:
-            with contextlib.suppress(ValueError):  # An image's start-up script may print here too.
-                deliver(json.loads(line), self)
 
     def wait_until_ready(self, program: Running, tick: Callable[[], None]) -> None:
         if not wait_for(self._ready, [program], _SECONDS_TO_START, tick):
@@ -66,8 +59,8 @@ def open_gateway(referee: Side, settings: Settings, tick: Callable[[], None]) ->
     rules = json.dumps({"hosts": settings.contest.hosts, "own_networks": _own_networks()})
     # On the machine's own network, the proxy can tell which addresses are the machine's.
     network = settings.image.build_network or "host"
-    outside = Program(referee.build, ["gateway", "outside", rules], gateway.feed, network=network)
-    inside = Program(referee.build, ["gateway", "inside", str(_PORT)], gateway.feed)
+    outside = Program(referee.build, ["gateway", "outside", rules], EventStream([gateway]).feed, network=network)
+    inside = Program(referee.build, ["gateway", "inside", str(_PORT)], EventStream([gateway]).feed)
     with referee.engine.start(outside) as proxy:
         gateway.wait_until_ready(proxy, tick)
         with referee.engine.start(inside, proxy.seat) as relay:

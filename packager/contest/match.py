@@ -17,6 +17,7 @@ import msgspec
 from packager.contest.contest import Contest
 from packager.contest.result import SCORED, Played, Result
 from packager.engines.model import Build, Ending, Engine, Program, Running
+from packager.play.events import Event, EventStream
 from packager.proof.intervals import bootstrap
 from packager.results.errors import MachineError, UsageError
 from packager.system.log import Log
@@ -37,21 +38,20 @@ class Side:
 
 
 class _Reports:
-    """Picks the referee's reports from its output."""
+    """The referee's events. Their mark tells them from what the environment prints."""
 
     def __init__(self, log: Log) -> None:
-        self.log, self.mark, self.pending = log, secrets.token_hex(16), b""
+        self.mark = secrets.token_hex(16)
+        self.feed = EventStream([self], log.write, self.mark.encode()).feed
         self.ready, self.decided = threading.Event(), threading.Event()
         self.verdict: dict[str, Any] = {}
 
-    def feed(self, data: bytes) -> None:
-        *lines, self.pending = (self.pending[-(2**22) :] + data).split(b"\n")
-        for line in lines:
-            if line.startswith(self.mark.encode()):
-                self.verdict = json.loads(line[len(self.mark) :])
-                (self.decided if self.verdict.pop("event") == "verdict" else self.ready).set()
-            else:
-                self.log.write(line + b"\n")
+    def _on_ready(self, event: Event) -> None:
+        self.ready.set()
+
+    def _on_verdict(self, event: Event) -> None:
+        self.verdict = event
+        self.decided.set()
 
 
 def _saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:

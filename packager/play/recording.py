@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import math
 import time
 from collections.abc import Callable, Sequence
 
-import msgspec
-
 from packager.engines.job import Job
-from packager.play.events import MAX_ITEMS, Event, deliver
+from packager.play.events import MAX_ITEMS, Event, EventStream
 from packager.play.ledger import Episode, Ledger
 from packager.play.trace import TraceEvents
 from packager.results.findings import RULES
@@ -21,14 +18,13 @@ GRACE_SECONDS = 5
 """How long an entry point may play on after the last wanted episode. One that then crashes is still caught."""
 _SILENCE_SECONDS = 3
 """An agent that plays reports its progress every second."""
-_MAX_LINE_BYTES = 32 * 2**20
 _MAX_SAMPLES = 600
 _NOT_STARTED = 127
 
 
 class Recording:
     def __init__(self, settings: Settings, job: Job, log: Log, listeners: Sequence[object] = ()) -> None:
-        self.settings, self.job, self.log, self.listeners = settings, job, log, listeners
+        self.settings, self.job, self.log = settings, job, log
         self.on_episode: Callable[[Episode], None] | None = None
         self.ledger = Ledger(lambda: bool(self.restored or self.loaded), lambda: self._memory_now)
         self.trace = TraceEvents()
@@ -62,7 +58,7 @@ class Recording:
         self._memory_now: int | None = None
         self._supervisor_seconds = 0.0
         self._shown = 0
-        self._pending = b""
+        self._events = EventStream([self.ledger, self.trace, *listeners, self], log.write)
 
     @property
     def seconds(self) -> float:
@@ -122,14 +118,7 @@ class Recording:
         return is_playing and self.seconds > grace_ends_at
 
     def feed(self, data: bytes) -> None:
-        *lines, self._pending = (self._pending + data).split(b"\n")
-        if len(self._pending) > _MAX_LINE_BYTES:
-            self._pending = b""
-        for line in lines:
-            try:
-                deliver(json.loads(line), self.ledger, self.trace, *self.listeners, self)
-            except (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError):
-                self.log.write(line + b"\n")  # An image's own start-up script may print here too.
+        self._events.feed(data)
 
     def _on_memory(self, event: Event) -> None:
         self.out_of_memory |= bool(event["kills"])

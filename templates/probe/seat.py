@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -17,7 +18,9 @@ from ..loader.hooks import _when_imported
 from .evidence import emit
 from .seeds import reseed
 from .values import numbers_of
+from .wire import Wire
 
+_MOST_BYTES = 2**30
 _MEMORY_INTERVAL = 0.01
 _CHILDREN_EVERY = 20  # Of those intervals, since a child's own pages take long to count.
 
@@ -135,26 +138,32 @@ class _Player:
         return dict(answer, peak=self.peak, caught=self.caught)
 
 
-def _sit(connection: Any, path: str, orders: Dict[str, Any]) -> None:
-    player = _Player(path, orders)
+def _sit(connection: socket.socket, path: str, orders: Dict[str, Any]) -> None:
+    player, wire = _Player(path, orders), Wire(connection, _MOST_BYTES)
     if os.path.exists("/proc/self/status"):
         threading.Thread(target=player.watch_memory, daemon=True).start()
     while True:
-        connection.send(player.answer(connection.recv()))
+        wire.send(text=json.dumps(player.answer(json.loads(wire.receive()["text"]))))
 
 
 class Seat:
+    """Calls and answers cross the wire as JSON text, as they do on Kaggle."""
+
     def __init__(self, path: str, orders: Dict[str, Any]) -> None:
-        self.connection, theirs = multiprocessing.Pipe()
+        ours, theirs = socket.socketpair()
+        self.wire = Wire(ours, _MOST_BYTES)
         self.process = multiprocessing.get_context("fork").Process(target=_sit, args=(theirs, path, orders))
         self.process.start()
         theirs.close()
 
     def ask(self, call: Dict[str, Any], patience: float) -> Dict[str, Any]:
+        self.wire.deadline = time.perf_counter() + patience
         try:
-            self.connection.send(call)
-            return dict(self.connection.recv()) if self.connection.poll(patience) else {"is_late": True}
-        except (EOFError, OSError):
+            self.wire.send(text=json.dumps(call))
+            return dict(json.loads(self.wire.receive()["text"]))
+        except socket.timeout:
+            return {"is_late": True}
+        except OSError:
             self.process.join()
             return {"error": f"The seat's process ended, with code {self.process.exitcode}."}
 
@@ -162,3 +171,4 @@ class Seat:
         if self.process.pid and self.process.is_alive():
             _kill_with_descendants(self.process.pid)
         self.process.join()
+        self.wire.connection.close()

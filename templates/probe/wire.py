@@ -1,4 +1,4 @@
-"""Messages between the referee and an entry: two lengths, JSON, and the bytes of its arrays. Reading runs no code."""
+"""Messages to a player and back: two lengths, JSON, and the bytes of its arrays. Reading runs no code."""
 
 import json
 import socket

@@ -14,7 +14,7 @@ from pathlib import Path
 from packager.engines.probe import write_probe
 from packager.entry.project.private import private_files
 from packager.entry.project.training_side import Observed, TrainingSide
-from packager.play.events import Event, deliver
+from packager.play.events import Event, EventStream
 from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import ADD_MAIN_GUARD, last_exception
 from packager.results.errors import SubmissionError, UsageError
@@ -92,7 +92,8 @@ def play_training_side(
         except subprocess.TimeoutExpired:
             code = None
 
-    played = _read_events(folder / "evidence")
+    played = Played()
+    EventStream([played, played.trace]).feed((folder / "evidence").read_bytes())
     _hide_what_it_read(played.observed(scratch), side)
     log = _as_log(folder / "output")
     if played.training_script and _was_saved_by_training(played.training_script, started):
@@ -112,15 +113,6 @@ def _variables(folder: Path) -> dict[str, str]:
     variables |= {**_VARIABLES, "TMPDIR": str(folder), "RLSUBMIT_EPISODES": str(_MOST_EPISODES)}
     variables["RLSUBMIT_PROBE"] = str(write_probe(folder))
     return variables | {"RLSUBMIT_EVIDENCE": str(folder / "evidence"), "RLSUBMIT_JOB": str(folder / "job.json")}
-
-
-def _read_events(evidence: Path) -> Played:
-    played = Played()
-    with evidence.open("rb") as lines:
-        for line in lines:
-            if line.endswith(b"\n"):  # A process that was stopped may have left half of one.
-                deliver(json.loads(line), played, played.trace)
-    return played
 
 
 def _hide_what_it_read(observed: Observed, side: TrainingSide) -> None:
