@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 
 from packager.engines.job import Job
-from packager.entry.reference.recorder import OTHER_SEEDS, STEPS
 from packager.entry.scaffold.training_python import lean_pins
 from packager.images.packages import FRAMEWORKS
 from packager.lean.export import Agreement, Export, Needs
 from packager.play.events import Event
 from packager.play.recording import Recording
-from packager.play.reference import REFERENCE_VERSION, Reference
+from packager.play.reference import Reference, Untraceable, record_reference
+from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import last_exception
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
@@ -125,27 +125,15 @@ def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Call
 
 def trace_original(image: FullImage, iteration: int) -> Reference | None:
     """As the training side's is recorded, and for want of one. None for an entry that cannot be traced."""
-    record = {"steps": STEPS, "levels": ["act"]}
-    first = image.play("tracing the original", Job(10, image.timeout, {"seed": 0, "record": record}), None)
-    trace = first.trace.recorded
-    if first.trace.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
+    runs: list[Recording] = []
+
+    def play(orders: dict[str, object]) -> TraceEvents:
+        runs.append(image.play("tracing the original", Job(10, image.timeout, orders), None))
+        return runs[-1].trace
+
+    try:
+        reference = record_reference(play, 0, by_trainer=False)
+    except Untraceable:
         return None
-    orders = trace.to_answer(["act"], [0, *OTHER_SEEDS]) | trace.to_follow(substitute=False)
-    second = image.play("tracing the original", Job(10, image.timeout, orders), None).trace
-    if len(second.answers) != 1 + len(OTHER_SEEDS):
-        return None
-    return Reference(
-        version=REFERENCE_VERSION,
-        iteration=iteration,
-        weights=[],
-        by_trainer=False,
-        trace=trace,
-        is_repeatable=not second.partings,
-        repeated=second.answers[0],
-        resampled=second.answers[1:],
-        nudged=[],
-        configuration={},
-        files={},
-        versions=first.versions or {},
-        is_of_full_entry=True,
-    )
+    versions = runs[0].versions or {}
+    return msgspec.structs.replace(reference, iteration=iteration, versions=versions, is_of_full_entry=True)

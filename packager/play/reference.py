@@ -5,18 +5,21 @@ from __future__ import annotations
 import gzip
 import json
 import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from packager.checkpoint.model import Contents
-from packager.play.trace import Numbers, Trace
+from packager.play.trace import Numbers, Trace, TraceEvents
 from packager.results.errors import UsageError
 from packager.results.findings import NotChecked
 from packager.system.paths import write_atomically
 from packager.text.sizes import MIB
 
 REFERENCE_VERSION = 1
+_STEPS = 600
+_OTHER_SEEDS = [1, 2, 3, 4]
 _MAX_BYTES = 256 * MIB
 
 
@@ -51,6 +54,43 @@ class Reference(msgspec.Struct):
 
     def is_of(self, contents: Contents) -> bool:
         return set(self.weights) >= {tensor.sha256 for tensor in contents.policy}
+
+
+class Untraceable(Exception):
+    """Its text says why a side gave no trace."""
+
+
+def record_reference(
+    play: Callable[[dict[str, object]], TraceEvents], seed: int, *, by_trainer: bool, nudged: Sequence[str] = ()
+) -> Reference:
+    """Has a side play twice, by calling `play` with the probe's orders. The caller adds what that side was made of.
+
+    The first run records a trace. The second follows it, as the entry will, which shows what differs by chance alone:
+    whether the environment repeats itself, which choices are sampled, and which are near ties. `nudged` names folders
+    with slightly changed weights, with which the second run answers too.
+    """
+    levels = ["agent" if by_trainer else "act"]
+    first = play({"seed": seed, "record": {"steps": _STEPS, "levels": levels}, "nudged": []})
+    trace = msgspec.structs.replace(first.recorded, seed=seed)
+    if first.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
+        raise Untraceable(first.obstacle or "its policy was not asked once for each step")
+    second = play(trace.to_answer(levels, [0, *_OTHER_SEEDS]) | trace.to_follow(substitute=False) | {"nudged": nudged})
+    if len(second.answers) != len(nudged) + 1 + len(_OTHER_SEEDS):
+        raise Untraceable(second.obstacle)
+    return Reference(
+        version=REFERENCE_VERSION,
+        iteration=0,
+        weights=[],
+        by_trainer=by_trainer,
+        trace=trace,
+        is_repeatable=not second.partings,
+        nudged=second.answers[: len(nudged)],
+        repeated=second.answers[len(nudged)],
+        resampled=second.answers[len(nudged) + 1 :],
+        configuration={},
+        files={},
+        versions={},
+    )
 
 
 def serialized(reference: Reference) -> bytes:

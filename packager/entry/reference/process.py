@@ -10,6 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from packager.engines.probe import write_probe
 from packager.entry.project.private import private_files
@@ -66,11 +67,10 @@ class Played:
         return Observed(modules, files, self.libraries)
 
 
-def play_training_side(
-    side: TrainingSide, scratch: Path, project_folders: list[Path], timeout: float, orders: dict[str, object]
-) -> Played:
+def play_training_side(side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any]) -> Played:
     """`scratch` holds the script, and is the only folder in which its writes last."""
     folder, started = Path(tempfile.mkdtemp(dir=scratch)), time.time()
+    project_folders = list(map(Path, orders["project_folders"]))
     (folder / "job.json").write_text(json.dumps(orders))
     (folder / "evidence").touch()
     with (
@@ -97,7 +97,7 @@ def play_training_side(
     _hide_what_it_read(played.observed(scratch), side)
     log = _as_log(folder / "output")
     if played.training_script and _was_saved_by_training(played.training_script, started):
-        return play_training_side(side, scratch, project_folders, timeout, orders | {"run_files": []})
+        return play_training_side(side, scratch, timeout, orders | {"run_files": []})
     if played.training_script:
         raise SubmissionError(_training_on_import(played.training_script))
     if code is None:

@@ -1,28 +1,23 @@
-"""Plays the reference with the training interpreter.
-
-That runs twice. The first run records a trace. The second follows it, as the entry will, which shows what differs by
-chance alone: whether the environment repeats itself, which choices are sampled, and which are near ties.
-"""
+"""Plays the reference with the training interpreter."""
 
 from __future__ import annotations
 
-import functools
 import os
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
+from typing import Any
 
 from packager.checkpoint import alter
 from packager.checkpoint.folder import DiskFolder
 from packager.engines.probe import probe_zip
 from packager.entry.project.training_side import Observed, TrainingSide
 from packager.entry.reference import cache
-from packager.entry.reference.process import SCRIPT, SCRIPT_FILE, TRAINING_ON_IMPORT, play_training_side
+from packager.entry.reference.process import SCRIPT, SCRIPT_FILE, TRAINING_ON_IMPORT, Played, play_training_side
 from packager.play.loader import loader_source
-from packager.play.reference import REFERENCE_VERSION, Reference
+from packager.play.reference import Reference, Untraceable, record_reference
+from packager.play.trace import TraceEvents
 from packager.proof.differences import text_digest
 from packager.results.errors import UsageError
 from packager.settings import SETTINGS_FILE, Settings, with_values
@@ -32,9 +27,8 @@ from packager.trainers.configuration import Configuration
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.strip import tensors_to_drop, write_checkpoint
 
-STEPS = 600
-OTHER_SEEDS = [1, 2, 3, 4]
 _IMPORT_SECONDS = 30
+_POLICY_SETTINGS = ("policy.frame_stack", "policy.actions", "policy.network", "archive.game")
 
 
 @dataclass(frozen=True)
@@ -53,87 +47,90 @@ def _is_by_trainer(side: TrainingSide, choice: Choice) -> bool:
     return bool(side.configuration_files and choice.run.trainer.training_side)
 
 
+@dataclass(frozen=True)
+class _Ingredients:
+    """All that a reference is played with. A change in any of it renews the reference."""
+
+    side: TrainingSide
+    configuration: Configuration
+    iteration: int
+    weights: list[str]
+    """The digests of the tensors."""
+    other_files: list[str]
+    """Those of the checkpoint's other files, such as a normaliser's."""
+    playing: Mapping[str, object]
+    policy_settings: Mapping[str, object]
+    seed: int
+    loader: str
+
+
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
-    seed, timeout = settings.evaluation.seed or 0, settings.evaluation.timeout
-    played: dict[str, object] = {
-        "policy.frame_stack": settings.policy.frame_stack,
-        "policy.actions": settings.policy.actions,
-    }
-    played |= {"policy.network": settings.policy.network, "archive.game": settings.archive.game}
-    trainer, folder = choice.run.trainer, Path(side.folder or ".")
-    if not folder.is_dir():
-        raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
-    configuration = CONFIGURATION.collect(side.configuration_files, side.bindings, folder, None)
-    loader = loader_source([trainer.loader], settings.archive.game)
-    weights = [tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256]
-    others = [name for name in choice.iteration.files if name not in choice.iteration.weights]
-    statistics = [text_digest(choice.run.folder.path / name) for name in (*choice.statistics, *others)]
-    key: tuple[object, ...] = (
-        msgspec.to_builtins(side),
-        configuration.files,
-        weights,
-        statistics,
-        choice.iteration.number,
-        seed,
-        loader,
-    )
-    key = (*key, played, choice.playing, probe_zip())
+    ingredients = _ingredients(side, choice, settings)
+    key = (ingredients, probe_zip())
     if earlier := cache.cached(key):
         return Recorded(*earlier, was_cached=True)
 
+    runs: list[Played] = []
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name).resolve()
-        nudged = _write_stand_in(scratch, side, choice, configuration, loader, played)
-        beside = [path.parent for path in (*configuration.sources, *map(Path, side.stand_ins))]
-        places = list(dict.fromkeys(map(str, [folder, *beside, folder / "src"])))
-        project_folders = [
-            os.path.realpath(path) for path in (*places, str(choice.run.base), str(choice.run.folder.path))
-        ]
-        play = functools.partial(play_training_side, side, scratch, list(map(Path, project_folders)), timeout)
-        by_trainer = _is_by_trainer(side, choice)
-        orders: dict[str, object] = {
-            "seed": seed,
-            "leave": True,
-            "side": trainer.training_side if by_trainer else "reference",
-            "environment": side.environment,
-            "places": places,
-            "project_folders": project_folders,
-            "run_files": [os.path.abspath(choice.run.folder.path / name) for name in choice.iteration.files],
-            "import_seconds": _import_seconds(settings),
-            "nudged": [],
-        }
-        levels = ["agent" if by_trainer else "act"]
-        progress("reference: playing on the training side")
-        first = play(orders | {"record": {"steps": STEPS, "levels": levels}})
-        trace = first.trace.recorded
-        trace.seed = seed
-        if first.trace.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
-            why = first.trace.obstacle or "its policy was not asked once for each step"
-            raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.")
-        progress("reference: playing the same again")
-        orders |= {**trace.to_answer(levels, [0, *OTHER_SEEDS]), **trace.to_follow(substitute=False), "nudged": nudged}
-        second = play(orders)
+        nudged = _write_stand_in(scratch, ingredients, choice)
+        standing = _standing_orders(ingredients, choice, settings)
 
-    answers = second.trace.answers
-    if len(answers) != len(nudged) + 1 + len(OTHER_SEEDS):
-        raise UsageError(f"The training side gave no trace: {second.trace.obstacle}.", "Pack with --no-reference.")
-    observed = first.observed(scratch)
-    reference = Reference(
-        version=REFERENCE_VERSION,
-        iteration=choice.iteration.number,
-        weights=weights,
-        by_trainer=by_trainer,
-        trace=trace,
-        is_repeatable=not second.trace.partings,
-        nudged=answers[: len(nudged)],
-        repeated=answers[len(nudged)],
-        resampled=answers[len(nudged) + 1 :],
-        configuration=configuration.files,
-        files={name: text_digest(Path(path)) for name, path in _names_in_an_entry(observed, folder).items()},
-        versions=first.versions,
+        def play(orders: dict[str, object]) -> TraceEvents:
+            progress(f"reference: playing {'the same again' if runs else 'on the training side'}")
+            runs.append(play_training_side(side, scratch, settings.evaluation.timeout, standing | orders))
+            return runs[-1].trace
+
+        try:
+            reference = record_reference(play, ingredients.seed, by_trainer=_is_by_trainer(side, choice), nudged=nudged)
+        except Untraceable as why:
+            raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.") from None
+
+    observed = runs[0].observed(scratch)
+    own_files = _names_in_an_entry(observed, ingredients.configuration.started_in)
+    reference.iteration, reference.weights, reference.versions = (
+        ingredients.iteration,
+        ingredients.weights,
+        runs[0].versions,
     )
-    cache.keep(key, reference, observed, first.package_folders)
+    reference.configuration = ingredients.configuration.files
+    reference.files = {name: text_digest(Path(path)) for name, path in own_files.items()}
+    cache.keep(key, reference, observed, runs[0].package_folders)
     return Recorded(reference, observed, was_cached=False)
+
+
+def _ingredients(side: TrainingSide, choice: Choice, settings: Settings) -> _Ingredients:
+    folder, iteration, values = Path(side.folder or "."), choice.iteration, settings.values()
+    if not folder.is_dir():
+        raise UsageError(f"{folder}, where training was started, is gone.", "Run rlsubmit init again from there.")
+    others = [*choice.statistics, *(name for name in iteration.files if name not in iteration.weights)]
+    return _Ingredients(
+        side=side,
+        configuration=CONFIGURATION.collect(side.configuration_files, side.bindings, folder, None),
+        iteration=iteration.number,
+        weights=[tensor.sha256 for tensor in choice.contents.tensors if tensor.sha256],
+        other_files=[text_digest(choice.run.folder.path / name) for name in others],
+        playing=choice.playing,
+        policy_settings={key: values[key] for key in _POLICY_SETTINGS},
+        seed=settings.evaluation.seed or 0,
+        loader=loader_source([choice.run.trainer.loader], settings.archive.game),
+    )
+
+
+def _standing_orders(ingredients: _Ingredients, choice: Choice, settings: Settings) -> dict[str, Any]:
+    """What the probe is told in both runs."""
+    side, run, folder = ingredients.side, choice.run, ingredients.configuration.started_in
+    beside = [path.parent for path in (*ingredients.configuration.sources, *map(Path, side.stand_ins))]
+    places = list(dict.fromkeys(map(str, [folder, *beside, folder / "src"])))
+    return {
+        "leave": True,
+        "side": run.trainer.training_side if _is_by_trainer(side, choice) else "reference",
+        "environment": side.environment,
+        "places": places,
+        "project_folders": [os.path.realpath(path) for path in (*places, str(run.base), str(run.folder.path))],
+        "run_files": [os.path.abspath(run.folder.path / name) for name in choice.iteration.files],
+        "import_seconds": _import_seconds(settings),
+    }
 
 
 def _import_seconds(settings: Settings) -> float | None:
@@ -143,16 +140,9 @@ def _import_seconds(settings: Settings) -> float | None:
     return min(max(_IMPORT_SECONDS, settings.evaluation.timeout / 20), settings.evaluation.timeout / 2)
 
 
-def _write_stand_in(
-    scratch: Path,
-    side: TrainingSide,
-    choice: Choice,
-    configuration: Configuration,
-    loader: str,
-    played: Mapping[str, object],
-) -> list[str]:
+def _write_stand_in(scratch: Path, ingredients: _Ingredients, choice: Choice) -> list[str]:
     """Fills `scratch` like an entry, from the originals and with the whole weights. Returns the nudged copies."""
-    weights = scratch / "checkpoints"
+    side, configuration, weights = ingredients.side, ingredients.configuration, scratch / "checkpoints"
     weights.mkdir()
     manifest = write_checkpoint(choice, tensors_to_drop(choice, slim=False), weights)
     values = {
@@ -161,10 +151,10 @@ def _write_stand_in(
         "policy.create_agent": side.create_agent,
         "policy.imports": list(side.imports),
         "submission.policy": side.policy,
-        **played,
+        **ingredients.policy_settings,
     }
     write_atomically(scratch / SETTINGS_FILE, with_values(None, {key: value for key, value in values.items() if value}))
-    files = {LOADER_FILE: loader, SCRIPT_FILE: SCRIPT}
+    files = {LOADER_FILE: ingredients.loader, SCRIPT_FILE: SCRIPT}
     files |= {name: CONFIGURATION.rooted(text, scratch) for name, text in configuration.files.items()}
     for name, text in files.items():
         write_atomically(scratch / name, text.encode())
