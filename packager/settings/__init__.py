@@ -96,7 +96,7 @@ class Settings:
         return next(scripts, self.submission.entrypoint)
 
 
-KEYS: dict[str, Callable[[object], object]] = {"profile": read.one_of(*PROFILES)} | {
+KEYS: dict[str, Callable[[object], object]] = {"profile": read.one_of(PROFILES)} | {
     f"{name}.{one.name}": one.metadata["reader"]
     for name, table in vars(Settings()).items()
     if is_dataclass(table)
@@ -189,7 +189,7 @@ def _parse(data: bytes, file: str) -> dict[str, Any]:
                 raise UsageError(f"{place}: there is no such rule.", suggestion(rule, RULES))
             if rule in FIXED_RULES:
                 raise UsageError(f"{place}: this rule is always an error.", "Remove the line.")
-            values["rules"][rule] = _read(read.one_of("off", "warning", "error"), value, place)
+            values["rules"][rule] = _read(read.one_of(["off", "warning", "error"]), value, place)
         elif key in KEYS:
             values[key] = read_value(key, value, place)
         else:

@@ -45,7 +45,7 @@ class PolicyTable:
     paths: tuple[str, ...] = key(read.paths, ())
     folder: str | None = key(read.path)
     frame_stack: int | None = key(read.whole)
-    actions: str | None = key(read.one_of("greedy", "sampled"))
+    actions: str | None = key(read.one_of(["greedy", "sampled"]))
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class ArchiveTable:
 
 @dataclass(frozen=True)
 class EvaluationTable:
-    engine: str = key(read.one_of("auto", *ENGINES), "auto")
+    engine: str = key(read.one_of(["auto", *ENGINES]), "auto")
     command: tuple[str, ...] = key(read.words, ())
     """What the smoke test starts in place of the entry point, for a kit whose evaluator imports a class."""
     stand_ins: tuple[str, ...] = key(read.paths, ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from packager.system.paths import is_inside
@@ -26,7 +26,7 @@ def name(value: object) -> str:
     return line(value)
 
 
-def one_of(*choices: str) -> Callable[[object], str]:
+def one_of(choices: Collection[str]) -> Callable[[object], str]:
     def read(value: object) -> str:
         if line(value).lower() not in choices:
             raise ValueError(f"{value!r} is not known. {suggestion(line(value), choices)}")

@@ -3,32 +3,17 @@
 import contextlib
 import hashlib
 import shutil
-import sys
 import tarfile
 import zipfile
 
 import pytest
 
-from packager.targets.kaggle.vendoring import KAGGLE_PINS
 from tests.support import TRAINERS, pytorch
-from tests.support.archives import npz, played_by_kaggle
-from tests.support.commands import cli, commit, git, passing, run, state, text, write
-from tests.support.training import cached
+from tests.support.archives import bare_kaggle, npz, played_by_kaggle
+from tests.support.commands import cli, commit, git, passing, state, text, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
 KAGGLE = ("--profile", "kaggle", "-C", "entry")
-
-
-@pytest.fixture(scope="module")
-def bare_kaggle():
-    """An interpreter with `kaggle-environments` and NumPy, and no framework."""
-
-    def make(folder):
-        uv = [sys.executable, "-m", "uv"]
-        run(*uv, "venv", "--python", sys.executable, folder / "venv")
-        run(*uv, "pip", "install", "--python", folder / "venv", "--no-deps", "-r", KAGGLE_PINS)
-
-    return cached("kaggle", KAGGLE_PINS.read_text(), make) / "venv" / "bin" / "python"
 
 
 def names_in(archive):
@@ -66,14 +51,14 @@ stable_baselines3.PPO("MlpPolicy", Boards(), n_steps=64, n_epochs=1, seed=0).lea
 """
 
 
-def test_a_lean_sb3_agent_plays_where_there_is_no_torch(tmp_path, bare_kaggle):
+def test_a_lean_sb3_agent_plays_where_there_is_no_torch(tmp_path):
     write(tmp_path, {"mine.py": (TRAINERS / "connectx_sb3.py").read_text()})
     pytorch.python()("-c", TRAINING, cwd=tmp_path)
     passing("init", "model.zip", "--environment", "connectx", "--policy", "mine:load", "--lean", *KAGGLE)
     result = passing("pack", "model.zip", "-C", "entry", "--strict", "--episodes", 2)
     assert "as in the full entry" in result.out and result.json["smoke"]["restored"]
     assert "vendor/onnxruntime/__init__.py" in names_in("entry/submission.tar.gz")
-    played = played_by_kaggle(bare_kaggle, "entry/submission.tar.gz")
+    played = played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz")
     assert not played["failed"] and not played["has_torch"]
 
 
@@ -94,12 +79,12 @@ def load(folder):
 
 
 @pytest.mark.matrix
-def test_a_lean_dopamine_agent_too(tmp_path, bare_kaggle, jax_cartpole):
+def test_a_lean_dopamine_agent_too(tmp_path, jax_cartpole):
     write(tmp_path, {"mine.py": BALANCING})
     flags = ["--gin", jax_cartpole.gin, "--environment", "connectx", "--policy", "mine:load", "--lean"]
     passing("init", jax_cartpole.run, *flags, *KAGGLE)
     assert passing("pack", jax_cartpole.run, "-C", "entry").json["smoke"]["restored"]
-    assert not played_by_kaggle(bare_kaggle, "entry/submission.tar.gz")["failed"]
+    assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz")["failed"]
 
 
 GEESE = """
@@ -144,12 +129,12 @@ def load(folder):
     ],
     ids=["Hungry Geese", "Orbit Wars"],
 )
-def test_simultaneous_moves_and_structured_observations(tmp_path, bare_kaggle, game, source, shape, others):
+def test_simultaneous_moves_and_structured_observations(tmp_path, game, source, shape, others):
     write(tmp_path, {"mine.py": source, "model.npz": npz(shape)})
-    passing("init", "model.npz", "--environment", game, "--policy", "mine:load", "--python", bare_kaggle, *KAGGLE)
+    passing("init", "model.npz", "--environment", game, "--policy", "mine:load", "--python", bare_kaggle(), *KAGGLE)
     result = passing("pack", "model.npz", "-C", "entry", "--strict", "--episodes", 2)
     assert "as in training" in result.out and result.json["smoke"]["restored"]
-    assert not played_by_kaggle(bare_kaggle, "entry/submission.tar.gz", game, others)["failed"]
+    assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz", game, others)["failed"]
 
 
 LINEAR = """
@@ -175,7 +160,7 @@ def linear(tmp_path):
     return tmp_path / "entry"
 
 
-def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path, bare_kaggle):
+def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path):
     first = passing("pack", "model.npz", "-C", linear, "--archive", "first.tar.gz").json["archive"]
     git(tmp_path, "-c", "filter.lfs.process=git-lfs filter-process", "clone", "-q", linear, "clone")
     assert "Next: kaggle competitions submit connectx -f" in text("pack", "model.npz", "-C", "clone").out
@@ -192,8 +177,8 @@ def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path, 
 
     # Two of them in one process, as in a local tournament.
     shutil.copy("first.tar.gz", "second.tar.gz")
-    played_by_kaggle(bare_kaggle, "second.tar.gz")
-    assert not played_by_kaggle(bare_kaggle, "first.tar.gz", others=[tmp_path / "second.tar.gz.unpacked/main.py"])[
+    played_by_kaggle(bare_kaggle(), "second.tar.gz")
+    assert not played_by_kaggle(bare_kaggle(), "first.tar.gz", others=[tmp_path / "second.tar.gz.unpacked/main.py"])[
         "failed"
     ]
 
@@ -217,13 +202,13 @@ def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
 
 
 @pytest.mark.matrix
-def test_a_pure_python_package_is_carried_unasked(tmp_path, bare_kaggle):
+def test_a_pure_python_package_is_carried_unasked(tmp_path):
     write(tmp_path, {"mine.py": "import tqdm\n" + LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
     flags = ["--environment", "connectx", "--policy", "mine:load", "--python", pytorch.python().path]
     passing("init", "model.npz", *flags, *KAGGLE)
     passing("pack", "model.npz", "-C", "entry", "--episodes", 2)
     assert "vendor/tqdm/__init__.py" in names_in("entry/submission.tar.gz")
-    assert not played_by_kaggle(bare_kaggle, "entry/submission.tar.gz")["failed"]
+    assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz")["failed"]
 
 
 def test_what_pack_refuses(linear, tmp_path):

@@ -96,6 +96,28 @@ if __name__ == "__main__":
     children = [multiprocessing.get_context("{}").Process(target=work, args=(n,)) for n in range(N)]
     [child.start() for child in children], [child.join() for child in children]
 """
+SERVED = """
+import json, subprocess
+SERVER = '''
+import json, sys, game
+env = game.Game()
+for line in sys.stdin:
+    result = (env.reset()[0], 0, False) if line == "reset\\\\n" else env.step(int(line))
+    print(json.dumps([result[0].tolist(), result[2]]), flush=True)
+'''
+server = subprocess.Popen([sys.executable, "-c", SERVER], stdin=-1, stdout=-1, text=True, bufsize=1)
+def ask(line):
+    print(line, file=server.stdin)
+    observation, done = json.loads(server.stdout.readline())
+    return np.array(observation), done
+agent = restored()
+for _ in range(N):
+    observation, done = ask("reset")
+    while not done:
+        action = agent.step(0, observation)
+        observation, done = ask({})
+server.communicate()
+"""
 CRASHED, UNUSED, BEHAVIOUR, ENVIRONMENT = "agent-crashed", "policy-not-used", "behaviour-differs", "environment-differs"
 
 SLIPS = {
@@ -180,6 +202,9 @@ rlsubmit_eval.play(act, env)
         "TypeError",
     ),
     "vector environment gets random actions": Case(VECTOR.format("Sync", "np.random.randint(2, size=3)"), UNUSED),
+    "an environment's process that never imports the loader gets random actions": Case(
+        SERVED.format("np.random.randint(2)"), UNUSED, "shuffled"
+    ),
     "loop sends the opposite action": Case(EVERY_EPISODE.format("1 - action"), "low-return", "beyond doubt"),
     # Shuffled weights.
     "own policy never reads its weights": Case(
@@ -269,6 +294,7 @@ SOUND = {
     "spawned children": Case(IN_CHILDREN.format("lambda step, action: action", "spawn"), returns=THIRTY),
     "vector environment": Case(VECTOR.format("Sync", "actions"), returns=THIRTY),
     "vector environment in children": Case(VECTOR.format("Async", "actions"), returns=THIRTY),
+    "an environment's process that never imports the loader": Case(SERVED.format("action"), returns=THIRTY),
     "environments in turn": Case(
         """act, envs = rlsubmit_eval.load_policy(), [Game() for _ in range(N)]
 observations = [env.reset()[0] for env in envs]

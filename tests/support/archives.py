@@ -2,13 +2,16 @@
 
 import io
 import json
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
+from packager.targets.kaggle.vendoring import KAGGLE_PINS
 from tests.support.commands import run
+from tests.support.training import cached
 
 FIRST_FREE = "next(c for c in range(7) if not observation.board[c])"
 BOT = f"def agent(observation, configuration):\n    return {FIRST_FREE}\n"
@@ -56,3 +59,14 @@ def played_by_kaggle(python, archive, game="connectx", others=("random",)):
     with tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")
     return json.loads(run(python, "-I", "-c", _GAME, game, folder / "main.py", *others, cwd="/").splitlines()[-1])
+
+
+def bare_kaggle():
+    """An interpreter with `kaggle-environments` and NumPy, and no framework."""
+
+    def make(folder):
+        uv = [sys.executable, "-m", "uv"]
+        run(*uv, "venv", "--python", sys.executable, folder / "venv")
+        run(*uv, "pip", "install", "--python", folder / "venv", "--no-deps", "-r", KAGGLE_PINS)
+
+    return cached("kaggle", KAGGLE_PINS.read_text(), make) / "venv" / "bin" / "python"

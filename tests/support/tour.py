@@ -1,7 +1,12 @@
-"""One call of every command, on a tiny entry."""
+"""One call of every command, on tiny entries."""
+
+import sys
 
 from tests.support import tiny
-from tests.support.commands import cli, commit, git
+from tests.support.archives import BOT, tar_of
+from tests.support.commands import cli, commit, git, write
+from tests.support.field import write_contest
+from tests.support.project import make_project
 
 
 def keys(value, prefix=""):
@@ -38,3 +43,19 @@ def tour(folder):
     commit(entry, {"add_count_ckpt.1.gz": "x"})
     yield "a failing check", cli("check", "-C", entry)
     yield "fix", cli("fix", "-C", entry, "--yes")
+
+
+def later_tour(folder):
+    """The commands and forms that came with the second release."""
+    entry = make_project(folder, "load")
+    run, local = folder / "run", ("--engine", "local")
+    own = ("--policy", "own_policy:load", "--environment", "game:make")
+    yield "record", cli("record", run, "agent.trace", "--python", sys.executable, *own)
+    yield "pack", cli("pack", run, "-C", entry, "--all", "--reference", "agent.trace", *local)
+    yield "history", cli("history", "-C", entry)
+    yield "compare", cli("compare", "submission-v1", f"{run}@1", "-C", entry, "--episodes", 3, *local)
+    yield "score", cli("score", entry, "--settings", write_contest(folder), "--out", "scores", *local)
+    yield "check of a file", cli("check", tar_of({"main.py": BOT}))
+    yield "smoke of a file", cli("smoke", "submission.tar.gz", "--environment", "connectx", "--episodes", 2)
+    write(folder, {"policy.bin": "x"})
+    yield "a failing export", cli("export", "policy.bin", "policy.onnx", "-C", entry, *local)
