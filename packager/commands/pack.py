@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.checkpoint.output import claim_folder, replacing
@@ -19,7 +19,7 @@ from packager.repo.git import Repository, find_work_tree
 from packager.repo.lfs_setup import require_lfs
 from packager.repo.lock import exclusive
 from packager.repo.written import forget_written
-from packager.results.outcome import Outcome
+from packager.results.outcome import Outcome, Step
 from packager.rules.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
@@ -30,6 +30,8 @@ from packager.targets.git.tag_message import read_submissions
 from packager.targets.model import Destination, Target
 from packager.targets.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
 from packager.trainers.runs.locate import locate
+
+_DEFAULT_SEED = 0
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     options.candidate.reference.require_one()
     repository = find_work_tree(path)
     settings = settings_on_disk(repository, options.flags, run_path)
+    if settings.evaluation.seed is None:
+        options = replace(options, flags={**options.flags, "seed": str(_DEFAULT_SEED)})
+        settings = settings.having({"evaluation.seed": _DEFAULT_SEED})
+    outcome.steps.append(Step("seed", str(settings.evaluation.seed)))
     run = locate(run_path, any_file=bool(settings.submission.policy))
     run.protect(guard)
     outcome.figures.run = without_home(run.base.resolve())
