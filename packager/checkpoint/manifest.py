@@ -68,7 +68,7 @@ class Manifest:
             "files": [{"path": name, **asdict(file)} for name, file in sorted(self.files.items())],
             "tensors": [{k: v for k, v in asdict(tensor).items() if k != "finite"} for tensor in self.tensors],
             "dropped": self.dropped,
-            "scores": [{"iteration": number, **asdict(score)} for number, score in sorted(self.scores.items())],
+            "scores": [_score_row(number, score) for number, score in sorted(self.scores.items())],
         }
         if self.statistics:
             document["statistics"] = self.statistics
@@ -86,6 +86,10 @@ class Manifest:
         return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
+def _score_row(number: int, score: Score) -> dict[str, Any]:
+    return {"iteration": number, **{key: value for key, value in asdict(score).items() if value != ""}}
+
+
 class _Versioned(msgspec.Struct):
     version: int
 
@@ -101,6 +105,7 @@ class _ScoreRow(msgspec.Struct):
     mean: float
     deviation: float
     episodes: int
+    source: str = ""
 
 
 class _Document(msgspec.Struct):
@@ -152,7 +157,7 @@ def read_manifest(folder: Folder) -> Manifest | None:
         observation_shape=document.observation_shape,
         numpy_major=document.numpy_major,
         pickle_protocol=document.pickle_protocol,
-        scores={row.iteration: Score(row.mean, row.deviation, row.episodes) for row in document.scores},
+        scores={row.iteration: Score(row.mean, row.deviation, row.episodes, row.source) for row in document.scores},
         statistics=document.statistics,
         playing=document.playing,
         exported_from=document.exported_from,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+import statistics
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -65,6 +66,8 @@ class Contents:
     """Whether playing it loads code that only the Python which wrote it can run."""
     playing: Mapping[str, Any] = field(default_factory=dict)
     """What the run records of its environment and of how it is played, as plain data for the loader."""
+    recent_returns: tuple[float, ...] = ()
+    """Of training's last episodes, if the checkpoint holds them."""
     doubts: tuple[str, ...] = ()
     """What only the entrant can know of how it was trained."""
 
@@ -82,11 +85,17 @@ class Contents:
 
 @dataclass(frozen=True)
 class Score:
-    """An iteration's evaluation episodes, from the training log."""
+    """The returns that a run records for an iteration."""
 
     mean: float
     deviation: float = 0.0
     episodes: int = 0
+    source: str = ""
+    """Empty for the iteration's own evaluation. Otherwise it names the record that comes nearest to one."""
+
+    @staticmethod
+    def of(returns: Sequence[float], source: str = "") -> Score:
+        return Score(statistics.fmean(returns), statistics.pstdev(returns), len(returns), source)
 
     @property
     def standard_error(self) -> float:

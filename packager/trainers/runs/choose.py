@@ -18,6 +18,7 @@ from packager.results.findings import Finding
 from packager.text.phrases import listing
 from packager.text.quoting import command
 from packager.trainers.runs.locate import Run
+from packager.trainers.runs.recorded_return import recorded_return
 from packager.trainers.runs.statistics import statistics_of
 
 
@@ -60,6 +61,9 @@ def choose(run: Run, wanted: str | None = None) -> Choice:
             findings += _better_iteration(run, iteration, scores)
         if packed:
             findings += against_manifest(folder, packed, {})
+        elif iteration.number not in scores and run.format.scores_are_returns:
+            nearest = recorded_return(run, iteration, contents, scores)
+            scores = {**scores, iteration.number: nearest} if nearest else scores
         findings += unchanged(folder, run.format, iteration, contents)
     except Damaged as error:
         raise SubmissionError(damage(folder, error)) from None

@@ -16,7 +16,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from packager.checkpoint.codecs.pickle_arrays import as_array
+from packager.checkpoint.codecs.pickle_arrays import as_array, as_number
 from packager.checkpoint.codecs.pickle_reader import Global, Persistent, Pickle, read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.torch_file import TorchFile, read_torch, write_torch
@@ -91,6 +91,15 @@ class ModelZip:
             return None
         return {"float32": True, "uint8": False, "int64": False}.get(seen.dtype)
 
+    def _recent_returns(self) -> tuple[float, ...]:
+        """From `ep_info_buffer`, a deque with a dictionary for each episode."""
+        try:
+            episodes = getattr(self._pickle("ep_info_buffer").value, "appended", None) or []
+            totals = [as_number(one.get("r")) for one in episodes if isinstance(one, dict)]
+        except (Damaged, ValueError):
+            return ()
+        return tuple(total for total in totals if total is not None)
+
     def _torch_files(self) -> Iterator[tuple[str, TorchFile]]:
         for member in self.archive.members:
             if member.endswith(".pth"):
@@ -147,6 +156,7 @@ class ModelZip:
             versions=self._versions(),
             modules=tuple(sorted(modules)),
             has_pickled_code=has_code,
+            recent_returns=self._recent_returns(),
         )
 
     def _versions(self) -> dict[str, str]:

@@ -6,7 +6,6 @@ import array
 import contextlib
 import math
 import re
-import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -170,15 +169,15 @@ def _scores(folder: Folder, iterations: list[Iteration]) -> dict[int, Score]:
             archive = Archive(file, _EVALUATIONS, cleanup)
             (results,) = in_npy(archive.member("results.npy").read(16 * MIB))
             stored = archive.member("timesteps.npy").read(16 * MIB)
-        count, episodes = results.shape
+        count, episodes = results.shape[0], math.prod(results.shape[1:])  # Older versions wrote a third axis.
         returns = array.array({"float32": "f", "float64": "d"}[results.dtype], results.data)
         steps = array.array("i" if b"<i4" in stored[:64] else "q")
         steps.frombytes(stored[len(stored) - count * steps.itemsize :])
-    except (Damaged, Unavailable, ValueError, KeyError):
+    except (Damaged, Unavailable, ValueError, KeyError, IndexError):
         return {}
     rows = {step: returns[at * episodes : (at + 1) * episodes] for at, step in enumerate(steps)}
     usable = {step: row for step, row in rows.items() if row and all(abs(value) < 1e150 for value in row)}
-    return {step: Score(statistics.fmean(row), statistics.pstdev(row), episodes) for step, row in usable.items()}
+    return {step: Score.of(row) for step, row in usable.items()}
 
 
 def _best(folder: Folder, iterations: list[Iteration]) -> Iteration | None:
