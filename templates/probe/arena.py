@@ -10,6 +10,7 @@ from typing import Any, Dict, List
 
 from ..loader.game import _seats_of
 from .evidence import JOB, announce, emit
+from .readers import watch_readers
 from .seat import Seat
 from .seeds import mixed_seed, reseed
 from .start import Trigger
@@ -81,7 +82,8 @@ def _play_game(name: str, players: List[str], seed: int, seat: Any) -> bool:
         for contestant in seated.values():
             contestant.seat.leave()
     seats = [contestant.figures(at, game) for at, contestant in seated.items()]
-    emit("game", seat=seat, rewards=[state.reward for state in game.state], seats=seats)
+    rewards = [state.reward for state in game.state]
+    emit("game", seat=seat, rewards=rewards, seats=seats, is_against_random="random" in players)
     return all(one["status"] == "DONE" for one in seats if one["is_ours"])
 
 
@@ -100,7 +102,7 @@ def _play_games(orders: Dict[str, Any]) -> None:
         emit("unknown", what="opponent", known=sorted(game.agents))
         return
     seats = _seats_of(game)
-    if not _play_game(orders["game"], [_OURS] * seats, orders["seed"], None):
+    if orders["validate"] and not _play_game(orders["game"], [_OURS] * seats, orders["seed"], None):
         return
     for number in range(-(-orders["games"] // seats) * seats):  # As many from each seat.
         players = [_OURS if at == number % seats else opponent for at in range(seats)]
@@ -109,18 +111,23 @@ def _play_games(orders: Dict[str, Any]) -> None:
 
 
 def _replay(orders: Dict[str, Any]) -> None:
-    """The calls go to a new seat for each seed of the loading."""
-    for load_seed in orders["load_seeds"]:
-        seat, answers, answer = Seat(_OURS, dict(orders, load_seed=load_seed)), [], {}
+    """The calls go to a new seat for each variant."""
+    deadline = time.monotonic() + orders["seconds"]
+    for number, variant in enumerate(orders["variants"]):
+        if number >= orders["at_least"] and time.monotonic() > deadline:
+            return
+        answers: List[Any] = []
+        seat, answer = Seat(_OURS, dict(orders, **variant)), {}
         for call in orders["calls"]:
             if "encoded" in call:
                 call = dict(call, observation=json.loads(json.dumps(decode(call["encoded"]))))
-            answer = seat.ask(call, orders["patience"])
+            # The first call loads the agent, so it keeps its seed.
+            answer = seat.ask(dict(call, seed=call["seed"] + variant["offset"] * bool(answers)), orders["patience"])
             if "numbers" not in answer:
                 break
             answers.append(answer["numbers"])
         seat.leave()
-        emit("replayed", answers=answers, caught=answer.get("caught", []))
+        emit("variant", numbers=answers, **{key: answer[key] for key in ("caught", "arrays_altered") if key in answer})
 
 
 def main() -> None:
@@ -128,5 +135,6 @@ def main() -> None:
     announce()
     os.chdir(tempfile.mkdtemp())  # On Kaggle, the working folder does not lead to the archive.
     importlib.import_module("kaggle_environments")
+    watch_readers()
     (_replay if "calls" in JOB["arena"] else _play_games)(JOB["arena"])
     emit("arena-done")

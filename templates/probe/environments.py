@@ -1,18 +1,19 @@
 """Putting a watch on every environment.
 
 `reset` and `step` are replaced in each subclass of Gym's, Gymnasium's, dm_env's and TF-Agents' base classes, also in
-those that are defined later. Wrappers nest, and only the outermost call counts, as that is the one the entry makes.
+those that are defined later. Wrappers nest, and only one layer's calls count. Usually that is the outermost, whose
+calls the entry makes. Beside an entrant's own evaluation it is the innermost, the one layer that both sides share.
 """
 
 import contextlib
 import functools
 import weakref
-from typing import Any, Dict, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 from ..loader.hooks import _when_imported, _wrap
 from .entry import listens_to
 from .episodes import record_episode
-from .evidence import JOB, this_thread
+from .evidence import AT_THE_INNERMOST, JOB, this_thread
 from .restores import restores
 from .watches import Watch
 
@@ -23,6 +24,7 @@ _BASE_CLASSES = {
     "dm_env._environment": "Environment",
     "tf_agents.environments.py_environment": "PyEnvironment",
 }
+on_each_class: List[Callable[[Any], None]] = []  # Further patches for the classes that are watched.
 _watches: Dict[int, Watch] = {}  # By the environment's id, so that a copy of it, as in a search, has none.
 
 
@@ -72,19 +74,51 @@ def _is_watched(environment: Any) -> bool:
     return not is_batch  # One of TF-Agents' only passes calls on to the environments that it holds.
 
 
+def _wraps_another(environment: Any) -> bool:
+    held = getattr(environment, "__dict__", {}).values()
+    is_vector = any(kind.__name__ == "VectorEnv" for kind in type(environment).__mro__)
+    return is_vector or any(
+        one is not environment and hasattr(getattr(type(one), "step", None), "_rlsubmit_wrapper") for one in held
+    )
+
+
+def _passed_on(method: str, call: Callable[[], Any]) -> Any:
+    """A wrapper's call, while the innermost environment is watched."""
+    this_thread.outer_calls.append(method)
+    try:
+        result = call()
+        if method == "step" and this_thread.stepped and _is_truncated(result):
+            this_thread.stepped[-1].on_truncated()
+        return result
+    finally:
+        this_thread.outer_calls.pop()
+        if not this_thread.outer_calls:
+            this_thread.stepped = []
+
+
+def _is_truncated(result: Any) -> bool:
+    flag = result[3] if type(result) is tuple and len(result) > 3 else None
+    return (flag.get("TimeLimit.truncated") if isinstance(flag, dict) else flag) is True
+
+
 def _on_reset(original: Any, environment: Any, *args: Any, **kwargs: Any) -> Any:
     reset = functools.partial(original, environment)
     if not _is_watched(environment):
         return reset(*args, **kwargs)
     if this_thread.watch:
         return this_thread.watch.seeded_reset(environment, reset, args, kwargs)
+    if AT_THE_INNERMOST and _wraps_another(environment):
+        return _passed_on("reset", lambda: reset(*args, **kwargs))
     return watch_on(environment).reset(environment, reset, args, kwargs)
 
 
 def _on_step(original: Any, environment: Any, *args: Any, **kwargs: Any) -> Any:
     if not _is_watched(environment) or not (args or kwargs):
         return original(environment, *args, **kwargs)
+    if AT_THE_INNERMOST and not this_thread.watch and _wraps_another(environment):
+        return _passed_on("step", lambda: original(environment, *args, **kwargs))
     if this_thread.watch:
+        this_thread.watch.innermost = environment, next(iter((*args, *kwargs.values())))
         result = original(environment, *args, **kwargs)
         this_thread.watch.inner_step = environment, result
         return result
@@ -99,6 +133,8 @@ def _on_step(original: Any, environment: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def watch_class(kind: Any, reset: str = "reset") -> None:
+    for patch in on_each_class if kind else ():
+        patch(kind)
     for name, around in ((reset, _on_reset), ("step", _on_step)):
         method = getattr(kind, name, None)
         # A subclass may copy a method's attributes along with its docstring, so the mark names the wrapper itself.
@@ -143,7 +179,8 @@ def _patch_vector_workers(module: Any) -> None:
 
 def watch_environments() -> None:
     _when_imported(_BASE_CLASSES.__contains__, _patch_base_class)
-    _when_imported(lambda name: name.endswith(".vector.async_vector_env"), _patch_vector_workers)
+    if not AT_THE_INNERMOST:
+        _when_imported(lambda name: name.endswith(".vector.async_vector_env"), _patch_vector_workers)
     if "follow" in JOB:
         # The trace's outermost wrapper may be a class of the entrant's own, which no base class gives away.
         module_name, class_name = JOB["follow"]["environment"]

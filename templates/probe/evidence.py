@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from typing import Any, Dict, Optional, Set
+from typing import Any, Dict, List, Optional, Set
 
 from .entry import loader
 
@@ -16,6 +16,8 @@ class _ThisThread(threading.local):
         self.in_policy = False
         self.watch: Any = None  # Of the outermost environment, while a call of it is under way.
         self.unwatched = False  # Set while the probe itself plays, or in a vector environment's worker.
+        self.outer_calls: List[str] = []  # The wrappers' calls that are under way, if the innermost is watched.
+        self.stepped: List[Any] = []  # The watches whose environment has taken a step in the outermost of those.
         self.episode: Any = None  # The one that this thread touched last.
         self.policy_seed: Optional[int] = None  # For the next choice of a policy that has a generator of its own.
 
@@ -29,6 +31,7 @@ def _read_job() -> Dict[str, Any]:
 
 this_thread = _ThisThread()
 JOB = _read_job()
+AT_THE_INNERMOST = bool(JOB.get("innermost"))  # Whether the watch is inside the wrappers, and not around them.
 _slips: Set[str] = set()
 
 
@@ -54,4 +57,4 @@ def announce() -> None:
                 package, version = stem.split("-")[:2]
                 versions[package] = version
     versions["python"] = ".".join(map(str, sys.version_info[:3]))
-    emit("installed", versions=versions, root=loader._ROOT)
+    emit("installed", versions=versions, root=loader._ROOT, is_probe=True)

@@ -17,14 +17,11 @@ from typing import Any, Dict, List, Optional, Tuple
 from ..loader.hooks import _when_imported
 from .entry import loader
 from .evidence import JOB, emit
+from .looking import is_installed_file
 
 _TRAINING_FUNCTION = re.compile(r"_*(train\w*|learn|fit|backward|apply_gradients|minimize|run_experiment)$")
 _TRAINING_SECONDS = 2
 _SAMPLE_SECONDS = 0.05
-
-
-def is_installed_file(path: str) -> bool:
-    return "-packages" in path or path.startswith(os.path.dirname(os.__file__))
 
 
 def watch_imports() -> None:

@@ -2,6 +2,11 @@
 
 from typing import Any
 
+from .evidence import emit
+from .values import clipped, numbers_of, same_action, sketch
+
+_MOST_REPORTED = 10
+
 
 def legal_action(action: Any, space: Any) -> Any:
     """Returns it as the space has it, or raises. A continuous action is clipped to its bounds."""
@@ -25,3 +30,23 @@ def legal_action(action: Any, space: Any) -> Any:
     if hasattr(space, "contains") and not space.contains(action):
         raise ValueError(f"it is not in {space}")
     return action
+
+
+class _Outside:
+    count = 0
+
+
+def look_at_action(environment: Any, action: Any) -> None:
+    """Reports the first few actions that lie outside the space of the innermost environment."""
+    space = getattr(environment, "action_space", None)
+    kind, numbers = type(space).__name__, numbers_of(action)
+    if _Outside.count == _MOST_REPORTED or space is None or any(isinstance(number, str) for number in numbers):
+        return
+    is_illegal, is_beyond = any(number != number for number in numbers), False
+    if kind == "Discrete" and len(numbers) == 1:
+        is_illegal = not 0 <= numbers[0] - getattr(space, "start", 0) < space.n
+    elif kind == "Box":
+        is_beyond = not same_action(numbers, clipped(numbers, (numbers_of(space.low), numbers_of(space.high))))
+    if is_illegal or is_beyond:
+        _Outside.count += 1
+        emit("outside-space", action=sketch(action), space=str(space)[:200], is_illegal=is_illegal)

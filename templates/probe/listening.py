@@ -7,7 +7,9 @@ from .crashes import watch_threads_and_children
 from .entry import listeners, listens_to, loader
 from .environments import watch_environments
 from .evidence import JOB, announce, emit
+from .generators import move_jax_keys
 from .policies import watch_policies
+from .readers import watch_readers
 from .seeds import seed_loading
 
 _TRAINERS = ("coach", "dopamine", "pytorch", "sb3", "sessions", "tf_agents")  # These modules listen to the loader.
@@ -38,4 +40,6 @@ def _report_failure(**details: Any) -> None:
 
 
 watch_environments()
+watch_readers()
+move_jax_keys()
 watch_threads_and_children()

@@ -5,10 +5,12 @@ from typing import Any
 
 from ..loader.hooks import _wrap
 from .choices import pending_choices, timed_choice
-from .evidence import this_thread
+from .evidence import JOB, this_thread
+from .generators import move_private_generators
 from .shares import Choice
 from .tracing import answer_all, is_to_answer, record_call, seed_of_recorded_call
 from .values import numbers_of
+from .variants import answer_in_variants
 
 
 class _State:
@@ -48,7 +50,10 @@ def _choose(original: Any, policy: Any, observation: Any, *args: Any, **kwargs: 
             state.is_reset = state.is_reset and not this_thread.in_policy
     first = state.is_reset
     is_seen = hasattr(policy.act, "has_explored")  # Such a policy is ours, and takes each choice from its weights.
-    if is_to_answer("act") or (is_seen and is_to_answer("agent")):
+    move_private_generators()
+    if "variants" in JOB and is_to_answer("act"):
+        answer_in_variants(ask_policy)
+    elif is_to_answer("act") or (is_seen and is_to_answer("agent")):
         answer_all(functools.partial(ask_policy, policy))
         policy.reset()
     seed = seed_of_recorded_call(policy, "act")

@@ -8,7 +8,7 @@ import time
 from typing import Any, List, Optional, Tuple
 
 from ..loader.steps import _read_step
-from .evidence import emit, this_thread
+from .evidence import JOB, emit, this_thread
 
 _SURVEY_SECONDS = 5
 _CLIP_FRAMES = 150
@@ -23,7 +23,8 @@ class _Exhibits:
     def survey(self, environment: Any, max_steps: Optional[int]) -> None:
         """Plays at random, once. The environment must be between episodes."""
         wanted, self.random_episodes = self.random_episodes, 0
-        deadline, game_over = time.time() + _SURVEY_SECONDS, vars(environment).get("game_over")
+        deadline = time.time() + JOB.get("survey_seconds", _SURVEY_SECONDS)
+        game_over = vars(environment).get("game_over")
         this_thread.unwatched = True
         with contextlib.suppress(Exception):  # It may have no action space to draw from.
             for _ in range(wanted):

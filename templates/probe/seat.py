@@ -16,6 +16,7 @@ from typing import Any, Dict, List, Optional
 
 from ..loader.hooks import _when_imported
 from .evidence import emit
+from .readers import reading
 from .seeds import reseed
 from .values import numbers_of
 from .wire import Wire
@@ -58,6 +59,7 @@ class _Player:
         self.load_seconds: Optional[float] = None
         self.caught: List[str] = []
         self.peak = 0
+        reading.root, reading.alteration = self.folder, orders.get("alteration")
         vars(self.loader)["exec"] = self.execute
         self.agent = self.loader.build_agent(path, {}, "")[0]
         _when_imported("torch".__eq__, lambda torch: torch.manual_seed(orders.get("load_seed", 0)))
@@ -135,7 +137,7 @@ class _Player:
             answer["error"] = self.described(error, traceback.extract_tb(error.__traceback__))
         if is_first:
             answer.update(load_seconds=self.load_seconds, displaced_by=self.displaced_by())
-        return dict(answer, peak=self.peak, caught=self.caught)
+        return dict(answer, peak=self.peak, caught=self.caught, arrays_altered=reading.arrays_altered)
 
 
 def _sit(connection: socket.socket, path: str, orders: Dict[str, Any]) -> None:

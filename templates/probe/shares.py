@@ -3,7 +3,7 @@
 import collections
 from typing import Any, Dict, Optional
 
-from .values import Numbers, same_action
+from .values import Numbers, clipped, same_action
 
 _MAX_COUNTED = 10000  # Actions of one episode, to bound the memory.
 _MAX_REPEATS = 32  # Of one choice, as by a frame skip.
@@ -46,7 +46,7 @@ class Shares:
         self.choices += 1
         self.run_of_repeats, self.repeatable = 0, None
         if choice.value is not None:
-            followed = same_action(choice.value, action) or same_action(_clipped(choice.value, bounds), action)
+            followed = same_action(choice.value, action) or same_action(clipped(choice.value, bounds), action)
             self.pairs[action if followed else choice.value, action] += 1
             self.opaque += choice.opaque
             self.repeatable = action
@@ -85,9 +85,3 @@ class Shares:
             return 0  # One number throughout is what a loop that ignores the policy sends.
         explained = sum(self.pairs[pair] for pair in usual.items())
         return explained if explained >= _TRANSLATED_SHARE * sum(self.pairs.values()) else 0
-
-
-def _clipped(choice: Numbers, bounds: Any) -> Numbers:
-    if not bounds or len(bounds[0]) != len(choice) or any(isinstance(item, str) for item in choice):
-        return choice
-    return tuple(min(max(number, low), high) for number, low, high in zip(choice, *bounds))

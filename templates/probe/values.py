@@ -1,6 +1,7 @@
 """Observations and actions, which may be numbers, arrays or nests of them: comparing them, and keeping them as JSON."""
 
 import base64
+import zlib
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
 Numbers = Tuple[Any, ...]
@@ -56,6 +57,13 @@ def same_action(one: Numbers, other: Numbers) -> bool:
     return all(abs(a - b) <= 1e-6 * max(1, abs(a)) for a, b in zip(one, other))
 
 
+def clipped(action: Numbers, bounds: Any) -> Numbers:
+    """`bounds` are the lowest and the highest action, or None."""
+    if not bounds or len(bounds[0]) != len(action) or any(isinstance(item, str) for item in action):
+        return action
+    return tuple(min(max(number, low), high) for number, low, high in zip(action, *bounds))
+
+
 def fingerprint_of(observation: Any) -> Optional[int]:
     """Tells which environment an observation came from, as long as the entry hands it on unchanged."""
     return hash(observation.tobytes()) if hasattr(observation, "tobytes") else None
@@ -91,11 +99,20 @@ def sketch(observation: Any) -> str:
     return repr(observation)[:80]
 
 
-def _as_text(data: bytes) -> Any:
+def as_text(data: bytes) -> Any:
     return base64.b64encode(data).decode()
 
 
-def encode(value: Any, keep: Callable[[bytes], Any] = _as_text) -> Any:
+def as_short_text(data: bytes) -> Any:
+    """Screens shrink to a fiftieth."""
+    return {"zlib": as_text(zlib.compress(data, 1))} if len(data) > _IMAGE_SIZE else as_text(data)
+
+
+def _from_text(text: Any) -> bytes:
+    return zlib.decompress(base64.b64decode(text["zlib"])) if isinstance(text, dict) else base64.b64decode(text)
+
+
+def encode(value: Any, keep: Callable[[bytes], Any] = as_text) -> Any:
     """As JSON. `keep` takes an array's bytes, and returns what stands for them."""
     if hasattr(value, "__array__"):
         import numpy
@@ -113,7 +130,7 @@ def encode(value: Any, keep: Callable[[bytes], Any] = _as_text) -> Any:
     raise TypeError(f"a {type(value).__name__} is neither a number, a text, an array nor a nest of them")
 
 
-def decode(value: Any, fetch: Callable[[Any], Any] = base64.b64decode) -> Any:
+def decode(value: Any, fetch: Callable[[Any], Any] = _from_text) -> Any:
     if not isinstance(value, dict):
         return value
     if "data" in value:

@@ -14,6 +14,9 @@ from .crashes import note_survival, watched_call
 from .entry import loader
 from .episodes import Episode, ledger
 from .evidence import JOB, this_thread
+from .generators import move_private_generators
+from .legal import look_at_action
+from .normalisers import look_at_normalisers
 from .random_play import exhibits
 from .restores import restores
 from .seeds import FIRST_SEED, claim_episodes, mixed_seed, reseed
@@ -36,6 +39,7 @@ class Watch:
         self.is_stepping = False
         self.was_reset = False  # From inside the step that is under way.
         self.inner_step: Any = None  # The wrapped environment that answered last in this step, and its answer.
+        self.innermost: Any = None  # The environment inside all wrappers, and the action that it got.
         self.answered_at: Optional[float] = None
         self.max_steps: Optional[int] = None
         # Random episodes disturb a loop that is not ours or a trainer's, so those get them only when rlsubmit asks.
@@ -73,8 +77,8 @@ class Watch:
         if self.has_stepped:
             self.trace.on_left()
             index = claim_episodes(self.size or 1)
-        self.seed_to_give = (FIRST_SEED or 0) + index
-        self.trace, self.has_stepped = trace_for(index, self.seed_to_give, bool(self.size)), False
+        self.trace, self.has_stepped = trace_for(index, bool(self.size)), False
+        self.seed_to_give, self.trace.bounds = self.trace.seed, self.bounds
         reseed(mixed_seed(self.seed_to_give))
         with contextlib.suppress(Exception):  # Only older environments have this method.
             environment.seed(self.seed_to_give)
@@ -101,6 +105,8 @@ class Watch:
         choices = self.take_choices(actions)
         _require_known_action(environment, choices[0], actions[0])
         is_playing = any(self.episodes)
+        move_private_generators(environment)
+        self.innermost = environment, action
         sent = self.trace.before_step(action, None if self.size else choices[0]) if is_playing else action
         self.has_stepped, self.is_stepping = self.has_stepped or is_playing, True
         try:
@@ -112,6 +118,7 @@ class Watch:
         observation = step.observation
         if self.size or (is_playing and not _is_set(step.is_first)):
             observation = self.trace.after_step(observation, step.reward, not self.size and _is_set(step.done))
+            step, result = self.overruled(environment, step, result)
             for index in range(len(self.episodes)):
                 self.count(environment, index, step, choices[index], actions[index], waited)
         if restarted and (not any(self.episodes) or _is_set(step.is_first)):
@@ -123,6 +130,18 @@ class Watch:
         if isinstance(result, Exception):
             raise result
         return result if observation is step.observation else _with_observation(result, observation, is_reset=False)
+
+    def overruled(self, environment: Any, step: _Step, result: Any) -> Tuple[_Step, Any]:
+        """A trace that is followed may need the episode to end, or to go on."""
+        ending = self.trace.ending
+        if ending is None or self.size or type(result) is not tuple or ending == _is_set(step.done):
+            return step, result
+        if not ending:
+            this_thread.unwatched = True
+            environment.reset()
+            this_thread.unwatched = False
+        result = (*result[:2], *[ending] * max(1, len(result) - 3), *result[3:][-1:])
+        return _read_step(environment, result), result
 
     def take_step(self, environment: Any, original: Callable[[Any], Any], action: Any) -> Tuple[_Step, Any]:
         """A kit's wrapper may end an episode by raising an exception of its own, which is then the result."""
@@ -166,6 +185,8 @@ class Watch:
             choice.episode.taken_by = episode
         episode.acted(choice, action, choice.seconds if choice and waited is None else waited, self.bounds)
         episode.rewarded(reward)
+        if not self.size and choice and choice.value == action:
+            look_at_action(*self.innermost)
         if _is_set(done):
             self.finish(environment, index)
         elif not self.size:
@@ -185,6 +206,7 @@ class Watch:
         is_time = JOB.get("survey") or (self.may_survey and is_last)
         if is_time and restores.any and not self.was_reset:
             exhibits.survey(environment, self.max_steps)
+            look_at_normalisers(environment)
 
 
 def _require_known_action(environment: Any, choice: Optional[Choice], action: Numbers) -> None:
