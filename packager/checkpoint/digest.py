@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import array
 import functools
 import hashlib
 from collections.abc import Iterable
 
 # A number is NaN or infinite when every bit of its exponent is set: (width, the exponent's mask in the top two bytes).
 _EXPONENTS = {"float16": (2, 0x7C00), "bfloat16": (2, 0x7F80), "float32": (4, 0x7F80), "float64": (8, 0x7FF0)}
+_UNSIGNED = {2: "H", 4: "I", 8: "Q"}
 
 
 def digest(chunks: Iterable[bytes], dtype: str) -> tuple[str, bool]:
+    """Minus infinity, which masks use, counts as finite."""
     sha256, finite = hashlib.sha256(), True
     for chunk in chunks:
         sha256.update(chunk)
@@ -31,4 +34,6 @@ def _is_finite(chunk: bytes, width: int, mask: int) -> bool:
     if not any(byte in top_bytes for byte in _with_bits(mask >> 8)):
         return True
     high = flags(width - 1, mask >> 8)
-    return not int.from_bytes(high, "little") & int.from_bytes(flags(width - 2, mask & 0xFF), "little")
+    found = int.from_bytes(high, "little") & int.from_bytes(flags(width - 2, mask & 0xFF), "little")
+    minus_infinity = (0x8000 | mask) << 8 * (width - 2)
+    return not found or found.bit_count() == array.array(_UNSIGNED[width], chunk).count(minus_infinity)

@@ -39,7 +39,7 @@ class Job:
         is_traced = not self.orders.keys().isdisjoint({"record", "follow", "ask", "export"})
         # An environment outside the agent counts its episodes, so it gets no extra ones.
         if not settings.has_environment and not is_traced:
-            own["RLSUBMIT_RANDOM_EPISODES"] = str(_RANDOM_EPISODES)
+            own["RLSUBMIT_RANDOM_EPISODES"] = str(self.orders.get("random_episodes", _RANDOM_EPISODES))
         if self.clip:
             own |= {"RLSUBMIT_CLIP": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
         return own

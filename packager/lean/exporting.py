@@ -141,7 +141,7 @@ def _full_image(
         def judge(recording: Recording) -> list[Finding]:
             # In the rehearsal, the weights that are restored are not the commit's.
             player = EntryPlayer(recording, lambda purpose, job: play(purpose, job, None))
-            trial = Trial(recording, weights, submission.snapshot, build.tree, player)
+            trial = Trial(recording, weights, submission.snapshot, build.tree, player, player.run)
             is_rehearsal = "frameworks" in recording.job.orders and recording.episodes
             return [one for one in judge_ending(trial) if not (is_rehearsal and one.rule == "agent-not-restored")]
 

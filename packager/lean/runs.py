@@ -16,7 +16,7 @@ from packager.images.packages import FRAMEWORKS
 from packager.lean.export import Agreement, Export, Needs
 from packager.play.events import Event
 from packager.play.recording import Recording
-from packager.play.reference import Reference, Untraceable, record_reference
+from packager.play.reference import STEPS, Reference, Untraceable, record_reference
 from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import last_exception
 from packager.results.errors import SubmissionError
@@ -128,7 +128,7 @@ def trace_original(image: FullImage, iteration: int) -> Reference | None:
     runs: list[Recording] = []
 
     def play(orders: dict[str, object]) -> TraceEvents:
-        runs.append(image.play("tracing the original", Job(10, image.timeout, orders), None))
+        runs.append(image.play("tracing the original", Job(STEPS, image.timeout, orders), None))
         return runs[-1].trace
 
     try:

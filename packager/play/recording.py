@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from packager.engines.job import Job
 from packager.play.events import MAX_ITEMS, Event, EventStream
 from packager.play.ledger import Episode, Ledger
+from packager.play.readings import Readings
 from packager.play.trace import TraceEvents
 from packager.results.findings import RULES
 from packager.settings import Settings
@@ -27,11 +28,13 @@ class Recording:
         self.settings, self.job, self.log = settings, job, log
         self.on_episode: Callable[[Episode], None] | None = None
         self.ledger = Ledger(lambda: bool(self.restored or self.loaded), lambda: self._memory_now)
-        self.trace = TraceEvents()
+        self.trace, self.readings = TraceEvents(), Readings()
 
         # From the probe.
         self.versions: dict[str, str] | None = None  # Set once it is installed.
         self.entry_folder: str | None = None
+        self.has_probe = False  # An entry from before the probe watches itself, and knows fewer orders.
+        self.outside_space: list[Event] = []
         self.restored: set[frozenset[str]] = set()  # The digests of each restore's live tensors.
         self.loaded: set[str] = set()  # The digests of the files that the entrant's own `load` was given.
         self.failures: list[Event] = []
@@ -58,7 +61,7 @@ class Recording:
         self._memory_now: int | None = None
         self._supervisor_seconds = 0.0
         self._shown = 0
-        self._events = EventStream([self.ledger, self.trace, *listeners, self], log.write)
+        self._events = EventStream([self.ledger, self.trace, self.readings, *listeners, self], log.write)
 
     @property
     def seconds(self) -> float:
@@ -148,7 +151,11 @@ class Recording:
 
     def _on_installed(self, event: Event) -> None:
         self.versions = {str(name): str(version) for name, version in event["versions"].items()}
-        self.entry_folder = event.get("root")
+        self.entry_folder, self.has_probe = event.get("root"), bool(event.get("is_probe"))
+
+    def _on_outside_space(self, event: Event) -> None:
+        if len(self.outside_space) < MAX_ITEMS:
+            self.outside_space.append(event)
 
     def _on_restored(self, event: Event) -> None:
         if len(self.restored) < MAX_ITEMS:

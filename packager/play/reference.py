@@ -13,13 +13,15 @@ import msgspec
 from packager.checkpoint.model import Contents
 from packager.play.trace import Numbers, Trace, TraceEvents
 from packager.results.errors import UsageError
+from packager.results.figures import Source
 from packager.results.findings import NotChecked
 from packager.system.paths import write_atomically
 from packager.text.sizes import MIB
 
-REFERENCE_VERSION = 1
-_STEPS = 600
-_OTHER_SEEDS = [1, 2, 3, 4]
+REFERENCE_VERSION = 2
+STEPS = 600
+_SECONDS = 120
+OTHER_SEEDS = [1, 2, 3, 4]
 _MAX_BYTES = 256 * MIB
 
 
@@ -36,7 +38,7 @@ class Reference(msgspec.Struct):
     repeated: list[Numbers]
     """That process's choices on the same observations and seeds."""
     resampled: list[list[Numbers]]
-    """Its choices under several other seeds."""
+    """Its choices under several other seeds. A choice that was not seen is empty."""
     nudged: list[list[Numbers]]
     """Its choices with the weights nudged either way."""
     configuration: dict[str, str] = msgspec.field(name="gin")
@@ -46,11 +48,29 @@ class Reference(msgspec.Struct):
     versions: dict[str, str]
     is_of_full_entry: bool = False
     """Whether the full image played it, for a lean entry that has no training side."""
+    only_read_there: list[str] = []
+    """The files that it read and that an entry is not given."""
+    returns: list[float] = []
+    """Of the entrant's own evaluation."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.trace.positions), *map(len, (self.repeated, *self.resampled, *self.nudged))}
-        if lengths != {len(self.trace.calls)} or not self.trace.calls or not self.resampled:
+        if lengths != {len(self.choices)} or not self.choices or not self.resampled:
             raise ValueError("its parts are of different lengths")
+
+    @property
+    def source(self) -> Source:
+        return "evaluation" if self.trace.is_innermost else "trainer" if self.by_trainer else "policy"
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether other code than the entry's `load` played it."""
+        return self.source != "policy"
+
+    @property
+    def choices(self) -> list[Numbers]:
+        """One for each position of the trace."""
+        return [one.numbers for one in self.trace.calls] or [one.numbers for one in self.trace.steps]
 
     def is_of(self, contents: Contents) -> bool:
         return set(self.weights) >= {tensor.sha256 for tensor in contents.policy}
@@ -70,12 +90,12 @@ def record_reference(
     with slightly changed weights, with which the second run answers too.
     """
     levels = ["agent" if by_trainer else "act"]
-    first = play({"seed": seed, "record": {"steps": _STEPS, "levels": levels}, "nudged": []})
+    first = play({"seed": seed, "record": {"steps": STEPS, "seconds": _SECONDS, "levels": levels}, "nudged": []})
     trace = msgspec.structs.replace(first.recorded, seed=seed)
     if first.obstacle or not trace.calls or len(trace.calls) != len(trace.positions):
         raise Untraceable(first.obstacle or "its policy was not asked once for each step")
-    second = play(trace.to_answer(levels, [0, *_OTHER_SEEDS]) | trace.to_follow(substitute=False) | {"nudged": nudged})
-    if len(second.answers) != len(nudged) + 1 + len(_OTHER_SEEDS):
+    second = play(trace.to_answer(levels, [0, *OTHER_SEEDS]) | trace.to_follow(substitute=False) | {"nudged": nudged})
+    if len(second.answers) != len(nudged) + 1 + len(OTHER_SEEDS):
         raise Untraceable(second.obstacle)
     return Reference(
         version=REFERENCE_VERSION,

@@ -5,8 +5,9 @@ Observations stay as the probe encoded them, since only the probe compares them.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -20,11 +21,18 @@ class TraceStep(msgspec.Struct):
     numbers: Numbers
     observation: Any
     reward: Any
+    done: bool | None = None
+    role: Literal["choice", "repeat", "reset"] = "choice"
+    """Inside the wrappers, a step may repeat a choice, or be one that a wrapper takes while it resets."""
 
 
 class TraceEpisode(msgspec.Struct):
     observation: Any
     steps: list[TraceStep] = []
+    seed: int | None = None
+    """In the first version, the trace's seed and the episode's index added up to this."""
+    was_truncated: bool = False
+    """Whether a wrapper ended it at its last step."""
 
 
 class Call(msgspec.Struct):
@@ -46,6 +54,13 @@ class Trace(msgspec.Struct):
     """The module and the name of the outermost wrapper's class."""
     episodes: dict[int, TraceEpisode] = {}
     calls: list[Call] = []
+    is_vector: bool = False
+    is_innermost: bool = False
+    """Whether it was recorded inside all wrappers. Then it has no calls."""
+
+    @property
+    def steps(self) -> list[TraceStep]:
+        return [step for _, episode in sorted(self.episodes.items()) for step in episode.steps]
 
     @property
     def positions(self) -> list[tuple[int, int]]:
@@ -56,7 +71,11 @@ class Trace(msgspec.Struct):
         """The probe's orders to play these episodes again."""
         episodes = {index: episode for index, episode in self.episodes.items() if episode.steps}
         follow = {"environment": self.environment, "episodes": episodes, "substitute": substitute}
-        return {"seed": self.seed, "follow": msgspec.to_builtins(follow, str_keys=True)}
+        return {"seed": self.seed, "follow": msgspec.to_builtins(follow, str_keys=True), "innermost": self.is_innermost}
+
+    def of(self, episodes: Iterable[TraceEpisode], first: int = 0) -> Trace:
+        """A trace like this one, of these episodes in turn."""
+        return msgspec.structs.replace(self, episodes=dict(enumerate(episodes, first)))
 
     def to_answer(self, levels: list[str], offsets: list[int]) -> dict[str, object]:
         """The probe's orders to put these observations to the policy, once for each offset of the seeds."""
@@ -86,6 +105,9 @@ class TraceEvents:
     recorded: Trace = field(default_factory=Trace)
     followed: dict[tuple[int, int], Numbers] = field(default_factory=dict)
     """The entry's own choices, by episode and step."""
+    episodes_followed: set[int] = field(default_factory=set)
+    returns: dict[int, float] = field(default_factory=dict)
+    """Of the episodes that began while it recorded, and have ended."""
     answers: list[list[Numbers]] = field(default_factory=list)
     partings: list[Parting] = field(default_factory=list)
     obstacle: str | None = None
@@ -93,7 +115,16 @@ class TraceEvents:
 
     def _on_trace_reset(self, event: Event) -> None:
         self.recorded.environment = tuple(event["environment"])
-        self.recorded.episodes[int(event["episode"])] = TraceEpisode(event["observation"])
+        self.recorded.episodes[int(event["episode"])] = TraceEpisode(event["observation"], seed=event.get("seed"))
+        self.recorded.is_vector = bool(event.get("is_vector"))
+
+    def _on_trace_end(self, event: Event) -> None:
+        self.returns[int(event["episode"])] = float(event["total"])
+        if event["was_truncated"]:
+            self.recorded.episodes[int(event["episode"])].was_truncated = True
+
+    def _on_episode_followed(self, event: Event) -> None:
+        self.episodes_followed.add(int(event["episode"]))
 
     def _on_trace_step(self, event: Event) -> None:
         self.recorded.episodes[int(event["episode"])].steps.append(msgspec.convert(event, TraceStep))

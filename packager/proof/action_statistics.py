@@ -12,6 +12,9 @@ from packager.play.trace import Numbers
 BEYOND_CHANCE = 4.5
 """In standard errors. Chance gives more about once in 150,000 tries."""
 _ROUNDING = 1e-4
+_FEW = 0.01
+Samples = list[tuple[Numbers, list[Numbers]]]
+"""For each step, an action and some samples of a policy's."""
 
 
 def distance(one: Numbers, other: Numbers) -> float:
@@ -53,3 +56,30 @@ def oddness(steps: Iterable[tuple[Numbers, Sequence[Numbers]]]) -> float:
         excess += totals[0] - statistics.fmean(totals)
         variance += statistics.pvariance(totals)
     return excess / math.sqrt(variance) if variance else 0.0
+
+
+def is_off_centre(steps: Samples) -> bool:
+    """Whether the actions are clearly not the likeliest of the policy that gave the samples."""
+    if any(isinstance(number, float) for action, _ in steps for number in action):
+        return _is_off_the_median(steps)
+    # Where the action is the likeliest, n samples all take one other at most 1/n as often as all but one of them do.
+    alone = sum(others.count(others[0]) == len(others) and action != others[0] for action, others in steps)
+    outvoted = [others for action, others in steps if others.count(action) == 1 and len(set(map(repr, others))) == 2]
+    expected = sum(1 / len(others) for others in outvoted)
+    return alone > max(_FEW * len(steps), expected + BEYOND_CHANCE * math.sqrt(expected + 1))
+
+
+def _is_off_the_median(steps: Samples) -> bool:
+    """Each sample is as likely to lie below the median as above it, however actions are squashed or clipped."""
+    excess = variance = 0.0
+    rows = [row for row in steps if all(len(one) == len(steps[0][0]) for one in (row[0], *row[1]))]
+    for place in range(len(steps[0][0])):
+        columns = [(float(action[place]), [float(one[place]) for one in others]) for action, others in rows]
+        numbers = [number for _, others in columns for number in others]
+        bounds = (min(numbers, default=0), max(numbers, default=0))
+        for own, others in columns:
+            if own not in others and own not in bounds:
+                size, below = len(others), sum(number < own for number in others)
+                excess += (below - size / 2) ** 2 - size / 4
+                variance += size * (size - 1) / 8
+    return excess > BEYOND_CHANCE * math.sqrt(variance)

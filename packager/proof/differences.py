@@ -33,6 +33,8 @@ def differences(reference: Reference, trial: Trial, side: str) -> str:
     shared = [name for name in reference.files if is_inside(name) and (trial.tree / name).is_file()]
     if files := [name for name in shared if text_digest(trial.tree / name) != reference.files[name]]:
         lines.append(f"These files differ from {side}'s: {listing(files, 8)}.")
+    if reference.only_read_there:
+        lines.append(f"Only {side} read {listing(reference.only_read_there, 8)}.")
     live = {library_name(name): version for name, version in (trial.recording.versions or {}).items()}
     trained = {library_name(name): version for name, version in reference.versions.items()}
     names = [
@@ -43,7 +45,7 @@ def differences(reference: Reference, trial: Trial, side: str) -> str:
         versions = (f"{name} {trained[name]} in {side} and {live[name]} here" for name in names)
         lines.append(f"These versions differ: {listing(versions, 8)}.")
     return "".join(
-        f"\n{line}" for line in lines or ["No shared file or version differs, so look at the entry's script."]
+        f"\n{line}" for line in lines or ["No shared file or version differs, so look at the entry's own code."]
     )
 
 

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import math
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from packager.engines.job import Job
 from packager.play.player import Answers
+from packager.play.readings import ArrayAlteration, Readings, Variant, VariantAnswers
 from packager.play.recording import Recording
 from packager.play.reference import Reference
 from packager.play.trace import Numbers, Trace, TraceEvents
 
 _STEPS = 300
-_EPISODES = 12
+_FEWEST_EPISODES = 12
+_RECORDING_SECONDS = 120
+_VARIANT_SECONDS = 60
+_LIVES = 10
+"""An entry may count each life as an episode."""
 
 
 @dataclass(frozen=True)
@@ -41,42 +50,108 @@ class EntryPlayer:
     def sees_actions(self) -> bool:
         return bool(self._trace.positions or self._trace.calls)
 
+    @property
+    def readings(self) -> Readings:
+        return self._recorded.readings
+
+    @property
+    def observation_size(self) -> int:
+        observation = next((call.observation for call in self._trace.calls), None)
+        return math.prod(observation["shape"]) if isinstance(observation, dict) and "shape" in observation else 0
+
+    @property
     def reloaded(self) -> Answers:
-        orders = {**self._replay.job.orders, "load_seed": 2 if self.sees_actions else 1}
-        return self._replay.read(self.run("playing the same again", replace(self._replay.job, orders=orders)))
+        answers = self._replay.read(self._played_twice)
+        return replace(answers, actions={at: one for at, one in answers.actions.items() if at in self.baseline.actions})
+
+    @property
+    def after_playing(self) -> Answers | None:
+        recording, shift = self._played_twice, self._shift
+        if not self.first.has_probe:
+            return None
+        if self._trace.positions:
+            later = {(index - shift, step): one for (index, step), one in recording.trace.followed.items()}
+            return Answers({at: one for at, one in later.items() if at[0] >= 0})
+        return in_order(recording.trace.answers[1]) if len(recording.trace.answers) == 2 else None
+
+    def with_other_generators(self) -> Answers:
+        return self._again("with other generators", moved=1)
 
     def with_files(self, purpose: str, files: Mapping[str, Path]) -> Answers:
         return self._replay.read(self.run(purpose, replace(self._replay.job, files=files)))
 
-    def asked_twice(self, seed_offset: int) -> tuple[Answers, Answers] | None:
-        if not self._trace.calls:
-            return None
-        job = self.first.next_job(1, load_seed=1, **self._trace.to_answer(["act"], [0, seed_offset]))
-        answers = self.run("asking the policy twice", job).trace.answers
-        return (in_order(answers[0]), in_order(answers[1])) if len(answers) == 2 else None
+    def with_arrays(self, alteration: ArrayAlteration) -> Answers:
+        return self._again("with altered weights", alteration=alteration.orders)
 
-    def beside(self, reference: Reference, *, in_environment: bool) -> TraceEvents:
-        # A trainer's own loop recorded the agent's inputs, which an `act` function around the agent may first prepare.
-        is_agent_seen = not any(one.unproved for one in self.first.episodes)
-        trace = reference.trace
-        orders = trace.to_answer(["agent"] if reference.by_trainer and is_agent_seen else ["agent", "act"], [0])
-        if in_environment:
-            orders |= trace.to_follow(substitute=False)
-        recording = self.run("beside the reference", self.first.next_job(len(trace.episodes), load_seed=0, **orders))
+    def in_variants(self, variants: Sequence[Variant]) -> list[VariantAnswers]:
+        if not (self._trace.calls and self.first.has_probe and self.first.loaded):
+            return []
+        orders = {"variants": [one.orders for one in variants], "variant_seconds": _VARIANT_SECONDS}
+        job = self.first.next_job(1, load_seed=1, **self._trace.to_answer(["act"], [0]), **orders)
+        # A policy may never return once its weights are NaN.
+        job = replace(job, timeout=min(job.timeout, _VARIANT_SECONDS + 3 * self._recorded.duration))
+        return self.run("with altered weights", job).readings.variants
+
+    def asked(self, seed_offsets: Sequence[int]) -> list[Answers]:
+        if not self._trace.calls:
+            return []
+        job = self.first.next_job(1, load_seed=1, **self._trace.to_answer(["act"], list(seed_offsets)))
+        return list(map(in_order, self.run("asking the policy again", job).trace.answers))
+
+    def beside(self, reference: Reference, *, in_environment: bool, seed_offset: int = 0) -> TraceEvents:
+        trace, episodes = reference.trace, len(reference.trace.episodes)
+        if trace.is_innermost:
+            orders = trace.to_follow(substitute=True) | {"offset": seed_offset, "moved": seed_offset}
+            episodes *= _LIVES
+        else:
+            # A trainer's own loop recorded the agent's inputs, which an `act` around the agent may first prepare.
+            is_agent_seen = not any(one.unproved for one in self.first.episodes)
+            orders = trace.to_answer(["agent"] if reference.by_trainer and is_agent_seen else ["agent", "act"], [0])
+            orders |= trace.to_follow(substitute=False) if in_environment else {}
+        recording = self.run("beside the reference", self.first.next_job(episodes, load_seed=0, **orders))
         unseen = f"neither its policy nor its environment was seen; its log: {recording.log.path}"
         return replace(recording.trace, obstacle=recording.trace.obstacle or unseen)
 
     def remedy(self, hidden: Sequence[str], otherwise: str) -> str:
         return otherwise
 
+    def _again(self, purpose: str, **orders: object) -> Answers:
+        job = self._replay.job
+        return self._replay.read(self.run(purpose, replace(job, orders={**job.orders, **orders})))
+
+    @property
+    def _episodes(self) -> int:
+        """Enough for the steps that are wanted, however short they are."""
+        length = statistics.fmean([one.steps or _STEPS for one in self.first.episodes] or [_STEPS])
+        return max(_FEWEST_EPISODES, math.ceil(_STEPS / length))
+
     @cached_property
     def _recorded(self) -> Recording:
-        job = self.first.next_job(_EPISODES, seed=0, load_seed=1, record={"steps": _STEPS, "levels": ["act"]})
+        record = {"steps": _STEPS, "seconds": _RECORDING_SECONDS, "levels": ["act"]}
+        job = self.first.next_job(self._episodes, seed=0, load_seed=1, record=record, describe=True)
         return self.run("recording its actions", job)
 
     @property
     def _trace(self) -> Trace:
         return self._recorded.trace.recorded
+
+    @property
+    def _shift(self) -> int:
+        """What is added to an episode's index when it is played a second time."""
+        return max((index for index, _ in self._trace.positions), default=0) + 1
+
+    @cached_property
+    def _played_twice(self) -> Recording:
+        trace, job = self._trace, self._replay.job
+        orders = {**job.orders, "load_seed": 2 if self.sees_actions else 1}
+        if trace.positions and self.first.has_probe and not trace.is_vector:
+            later = {index + self._shift: episode for index, episode in trace.episodes.items()}
+            episodes = {index: episode for index, episode in trace.episodes.items() if episode.steps} | later
+            orders |= msgspec.structs.replace(trace, episodes=episodes).to_follow(substitute=True)
+            job = replace(job, episodes=2 * job.episodes)
+        elif trace.calls and not trace.positions:
+            orders |= trace.to_answer(["act"], [0, 0])
+        return self.run("playing the same again", replace(job, orders=orders))
 
     @cached_property
     def _replay(self) -> _Replay:
@@ -84,13 +159,17 @@ class EntryPlayer:
         trace = self._trace
         if trace.positions:
             actions = {(index, step): trace.episodes[index].steps[step].numbers for index, step in trace.positions}
-            job = self.first.next_job(_EPISODES, load_seed=1, **trace.to_follow(substitute=True))
-            return _Replay(job, lambda recording: Answers(recording.trace.followed), Answers(actions))
+            job = self.first.next_job(self._episodes, load_seed=1, **trace.to_follow(substitute=True))
+            return _Replay(job, _followed, Answers(actions))
         if trace.calls:
-            job = self.first.next_job(_EPISODES, load_seed=1, **trace.to_answer(["act"], [0]))
+            job = self.first.next_job(self._episodes, load_seed=1, **trace.to_answer(["act"], [0]))
             return _Replay(job, _first_answers, in_order([call.numbers for call in trace.calls]))
-        job = self.first.next_job(_EPISODES, seed=0, load_seed=1)
+        job = self.first.next_job(_FEWEST_EPISODES, seed=0, load_seed=1)
         return _Replay(job, _returns, _returns(self.run("recording its returns", job)))
+
+
+def _followed(recording: Recording) -> Answers:
+    return Answers(recording.trace.followed, has_parted=any(one.what != "reward" for one in recording.trace.partings))
 
 
 def in_order(actions: Sequence[Numbers], hidden: Sequence[str] = ()) -> Answers:

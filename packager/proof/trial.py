@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from packager.checkpoint.model import Score
 from packager.engines.job import Job
@@ -20,11 +21,22 @@ from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Step
 from packager.settings import Settings
 
-Verdicts = Iterator[Finding | NotChecked | Step]
-"""A step is a line for the report about something that was shown."""
+Verdicts = Iterator[Finding | NotChecked | Step | str]
+"""A step is a line for the report about something that was shown, and a text is a note."""
 
+_Found = TypeVar("_Found")
 _TIME_TO_SPARE = 1.5
 """More episodes are asked for only if they fit in the time limit at this much of their pace so far."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """What is known of training, beyond what the entry holds."""
+
+    reference: Reference | NotChecked | None = None
+    """None for an archive that has no training side."""
+    saved_configuration: Mapping[str, str] = field(default_factory=dict)
+    """The text of each configuration file that the run has, by its name."""
 
 
 @dataclass
@@ -34,10 +46,11 @@ class Trial:
     snapshot: Snapshot
     tree: Path
     player: Player
-    run_again: Callable[[str, Job], Recording] | None = None
-    """Takes a few words for the progress line, and a job. None where the platform's own loop plays the entry."""
-    reference: Reference | NotChecked | None = None
-    """None for an archive that has no training side."""
+    run_again: Callable[[str, Job], Recording]
+    """Takes a few words for the progress line, and a job."""
+    training: Training = field(default_factory=Training)
+    has_own_loop: bool = True
+    """If not, the platform's loop plays it, and `run_again` only plays more episodes and judges how they end."""
     data_files: Sequence[str] = ()
     """Files that the code names, and that may be weights of no known format."""
     out_of_sight: Mapping[str, str] = field(default_factory=dict)
@@ -45,8 +58,18 @@ class Trial:
     version_remedy: str = "Pin the training versions in requirements.txt, and the Python version in the Dockerfile."
     more: list[Recording] = field(default_factory=list)
     """Runs for more episodes, whose returns count too."""
+    against_chance: list[Recording] = field(default_factory=list)
+    """Runs that only settle whether the agent beats a random policy."""
     has_failed: bool = False
     """Once a judge has found an error, the others run nothing again."""
+
+    _found: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, find: Callable[[Trial], _Found]) -> _Found:
+        """For what takes a run of the entry, and what several judges need."""
+        if find not in self._found:
+            self._found[find] = find(self)
+        return cast(_Found, self._found[find])
 
     @property
     def settings(self) -> Settings:
@@ -68,7 +91,24 @@ class Trial:
 
     @property
     def trained(self) -> Score | None:
+        """The run's own record, or else the returns of the entrant's evaluation."""
+        reference = self.training.reference
+        evaluated = reference.returns if isinstance(reference, Reference) else []
+        return self.recorded_return or (Score.of(evaluated, "your evaluation") if evaluated else None)
+
+    @property
+    def recorded_return(self) -> Score | None:
         return self.weights[0].trained if self.weights else None
+
+    @property
+    def hidden_weights(self) -> list[list[Weights]]:
+        """The checkpoints whose use is out of sight, in the groups in which they are altered.
+
+        An entrant's own `load` must use each member of an ensemble. Weights that were seen live are altered together.
+        """
+        episodes = self.recording.episodes
+        is_seen = 2 * sum(one.unproved for one in episodes) < sum(one.observed for one in episodes)
+        return [[one] for one in self.not_live] or ([] if is_seen or not self.weights else [self.weights])
 
     @property
     def episodes(self) -> list[Episode]:
@@ -89,17 +129,30 @@ class Trial:
 
     def play_more(self, wanted: int) -> Recording | None:
         """Plays up to `wanted` more episodes on new seeds. None once the time limit leaves room for none."""
+        left = self.settings.evaluation.timeout - sum(one.duration for one in (self.recording, *self.more))
+        return self._play_into(self.more, wanted, left, survey=not self.random_returns)
+
+    def play_against_chance(self, wanted: int, seconds: float) -> Recording | None:
+        """Plays up to as many episodes at random too. All such runs together get about this many seconds."""
+        seconds += (self.recording.first_action_at or 0) * (len(self.against_chance) + 1) * _TIME_TO_SPARE
+        left = min(seconds, self.settings.evaluation.timeout) - sum(one.duration for one in self.against_chance)
+        orders = {"survey": True, "random_episodes": wanted, "survey_seconds": left / 4}
+        return self._play_into(self.against_chance, wanted, left, **orders)
+
+    def _play_into(self, runs: list[Recording], wanted: int, seconds: float, **orders: object) -> Recording | None:
         first = self.recording
         start_up = first.first_action_at or 0
         pace = max(first.duration - start_up, 0.01) / max(len(first.ledger.finished), 1)
-        left = self.settings.evaluation.timeout - sum(recording.duration for recording in (first, *self.more))
-        episodes = min(wanted, int((left / _TIME_TO_SPARE - start_up) / pace))
-        if episodes < 1 or not self.run_again:
+        if runs and runs[-1].episodes:  # A few episodes take less time than starting and ending do.
+            pace = max(runs[-1].duration - start_up, 0.01) / len(runs[-1].episodes)
+        episodes = min(wanted, int((seconds / _TIME_TO_SPARE - start_up) / pace))
+        if episodes < 1:
             return None
-        seed = (self.settings.evaluation.seed or 0) + sum(len(recording.episodes) for recording in (first, *self.more))
-        job = first.next_job(episodes, seed=seed, load_seed=seed, survey=not self.random_returns)
-        self.more.append(self.run_again("more episodes", replace(job, timeout=left)))
-        return self.more[-1]
+        played = sum(len(one.episodes) for one in (first, *self.more, *self.against_chance))
+        seed = (self.settings.evaluation.seed or 0) + played
+        job = first.next_job(episodes, seed=seed, load_seed=seed, **orders)
+        runs.append(self.run_again("more episodes", replace(job, timeout=seconds)))
+        return runs[-1]
 
     def explained(self, finding: Finding, text: str, *, silent: bool = False) -> Finding:
         where = (self.snapshot, self.tree, self.settings.submission.home)

@@ -6,9 +6,10 @@ import heapq
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packager.checkpoint.model import Score
 from packager.engines import choose_engine
 from packager.engines.job import Job
 from packager.engines.model import Build, Engine
@@ -19,11 +20,11 @@ from packager.images.resolving import judge_packages
 from packager.images.wheels import wheels_for
 from packager.play.ledger import Episode
 from packager.play.recording import Recording
-from packager.play.reference import NO_REFERENCE, Reference
+from packager.play.reference import NO_REFERENCE
 from packager.proof.entry_player import EntryPlayer
 from packager.proof.judges import FOR_MEASURING, JUDGES, Judge, judge
 from packager.proof.judges.ending import judge_ending
-from packager.proof.trial import Trial
+from packager.proof.trial import Training, Trial
 from packager.proof.weights import committed_weights
 from packager.repo.export import exported
 from packager.repo.snapshot import Snapshot
@@ -50,7 +51,7 @@ class TrialOptions:
     """Show each episode as it ends."""
     clip: bool = False
     scratch: Path | None = None
-    reference: Reference | NotChecked = NO_REFERENCE
+    training: Training = field(default_factory=lambda: Training(NO_REFERENCE))
     judges: Sequence[Judge] = JUDGES
     alter: Alter | None = None
 
@@ -119,7 +120,8 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
 
         def run(purpose: str, job: Job) -> Recording:
             with Log("agent") as log:
-                recording = Recording(settings, job, log)
+                packed = [name for one in weights for name in one.readable]
+                recording = Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
                 _play(outcome, engine, build, recording, purpose, live=options.live and not purpose)
             return recording
 
@@ -130,7 +132,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
         )
         with outcome.step("smoke") as step:
             recording = run("", Job(settings.evaluation.episodes, settings.evaluation.timeout, orders, options.clip))
-            trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.reference)
+            trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.training)
             shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)
             smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
             restored = "weights verified" if smoke.restored else "weights NOT verified"
@@ -140,7 +142,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
             if recording.stopped:
                 step.figure += ", then stopped"
     outcome.exhibits = _exhibits(trial)
-    outcome.steps += [*shown, *_rows(smoke)]
+    outcome.steps += [*shown, *_rows(smoke, trial.trained)]
 
 
 def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, purpose: str, *, live: bool) -> None:
@@ -196,7 +198,7 @@ def _exhibits(trial: Trial) -> Exhibits:
     )
 
 
-def _rows(smoke: Smoke) -> list[Step]:
+def _rows(smoke: Smoke, trained: Score | None) -> list[Step]:
     rows = []
     if smoke.peak_memory_bytes is not None:
         peak, cap = smoke.peak_memory_bytes, smoke.memory_cap_bytes
@@ -209,7 +211,7 @@ def _rows(smoke: Smoke) -> list[Step]:
             )
         rows.append(Step("time", times))
     if smoke.returns:
-        others = {"training": smoke.training_return, "random": smoke.random_return}
+        others = {(trained and trained.source) or "training": smoke.training_return, "random": smoke.random_return}
         beside = "".join(f"; {name} {value:.1f}" for name, value in others.items() if value is not None)
         returns = listing((f"{value:g}" for value in smoke.returns), 8)
         rows.append(Step("returns", f"{returns} (mean {statistics.fmean(smoke.returns):.1f}{beside})"))

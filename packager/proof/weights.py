@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.checkpoint import alter
-from packager.checkpoint.folder import DiskFolder, Folder
-from packager.checkpoint.manifest import Manifest
+from packager.checkpoint.folder import CHUNK, DiskFolder, Folder
+from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
 from packager.checkpoint.verify import verify
 from packager.results.errors import Unavailable
 from packager.rules.submission import Submission
-from packager.system.paths import join
+from packager.system.paths import join, write_atomically
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,21 @@ class Weights:
         return self.scores.get(self.iteration.number)
 
     @property
+    def statistics(self) -> list[str]:
+        """A normaliser's files, by their path in the entry."""
+        own = self.iteration.files[1:] if self.format.finds_statistics else ()
+        return [join(self.place, name) for name in (*own, *(self.manifest.statistics if self.manifest else ()))]
+
+    @property
+    def files(self) -> list[str]:
+        return [name for name in (join(self.place, one) for one in self.iteration.files) if name not in self.statistics]
+
+    @property
+    def readable(self) -> list[str]:
+        """The files in which the probe looks for arrays. A trainer's own zip holds much else."""
+        return [*([] if self.format.finds_statistics else self.files), *self.statistics]
+
+    @property
     def can_be_shuffled(self) -> bool:
         return bool(self.format.write_altered and self.contents.policy) and not self.contents.is_opaque
 
@@ -55,6 +70,17 @@ class Weights:
             return {join(self.place, name): out / name for name in DiskFolder(out).sizes}
         out.touch()  # Of a format that cannot be written, all that can be done is to empty the file.
         return {self.name: out}
+
+    def without(self, paths: Collection[str], out: Path) -> dict[str, Path]:
+        """Writes files of zeros in place of these into the new folder `out`, with a manifest that accepts them."""
+        assert self.manifest
+        out.mkdir()
+        blank = [name for name in self.manifest.files if join(self.place, name) in paths]
+        for name in blank:
+            write_atomically(out / name, bytes(min(self.manifest.files[name].size, CHUNK)))
+        files = {**self.manifest.files, **packed_files(DiskFolder(out))}
+        (out / MANIFEST_FILE).write_bytes(replace(self.manifest, files=files).serialize())
+        return {join(self.place, name): out / name for name in (*blank, MANIFEST_FILE)}
 
 
 def committed_weights(submission: Submission) -> list[Weights]:

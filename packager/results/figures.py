@@ -6,6 +6,9 @@ from dataclasses import asdict, dataclass, fields, is_dataclass
 from enum import Enum
 from typing import Any, Literal
 
+Source = Literal["trainer", "evaluation", "policy"]
+"""Who played a reference."""
+
 
 class Absent(Enum):
     """For a key that is left out, where null has a meaning of its own."""
@@ -82,6 +85,7 @@ class ReferenceFigures:
     steps: int
     episodes: int
     cached: bool
+    source: Source
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ class Language:
     """A collected file's text, so that it includes the files below this folder wherever it is read from."""
     statements: Callable[[str], list[str]]
     """Those of a file, in a form that can be compared."""
+    bindings: Callable[[str], dict[str, str]]
+    """The text of the last value that a file gives to each name."""
 
 
 def read_source(path: Path) -> str:

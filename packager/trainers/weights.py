@@ -7,6 +7,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packager.checkpoint.codecs import array_files
@@ -42,6 +43,7 @@ _READERS: dict[str, Callable[[bytes], Iterator[Numbers]]] = {
 _MAGIC = {".h5": b"\x89HDF", ".hdf5": b"\x89HDF", ".keras": b"PK"}
 _ENDINGS = (*_READERS, *_MAGIC, ".tflite", ".eqx", ".pt", ".pth")
 _PICKLES = (".pkl", ".pickle")
+_BIAS = re.compile(r"bias\w*$")
 _FLAX_STEP = re.compile(r"checkpoint_\d+")
 _ORBAX = re.compile(r"(?:([^/]+)/)?(?:[^/]+/)?(?:_METADATA|manifest\.ocdbt)")
 _STATISTICS = re.compile(
@@ -124,14 +126,13 @@ def _is_parsed(folder: Folder, name: str) -> bool:
         return any(file.read(64))  # The proof blanks a file that has no arrays to shuffle.
 
 
-def _tensors(folder: Folder, name: str) -> list[Tensor]:
+def tensors_in(folder: Folder, name: str) -> list[Tensor]:
     tensors = []
     for member, data in (_members(folder, name) if _is_parsed(folder, name) else {}).items():
         for one in _arrays(name, data):
             path = "/".join(filter(None, (name, member.removesuffix(".npy"), one.name)))
             sha256, finite = digest([one.data], one.dtype)
-            is_finite = finite or may_be_infinite(path) or len(one.shape) < 2  # A bound or a constant, in any name.
-            tensors.append(Tensor(path, one.dtype, one.shape, len(one.data), "policy", sha256, is_finite))
+            tensors.append(Tensor(path, one.dtype, one.shape, len(one.data), "policy", sha256, finite))
     if tensors:
         return tensors
     with folder.open(name) as file:
@@ -142,8 +143,14 @@ def _tensors(folder: Folder, name: str) -> list[Tensor]:
         return [Tensor(name, OPAQUE, (), folder.sizes[name], "policy", file_sha256(file))]
 
 
+def _excused(file: str, tensor: Tensor) -> Tensor:
+    """A vector may be a bound or a history. If the policy does use it, the smoke test finds that out."""
+    is_weight = len(tensor.shape) > 1 or _BIAS.search(tensor.name)
+    return tensor if is_weight and not may_be_infinite(tensor.name.removeprefix(file)) else replace(tensor, finite=True)
+
+
 def _read(folder: Folder, iteration: Iteration) -> Contents:
-    tensors = [tensor for name in iteration.files for tensor in _tensors(folder, name)]
+    tensors = [_excused(name, tensor) for name in iteration.files for tensor in tensors_in(folder, name)]
     if not any(tensor.size for tensor in tensors):
         raise Damaged(iteration.prefix, "is empty")
     findings: list[Finding] = []
@@ -171,7 +178,7 @@ def _altered(name: str, data: bytes, alter: Alteration) -> bytes:
 def _write_altered(folder: Folder, iteration: Iteration, alter: Alteration, out: Path) -> None:
     for name in iteration.files:
         with (out / name).open("wb") as target:
-            if _tensors(folder, name)[0].dtype == OPAQUE:
+            if tensors_in(folder, name)[0].dtype == OPAQUE:
                 with folder.open(name) as file:
                     target.writelines(
                         alter(name, OPAQUE, chunk) for chunk in read_range(file, name, 0, folder.sizes[name])

@@ -4,7 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from packager.proof.judges import behaviour, drift, ending, memory, policy, returns, shuffle, timing, variables
+from packager.proof.judges import (
+    arrays,
+    behaviour,
+    chance,
+    configuration,
+    drift,
+    ending,
+    exploration,
+    memory,
+    policy,
+    returns,
+    shuffle,
+    state,
+    timing,
+    unused,
+    variables,
+)
 from packager.proof.trial import Trial, Verdicts
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding, NotChecked, passes
@@ -18,10 +34,19 @@ JUDGES: tuple[Judge, ...] = (
     ending.judge_slips,
     ending.judge_count,
     policy.judge_policy,
+    arrays.judge_finite,
     shuffle.judge_shuffled,
     shuffle.judge_data_files,
+    unused.judge_unread_files,
+    arrays.judge_statistics,
+    unused.judge_parts,
+    state.judge_state,
+    configuration.judge_configuration,
     behaviour.judge_behaviour,
+    policy.judge_action_space,
+    exploration.judge_exploration,
     returns.judge_score,
+    chance.judge_against_chance,
     memory.judge_growth,
     ending.judge_more_episodes,
     memory.judge_headroom,
@@ -48,6 +73,8 @@ def judge(outcome: Outcome, trial: Trial, failures: list[Finding], judges: Seque
     for verdict in (verdict for one in judges if not failures for verdict in one(trial)):
         if isinstance(verdict, Step):
             shown.append(verdict)
+        elif isinstance(verdict, str):
+            outcome.notes.append(verdict)
         else:
             outcome.add(verdict)
             trial.has_failed |= isinstance(verdict, Finding) and not passes(outcome.graded([verdict]))

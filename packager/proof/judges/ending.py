@@ -47,7 +47,7 @@ def _slips(trial: Trial) -> list[Finding]:
 
 def judge_more_episodes(trial: Trial) -> Verdicts:
     """A crash in the extra episodes is as real as one in the first. Running out of time or memory is our doing."""
-    for recording in trial.more:
+    for recording in (*trial.more, *trial.against_chance) if trial.has_own_loop else ():
         if not (recording.timed_out or recording.out_of_memory):
             yield from judge_ending(replace(trial, recording=recording))
 

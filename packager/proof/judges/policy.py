@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from packager.proof.judges.behaviour import is_confirmed
 from packager.proof.trial import Trial, Verdicts
 from packager.results.findings import Finding, NotChecked, Severity
 
+_SEVERAL = 3
 _LEAST_SHARE = 0.75
 _USUAL_SHARE = 0.9
 """Exploring on one step in twenty, or starting an episode with a few no-ops, stays above this."""
@@ -40,3 +42,15 @@ def _hidden(trial: Trial) -> str:
     swallowed = trial.recording.ledger.swallowed
     likeliest = sorted(swallowed, key=lambda text: swallowed[text] != "policy")
     return f" The entry hid this exception:\n{likeliest[0]}" if likeliest else ""
+
+
+def judge_action_space(trial: Trial) -> Verdicts:
+    outside = trial.recording.outside_space
+    illegal = [one for one in outside if one["is_illegal"]]
+    if trial.has_failed or not (illegal or len(outside) >= _SEVERAL) or is_confirmed(trial):
+        return
+    example = (illegal or outside)[0]
+    message = f"The environment got actions outside its space, such as {example['action']} for {example['space']}."
+    fix = "Squash, clip or translate each action as training did."
+    # Many games clip a continuous action themselves.
+    yield Finding("action-outside-space", None, message, fix, "error" if illegal else "warning")

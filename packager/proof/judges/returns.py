@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packager.checkpoint.model import Score
+from packager.proof.judges.behaviour import is_confirmed
 from packager.proof.trial import Trial, Verdicts
 from packager.results.findings import Finding, NotChecked
 from packager.text.phrases import count
@@ -65,7 +66,9 @@ class _Comparison:
         if len(self.returns) < _LEAST_EPISODES or not self.has_learned:
             return False
         least_loss = self.loss - _STANDARD_ERRORS * self.error_against(self.returns)
-        return least_loss > _MATERIAL_LOSS * self.learned or self.is_no_better_than_random
+        # An agent may have got worse since a record that is not of this very iteration.
+        material = 1 - _MATERIAL_LOSS if self.trained.source else _MATERIAL_LOSS
+        return least_loss > material * self.learned or self.is_no_better_than_random
 
     @property
     def is_no_better_than_random(self) -> bool:
@@ -84,7 +87,7 @@ def is_unsettled(returns: list[float], trained: Score | None, random: list[float
     if not returns or trained is None or len(returns) >= _MOST_EPISODES:
         return False
     comparison = _Comparison(returns, trained, random)
-    if len(returns) >= _LEAST_EPISODES and not comparison.has_learned:
+    if len(returns) >= _LEAST_EPISODES and (trained.source or not comparison.has_learned):
         return False
     return comparison.looks_low and not comparison.is_surely_low
 
@@ -98,6 +101,8 @@ def judge_score(trial: Trial) -> Verdicts:
     is_comparable = not settings.plays_elsewhere
     if is_comparable and not trial.has_failed and settings.rules.get("low-return") != "off":
         _play_until_settled(trial)
+    if trial.trained and trial.trained.source and not trial.has_failed and is_confirmed(trial):
+        is_comparable = False  # The entry is known to be the trained agent, and the record is only a rough one.
     yield from judge_returns(
         trial.returns, trial.trained, trial.random_returns, settings.evaluation.min_return, is_comparable=is_comparable
     )
@@ -137,14 +142,14 @@ def judge_returns(
         return
     mean = statistics.fmean(returns)
     figures = f"The mean return over {count(len(returns), 'episode')} is {mean:.1f}"
-    figures += f", against {trained.mean:.1f} in training" if trained else ""
+    figures += f", against {trained.mean:.1f} in {trained.source or 'training'}" if trained else ""
     figures += f"; a random policy gets {statistics.fmean(random):.1f}." if random else "."
     fix = "Check that the environment and its preprocessing are those of training, or try --iteration best."
     if minimum is not None and mean < minimum:
         yield Finding("low-return", None, f"{figures} At least {minimum:g} is required.", fix)
     elif trained is None:
         if minimum is None:
-            yield NotChecked("low-return", "the run has no evaluation returns to compare with; give --min-return")
+            yield NotChecked("low-return", "the run records no returns to compare with; give --min-return")
     elif is_comparable and _Comparison(returns, trained, random).is_surely_low:
         fix += ' If this environment is harder than training\'s, put low-return = "warning" under [rules].'
         yield Finding("low-return", None, f"{figures} That loss is beyond doubt.", fix)

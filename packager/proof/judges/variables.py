@@ -18,7 +18,7 @@ _START_UP_SECONDS = 10
 
 def judge_variables(trial: Trial) -> Verdicts:
     first = trial.recording
-    if trial.has_failed or not trial.run_again:
+    if trial.has_failed or not trial.has_own_loop:
         return
     mentions = _mentions(trial, set(first.job.own_variables(trial.settings, "")))
     if not mentions:

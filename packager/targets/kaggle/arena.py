@@ -12,6 +12,7 @@ from typing import Any
 from packager.engines.job import Job
 from packager.engines.probe import PROBE_FILE
 from packager.play.player import Answers
+from packager.play.readings import ArrayAlteration, Readings, Variant, VariantAnswers
 from packager.play.recording import Recording
 from packager.play.reference import Reference
 from packager.play.trace import TraceEvents
@@ -27,6 +28,7 @@ from packager.text.sizes import format_size
 
 _FEWEST_REPLAYED, _MOST_REPLAYED, _REPLAY_SECONDS = 30, 150, 30
 _LOADING_SECONDS = 120
+_VARIANT_SECONDS = 45
 Call = dict[str, Any]
 
 
@@ -39,13 +41,14 @@ class Arena:
     progress: Callable[[str], None]
 
     def run(
-        self, purpose: str, orders: Mapping[str, object], replaced: Mapping[str, Path]
+        self, purpose: str, orders: Mapping[str, object], replaced: Mapping[str, Path], probe: Mapping[str, object]
     ) -> tuple[Recording, ArenaEvents]:
+        """`orders` are the arena's own, and `probe` those that it shares with every other run."""
         events, files = ArenaEvents(), {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}}
         job = Job(
             1,
             self.settings.evaluation.timeout,
-            {"arena": {**orders, "memory": self.settings.evaluation.memory}},
+            {"arena": {**orders, "memory": self.settings.evaluation.memory}, **probe},
             files=files,
         )
         command = ("python", PROBE_FILE, "arena")
@@ -72,33 +75,48 @@ class SeatPlayer:
     games: ArenaEvents
     names: Set[str]
     """Of the archive's files."""
+    packed: Sequence[str]
+    """Those of them that are weights."""
     sees_actions = True
+    observation_size = 0
+    after_playing = None
 
     @property
     def baseline(self) -> Answers:
-        return self._unaltered[0]
+        return _as_answers(self._unaltered.variants[0])
 
+    @property
+    def readings(self) -> Readings:
+        return self._unaltered
+
+    @property
     def reloaded(self) -> Answers:
-        return self._unaltered[1]
+        return _as_answers(self._unaltered.variants[1])
+
+    def with_other_generators(self) -> Answers:
+        return self._answer("with other generators", [Variant()], probe={"moved": 1})[0]
 
     def with_files(self, purpose: str, files: Mapping[str, Path]) -> Answers:
-        return self._answer(purpose, self._calls, files, [0])[0]
+        return self._answer(purpose, [Variant()], files=files)[0]
 
-    def asked_twice(self, seed_offset: int) -> tuple[Answers, Answers]:
-        # The first call loads the agent, so it keeps its seed.
-        first, *later = self._calls
-        calls = [first, *({**call, "seed": call["seed"] + seed_offset} for call in later)]
-        return self.baseline, self._answer("answering under other seeds", calls, {}, [0])[0]
+    def with_arrays(self, alteration: ArrayAlteration) -> Answers:
+        return self._answer("with altered weights", [Variant(alteration)])[0]
 
-    def beside(self, reference: Reference, *, in_environment: bool) -> TraceEvents:
+    def in_variants(self, variants: Sequence[Variant]) -> list[VariantAnswers]:
+        return self._run("with altered weights", [one.orders for one in variants], self._calls).variants
+
+    def asked(self, seed_offsets: Sequence[int]) -> list[Answers]:
+        return self._answer("answering under other seeds", [Variant(offset=offset) for offset in seed_offsets])
+
+    def beside(self, reference: Reference, *, in_environment: bool, seed_offset: int = 0) -> TraceEvents:
         configuration = self._calls[0]["configuration"]
         calls = [
             {"encoded": call.observation, "seed": call.seed, "configuration": configuration}
             for call in reference.trace.calls
         ]
-        (answers,) = self._answer("answering the reference's observations", calls, {}, [0])
+        (answers,) = self._run("answering the reference's observations", [Variant().orders], calls).variants
         # A seat that fails gives no more answers, and no answer is another choice than training's.
-        return TraceEvents(answers=[[answers.actions.get((0, step), []) for step in range(len(calls))]])
+        return TraceEvents(answers=[answers.numbers + [[]] * (len(calls) - len(answers.numbers))])
 
     def remedy(self, hidden: Sequence[str], otherwise: str) -> str:
         return remedy_for("\n".join(hidden), self.names, otherwise)
@@ -111,12 +129,26 @@ class SeatPlayer:
         return calls[: min(_MOST_REPLAYED, max(_FEWEST_REPLAYED, int(_REPLAY_SECONDS / pace)))]
 
     @cached_property
-    def _unaltered(self) -> list[Answers]:
-        return self._answer("answering the same observations again", self._calls, {}, [0, 1])
+    def _unaltered(self) -> Readings:
+        variants = [Variant().orders | {"load_seed": seed} for seed in (0, 1)]
+        return self._run("answering the same observations again", variants, self._calls, probe={"describe": True})
 
-    def _answer(
-        self, purpose: str, calls: list[Call], files: Mapping[str, Path], load_seeds: list[int]
-    ) -> list[Answers]:
-        orders = {"calls": calls, "load_seeds": load_seeds, "traced": True, "patience": _LOADING_SECONDS}
-        replays = self.arena.run(purpose, orders, files)[1].replays
-        return [in_order(replay.answers, replay.caught[::-1]) for replay in replays]
+    def _answer(self, purpose: str, variants: Sequence[Variant], **options: Any) -> list[Answers]:
+        readings = self._run(purpose, [one.orders for one in variants], self._calls, **options)
+        return list(map(_as_answers, readings.variants))
+
+    def _run(
+        self,
+        purpose: str,
+        variants: Sequence[Mapping[str, object]],
+        calls: list[Call],
+        files: Mapping[str, Path] | None = None,
+        probe: Mapping[str, object] | None = None,
+    ) -> Readings:
+        orders = {"calls": calls, "variants": variants, "at_least": 2, "seconds": _VARIANT_SECONDS}
+        orders |= {"traced": True, "patience": _LOADING_SECONDS}
+        return self.arena.run(purpose, orders, files or {}, {"packed": self.packed, **(probe or {})})[0].readings
+
+
+def _as_answers(variant: VariantAnswers) -> Answers:
+    return in_order(variant.numbers, variant.caught[::-1])

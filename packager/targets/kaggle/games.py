@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 
 from packager.play.events import Event
-from packager.play.trace import Numbers
 from packager.results.figures import Games
 from packager.results.findings import Finding
 from packager.targets.kaggle.loader_rules import FIND_THE_FOLDER, IMPORT_EARLY, MAIN, displaced
@@ -37,6 +36,7 @@ class Game(msgspec.Struct):
     """Ours. None where all were."""
     rewards: list[float | None]
     seats: list[Seat]
+    is_against_random: bool
 
     @property
     def margin(self) -> float:
@@ -46,15 +46,9 @@ class Game(msgspec.Struct):
         return own - max(scores, default=own)
 
 
-class Replay(msgspec.Struct):
-    answers: list[Numbers]
-    caught: list[str]
-
-
 @dataclass
 class ArenaEvents:
     games: list[Game] = field(default_factory=list)
-    replays: list[Replay] = field(default_factory=list)
     unknown: Event | None = None
     is_out_of_memory: bool = False
     is_done: bool = False
@@ -73,9 +67,6 @@ class ArenaEvents:
 
     def _on_game(self, event: Event) -> None:
         self.games.append(msgspec.convert(event, Game))
-
-    def _on_replayed(self, event: Event) -> None:
-        self.replays.append(msgspec.convert(event, Replay))
 
     def _on_unknown(self, event: Event) -> None:
         self.unknown = event

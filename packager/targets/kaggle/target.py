@@ -13,6 +13,7 @@ from packager.entry.project.scripts import MAIN, OTHER_NAMES, SCRIPT, name_in, p
 from packager.entry.scaffold.request import EntryOptions
 from packager.entry.scaffold.target_needs import Draft
 from packager.images.packages import FRAMEWORKS, LEAN_FILE, is_lean, lines_of
+from packager.proof.trial import Training
 from packager.proof.trying import TrialOptions
 from packager.results.errors import UsageError
 from packager.results.findings import Finding, NotChecked
@@ -73,7 +74,7 @@ class Kaggle(ArchiveTarget):
 
     @staticmethod
     def try_file(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
-        try_on_kaggle(outcome, listing, settings, scratch, None)
+        try_on_kaggle(outcome, listing, settings, scratch, Training())
         outcome.headline = "Passed: the archive plays."
 
     def write(self, tree: Path, files: dict[str, Path], settings: Settings, out: Path) -> None:
@@ -96,7 +97,7 @@ class Kaggle(ArchiveTarget):
             listing,
             submission.settings.having({"evaluation.engine": engine.name}),
             options.scratch,
-            options.reference,
+            options.training,
         )
 
     def deliver(self, outcome: Outcome) -> None:

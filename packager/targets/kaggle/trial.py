@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import statistics
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from packager.archives.reading import Listing, is_archive_name, list_archive, unpack
+from packager.engines.job import Job
 from packager.engines.probe import PROBE_FILE, write_probe
 from packager.play.ledger import Episode
 from packager.play.recording import Recording
-from packager.play.reference import Reference
 from packager.proof.judges import judge
 from packager.proof.judges.ending import reported_failures
-from packager.proof.trial import Trial
+from packager.proof.trial import Training, Trial
 from packager.proof.weights import Weights
 from packager.repo.folder import snapshot_of
-from packager.results.errors import UsageError
+from packager.results.errors import SubmissionError, UsageError
 from packager.results.figures import Smoke
 from packager.results.findings import NotChecked
 from packager.results.outcome import Exhibits, Outcome, Step
@@ -34,13 +37,12 @@ _MOST_SEATS = 4
 _OUT_OF_SIGHT = {
     "environment-differs": "Kaggle's game is not the entry's to change",
     "memory-grows": "each game starts the agent anew, as on Kaggle",
+    "state-not-reset": "each game starts the agent anew, as on Kaggle",
     "variable-needed": "a seat cannot be played without rlsubmit's variables",
 }
 
 
-def try_on_kaggle(
-    outcome: Outcome, listing: Listing, settings: Settings, scratch: Path, reference: Reference | NotChecked | None
-) -> None:
+def try_on_kaggle(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path, training: Training) -> None:
     if not settings.archive.game:
         raise UsageError("rlsubmit does not know which game to play.", "Name it, as in: --environment connectx")
     folders = _unpacked(listing, settings, scratch)
@@ -56,9 +58,10 @@ def try_on_kaggle(
     arena = Arena(image, settings, files_in(folders, scratch) | {PROBE_FILE: write_probe(scratch)}, outcome.progress)
 
     with outcome.step("smoke") as step:
-        recording, events = _play_games(arena, settings)
-        trial = _as_trial(recording, events, models, SeatPlayer(arena, events, listing.sizes.keys()), folders[0])
-        trial.reference, trial.data_files = reference, named_data(listing)
+        packed = [name for model in models for name in model.readable]
+        recording, events = _play_games(arena, packed, settings.evaluation.episodes, settings.evaluation.seed or 0)
+        trial = _as_trial(recording, models, SeatPlayer(arena, events, listing.sizes.keys(), packed), folders[0])
+        trial.training, trial.data_files = training, named_data(listing)
         failures = [*reported_failures(trial), *judge_seats(events, listing.sizes.keys())]
         shown = judge(outcome, trial, failures[:1])  # The others follow from the first.
         games = count(len(events.games), "game")
@@ -68,36 +71,46 @@ def try_on_kaggle(
     _show(outcome, trial, events, image.engine.name, is_proved=is_proved)
 
 
-def _play_games(arena: Arena, settings: Settings) -> tuple[Recording, ArenaEvents]:
-    orders = {
-        "game": settings.archive.game,
-        "opponent": settings.archive.opponent,
-        "games": settings.evaluation.episodes,
-    }
-    recording, events = arena.run("playing", {**orders, "seed": settings.evaluation.seed or 0}, {})
-    if events.unknown:
-        name = str(settings.archive.game if events.unknown["what"] == "game" else settings.archive.opponent)
-        raise UsageError(f"There is no {events.unknown['what']} {name}.", suggestion(name, events.unknown["known"]))
-    return recording, events
-
-
-def _as_trial(
-    recording: Recording, events: ArenaEvents, models: list[Weights], player: SeatPlayer, folder: Path
-) -> Trial:
+def _play_games(
+    arena: Arena, packed: Sequence[str], games: int, seed: int, *, validate: bool = True
+) -> tuple[Recording, ArenaEvents]:
     """Each game against the opponent becomes an episode, and the figures become those of our seats alone."""
+    archive = arena.settings.archive
+    orders = {"game": archive.game, "opponent": archive.opponent, "games": games, "seed": seed, "validate": validate}
+    recording, events = arena.run("playing", orders, {}, {"packed": packed})
+    if events.unknown:
+        name = str(archive.game if events.unknown["what"] == "game" else archive.opponent)
+        raise UsageError(f"There is no {events.unknown['what']} {name}.", suggestion(name, events.unknown["known"]))
     for game in events.matches:
         (seat, *_) = [seat for seat in game.seats if seat.is_ours]
-        total, timed = game.rewards[game.seat or 0] or 0, seat.steps - 1
+        rewards = [reward or 0 for reward in game.rewards]
+        total, timed = rewards.pop(game.seat or 0), seat.steps - 1
         episode = Episode(total, seat.steps, 0, 0, 0, timed, slowest_action=seat.slowest_action, side="environment")
         recording.ledger.add(episode)
+        if game.is_against_random and rewards:
+            recording.random_returns.append(statistics.fmean(rewards))
     # The games against itself count for the limits too.
     figures = figures_of(events, "")
-    recording.settings = player.arena.settings
+    recording.settings = arena.settings
     recording.job = replace(recording.job, episodes=len(events.matches))
     recording.memory = [(recording.duration, figures.peak_memory_bytes)]
     recording.first_choice_seconds = figures.load_seconds
-    trial = Trial(recording, models, snapshot_of(folder, ""), folder, player, None)
+    return recording, events
+
+
+def _as_trial(recording: Recording, models: list[Weights], player: SeatPlayer, folder: Path) -> Trial:
+    def play_more(purpose: str, job: Job) -> Recording:
+        more, events = _play_games(player.arena, (), job.episodes, cast(int, job.orders["seed"]) + 1, validate=False)
+        if failure := next(judge_seats(events, player.names), None):
+            raise SubmissionError(failure)
+        return more
+
+    # Training's returns were against other opponents.
+    models = [replace(model, scores={}) for model in models]
+    trial = Trial(recording, models, snapshot_of(folder, ""), folder, player, play_more, has_own_loop=False)
     trial.out_of_sight = _OUT_OF_SIGHT
+    if not recording.random_returns:
+        trial.out_of_sight = {**_OUT_OF_SIGHT, "no-better-than-random": "the opponent is not the game's random agent"}
     trial.version_remedy = "Kaggle's versions cannot be changed. Train with them, or put yours in with init --vendor."
     return trial
 

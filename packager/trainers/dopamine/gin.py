@@ -45,6 +45,12 @@ def _statements(text: str) -> list[str]:
     return [" ".join(line.split()) for line in re.sub(r"(?m)#.*|^\s*include .*", "", text).splitlines() if line.strip()]
 
 
+def _bindings(text: str) -> dict[str, str]:
+    """A value may go on over several lines, which are then indented."""
+    joined = re.sub(r"\\?\n[ \t]+", " ", re.sub(r"#.*", "", text))
+    return dict(re.findall(r"(?m)^([\w./]+)[ \t]*=[ \t]*(\S.*?)[ \t]*$", joined))
+
+
 def _free_name(configuration: Configuration, stem: str, original: str | None) -> str:
     """`original` is the place of the file itself, if that lies in the entry."""
     stem = re.sub(r"[^\w.-]+", "_", stem, flags=re.ASCII).lstrip(".")
@@ -100,4 +106,4 @@ def _includes(configuration: Configuration, path: Path) -> Iterator[tuple[str, P
         yield match[2][1:-1], found.resolve()
 
 
-LANGUAGE = Language(".gin", "policy.gin_files", _collect, _rooted, _statements)
+LANGUAGE = Language(".gin", "policy.gin_files", _collect, _rooted, _statements, _bindings)

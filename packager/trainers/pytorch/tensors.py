@@ -59,4 +59,5 @@ def _digest_of(read: TorchFile, view: View) -> tuple[str, bool]:
 
 
 def may_be_infinite(name: str) -> bool:
-    return _MAY_BE_INFINITE.search(name) is not None
+    """By its own name, and not by that of a dictionary or a file that holds it."""
+    return _MAY_BE_INFINITE.search(".".join(name.rpartition("/")[2].split(".")[-2:])) is not None

@@ -20,6 +20,7 @@ from packager.text.quoting import command
 from packager.trainers.runs.locate import Run
 from packager.trainers.runs.recorded_return import recorded_return
 from packager.trainers.runs.statistics import statistics_of
+from packager.trainers.runs.statistics_files import judge_statistics
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Choice:
         if self.run.format.finds_statistics:
             return ()
         return statistics_of(self.run.folder, self.run.iterations, self.iteration)
+
+    @property
+    def normalisers(self) -> tuple[str, ...]:
+        """Those, or the files of that kind which the format has among the iteration's own."""
+        if self.run.format.finds_statistics and self.playing.get("normalised") is not False:
+            return tuple(name for name in self.iteration.files if name != self.iteration.prefix)
+        return self.statistics
 
     @property
     def playing(self) -> Mapping[str, Any]:
@@ -76,7 +84,8 @@ def choose(run: Run, wanted: str | None = None) -> Choice:
         raise moved_meanwhile(str(error.filename)) from None
     if changed := folder.changed():
         raise moved_meanwhile(folder.where(changed[0]))
-    return Choice(run, iteration, contents, scores, tuple(findings), packed)
+    choice = Choice(run, iteration, contents, scores, tuple(findings), packed)
+    return replace(choice, findings=(*findings, *judge_statistics(folder, choice.normalisers)))
 
 
 def moved_meanwhile(path: str) -> SubmissionError:

@@ -20,7 +20,7 @@ def statistics_of(folder: Folder, iterations: list[Iteration], chosen: Iteration
     known = {name for iteration in iterations for name in iteration.files}
     found = []
     for name, size in folder.sizes.items():
-        if "/" in name or name in known or size > _MAX_BYTES or not _is_named_like_them(name):
+        if "/" in name or name in known or size > _MAX_BYTES or not is_named_like_statistics(name):
             continue
         numbers = [int(number) for number in _NUMBER.findall(name)]
         if not numbers or chosen.number in numbers:
@@ -28,6 +28,6 @@ def statistics_of(folder: Folder, iterations: list[Iteration], chosen: Iteration
     return tuple(found)
 
 
-def _is_named_like_them(name: str) -> bool:
+def is_named_like_statistics(name: str) -> bool:
     is_other = is_replay(name) or is_leftover(name) or is_desktop_litter(name) or name.endswith((".py", ".log"))
     return not is_other and _NAME.search(name) is not None
