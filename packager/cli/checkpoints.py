@@ -42,6 +42,7 @@ def record(
     create_agent: o.CreateAgent = None,
     policy: o.Policy = None,
     environment: o.Environment = None,
+    evaluate: o.Evaluate = None,
     imports: o.Imports = None,
     directory: Annotated[Path | None, Option("-C", metavar="DIR", help="Take what init remembered there.")] = None,
     iteration: o.Iteration = None,
@@ -63,6 +64,7 @@ def record(
         policy=policy,
         environment=environment,
         imports=imports or (),
+        evaluate=evaluate,
     )
     flags = Flags(seed=seed, timeout=timeout)
     execute(

@@ -53,6 +53,9 @@ Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a s
 Seed = Annotated[str | None, Option(metavar="N", help="The first episode's seed, which makes the returns repeatable.")]
 
 Python = Annotated[str | None, Option(metavar="PATH", help="The interpreter that you trained with.")]
+Evaluate = Annotated[
+    str | None, Option(metavar="COMMAND", help='Your own evaluation, such as "python eval.py --model {checkpoint}".')
+]
 Gin = Annotated[list[Path] | None, Option(metavar="FILE", help="A gin file of the run. Repeatable.")]
 GinBinding = Annotated[list[str] | None, Option(metavar="TEXT", help="A gin binding. Repeatable.")]
 CreateAgent = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Builds your own Dopamine agent.")]

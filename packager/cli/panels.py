@@ -15,7 +15,7 @@ _COMMAND_PANELS = {
 _FLAG_PANELS = {
     "The checkpoint": "--iteration --no-slim --drop --into",
     "The trainer": "--python --gin --gin-binding --dopamine --create-agent --preset --frame-stack",
-    "Your project": "--policy --environment --entry --import --include --all --keep-copy",
+    "Your project": "--policy --environment --evaluate --entry --import --include --all --keep-copy",
     "The competition": "--profile --challenge --command --stand-in --function --vendor --package --opponent",
     "The image": "--lean --network --gpu --wheels --platform --build-network",
     "The test": "--engine --memory --timeout --episodes --seed --min-return --cpus --gpus --reference --no-reference",

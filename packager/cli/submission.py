@@ -23,6 +23,7 @@ def init(
     preset: Annotated[Path | None, Option(metavar="FILE", help="The RL Coach preset.")] = None,
     policy: o.Policy = None,
     environment: o.Environment = None,
+    evaluate: o.Evaluate = None,
     imports: o.Imports = None,
     include: Annotated[list[Path] | None, Option(metavar="PATH", help="A file or folder to carry. Repeatable.")] = None,
     kit_command: Annotated[
@@ -74,6 +75,7 @@ def init(
         lean=lean,
         function=function,
         vendor=vendor or (),
+        evaluate=evaluate,
     )
     options = command.InitOptions(files, {"profile": profile, "wheels": wheels}, ci, ci_source, hook)
     execute("init", directory, output, lambda outcome: command.init(outcome, run, directory, options))

@@ -13,6 +13,7 @@ from packager.entry.project.copies import remember_origins
 from packager.entry.withheld import proving_private_files_unneeded
 from packager.lean.switching import claim_image_files
 from packager.proof.intervals import is_clearly_below
+from packager.proof.trial import Training
 from packager.proof.trying import TrialOptions
 from packager.repo.candidate import require_committable
 from packager.repo.git import Repository, find_work_tree
@@ -30,6 +31,7 @@ from packager.targets.git.tag_message import read_submissions
 from packager.targets.model import Destination, Target
 from packager.targets.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
 from packager.trainers.runs.locate import locate
+from packager.trainers.runs.saved_configuration import saved_configuration
 
 _DEFAULT_SEED = 0
 
@@ -70,7 +72,8 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             prepared = prepare(outcome, parts, engine)
             submission = _check(outcome, prepared, target, options)
             if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.
-                trial = TrialOptions(clip=options.clip, scratch=scratch, reference=prepared.reference)
+                training = Training(prepared.reference, saved_configuration(run, repository.root))
+                trial = TrialOptions(clip=options.clip, scratch=scratch, training=training)
                 target.try_out(outcome, submission, engine, trial)
         candidate, commit = prepared.candidate, prepared.commit
         if not outcome.ok:

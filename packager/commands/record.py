@@ -31,7 +31,7 @@ def record(
     flags: Flags,
     guard: Guard,
 ) -> None:
-    run = locate(run_path, any_file=bool(options.policy or entry))
+    run = locate(run_path, any_file=bool(options.policy or options.evaluate or entry))
     run.protect(guard)
     guard.claim(out, _is_a_reference)
     side = options.training_side()

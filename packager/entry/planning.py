@@ -13,6 +13,7 @@ from packager.entry.project.gathering import gather, own_lists
 from packager.entry.project.model import Project
 from packager.entry.project.private import not_carried
 from packager.entry.project.training_side import Observed, TrainingSide, remembered
+from packager.entry.reference.evaluation_command import suggested_command
 from packager.entry.reference.recorder import can_record
 from packager.entry.reference.step import record_step
 from packager.entry.scaffold.entry import plan_entry
@@ -26,6 +27,7 @@ from packager.results.figures import CheckpointName
 from packager.results.outcome import Outcome, Step
 from packager.settings import DEFAULT_CHECKPOINT, Settings
 from packager.system.paths import is_below
+from packager.text.quoting import command
 from packager.trainers.runs.choose import Choice, choose
 from packager.trainers.runs.locate import Run
 
@@ -63,6 +65,8 @@ def plan_init(
     side = options.training_side().over(earlier)
     if not side.folder and (side.imports or side.includes or side.stand_ins):
         side = msgspec.structs.replace(side, folder=str(Path.cwd()))
+    if side.evaluate and not side.python:
+        raise UsageError("--evaluate needs the interpreter that you trained with.", "Add --python PATH.")
     placement = place(root, run, next(iter(settings.checkpoint.paths), DEFAULT_CHECKPOINT))
     outcome.figures.checkpoint = CheckpointName(run.format.name, choice.iteration.number)
     outcome.steps.append(Step("run", f"{run.format.name}; its checkpoint will go to {placement.folder}/"))
@@ -80,6 +84,7 @@ def plan_init(
     project.problems += [not_carried(one) for one in project.withheld.values()]
     request = EntryRequest(choice, project.configuration, options.completed_by(side))
     scaffold = plan_entry(root, request, project, placement, settings, needs)
+    _suggest_evaluation(outcome, side, settings)
     if "Dockerfile" not in scaffold.files:  # Nothing would install them.
         project.copies = {name: one for name, one in project.copies.items() if name not in lists}
     scaffold.to_do += [f"{one.message} {one.fix}" for one in outcome.graded(choice.findings) if one.severity == "error"]
@@ -111,5 +116,18 @@ def _watch(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Setti
         return record_step(outcome, side, choice, settings).observed
     except UsageError as error:
         cause = " ".join(error.message.split())
-        outcome.to_do.append(f"Only imports were followed, and nothing was watched. {cause} {error.fix}")
+        outcome.to_do.append(f"There is no reference yet, and only imports were followed. {cause} {error.fix}")
         return None
+
+
+def _suggest_evaluation(outcome: Outcome, side: TrainingSide, settings: Settings) -> None:
+    is_independent = side.evaluate or side.configuration_files
+    if (
+        side.folder
+        and not (is_independent or settings.archive.game)
+        and (found := suggested_command(Path(side.folder)))
+    ):
+        flags = command("--evaluate", found, *([] if side.python else ["--python", "PATH"]))
+        outcome.notes.append(
+            f"Your project has an evaluation script. To prove that the entry plays as that does, run init with {flags}"
+        )

@@ -34,7 +34,7 @@ _MAY_BE_FOR_LACK_OF_A_FILE = {
     "spec-mismatch",
     "weights-mismatch",
 }
-_UNPROVED = "Nothing shows that the entry plays as in training without it. With --python, pack would find that out."
+_UNPROVED = "Nothing shows that the entry plays the same without it. With --python, pack would find that out."
 
 
 def keep_private_files_out(

@@ -30,10 +30,14 @@ class TrainingSide(msgspec.Struct, frozen=True):
     imports: tuple[str, ...] = ()
     includes: tuple[str, ...] = ()
     stand_ins: tuple[str, ...] = ()
+    evaluate: str | None = None
+    """The command of her own evaluation. An empty one makes `init` forget an earlier one."""
 
     def over(self, earlier: TrainingSide) -> TrainingSide:
         """This one, with what it leaves open taken from an earlier one."""
         given = {name: value for name, value in msgspec.structs.asdict(self).items() if value}
+        if self.evaluate == "":
+            given["evaluate"] = None
         if self.configuration_files:
             given["bindings"] = self.bindings
         for name in ("imports", "includes", "stand_ins"):

@@ -1,11 +1,13 @@
-"""References that were recorded before, for as long as what they were played with stays as it was."""
+"""References that were recorded before, for as long as all that they looked at stays as it was."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,37 +16,55 @@ from packager.play.reference import Reference, read_reference, write_reference
 from packager.results.errors import UsageError
 from packager.system.cache import REFERENCES
 from packager.system.digests import file_sha256
+from packager.text.sizes import MIB
+
+_MAX_HASHED_BYTES = 64 * MIB
 
 
-def _state(path: str) -> str:
-    """A file's content, or the names in a folder of packages, which hold their versions."""
+class Look(NamedTuple):
+    kind: str
+    """A file that was "read", a "path" that was asked about, a listed "folder", one of "packages", or a "variable"."""
+    name: str
+
+
+def _state(look: Look, variables: Mapping[str, str]) -> str:
+    kind, name = look
+    if kind == "variable":  # It may hold a key.
+        return hashlib.sha256(ascii(variables.get(name)).encode()).hexdigest()
     try:
-        if os.path.isdir(path):
-            return " ".join(sorted(name for name in os.listdir(path) if name.endswith("-info")))
-        with open(path, "rb") as file:
+        if kind == "path" or (kind == "read" and os.path.isdir(name)):
+            return "folder" if os.path.isdir(name) else "file" if os.path.exists(name) else ""
+        if kind != "read":
+            # The names in a folder of packages hold their versions.
+            ending = "-info" if kind == "packages" else ""
+            return "/".join(sorted(one for one in os.listdir(name) if one.endswith(ending) and one != "__pycache__"))
+        if (status := os.stat(name)).st_size > _MAX_HASHED_BYTES or not os.path.isfile(name):
+            return f"{status.st_size} {status.st_mtime_ns}"
+        with open(name, "rb") as file:
             return file_sha256(file)
-    except OSError:
+    except (OSError, ValueError):
         return ""
 
 
-def cached(key: object) -> tuple[Reference, Observed] | None:
+def cached(key: object, variables: Mapping[str, str]) -> tuple[Reference, Observed] | None:
     if not (folder := REFERENCES.find(key)):
         return None
     try:
-        states, observed = msgspec.convert(
-            json.loads((folder / "sources").read_bytes()), tuple[dict[str, str], Observed]
-        )
-        if all(_state(path) == state for path, state in states.items()):
+        stored = json.loads((folder / "sources").read_bytes())
+        states, observed = msgspec.convert(stored, tuple[list[tuple[Look, str]], Observed])
+        if all(_state(look, variables) == state for look, state in states):
             return read_reference(folder / "trace"), observed
     except (OSError, ValueError, UsageError, msgspec.ValidationError):
         pass
     return None
 
 
-def keep(key: object, reference: Reference, observed: Observed, package_folders: Iterable[str]) -> None:
+def keep(
+    key: object, reference: Reference, observed: Observed, looks: Iterable[Look], variables: Mapping[str, str]
+) -> None:
     def fill(folder: Path) -> None:
         write_reference(reference, folder / "trace")
-        states = {path: _state(path) for path in (*observed.modules.values(), *observed.files, *package_folders)}
+        states = [(look, _state(look, variables)) for look in looks]
         (folder / "sources").write_text(json.dumps([states, msgspec.to_builtins(observed)]))
 
     REFERENCES.put(key, fill)

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import psutil
 
 from packager.engines.probe import write_probe
 from packager.entry.project.private import private_files
 from packager.entry.project.training_side import Observed, TrainingSide
+from packager.entry.reference.cache import Look
 from packager.play.events import Event, EventStream
+from packager.play.reference import STEPS
 from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import ADD_MAIN_GUARD, last_exception
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
+from packager.system.interrupts import uninterrupted
 from packager.system.log import Log
 from packager.system.protection import available_protection, protected
 from packager.text.decoding import MAX_TEXT_BYTES
@@ -34,11 +41,10 @@ if __name__ == "__main__":
 """
 TRAINING_ON_IMPORT = "training-on-import"
 
-_MOST_EPISODES = 10
 # Training may still be running, and must keep its GPU.
 _VARIABLES = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu", "PYTHONDONTWRITEBYTECODE": "1"}
 _REFUSED_WRITE = re.compile(r"Permission denied|Operation not permitted|Read-only file system|cannot be opened")
-_OTHER_INTERPRETER = "Give the interpreter that you trained with to --python, or pack with --no-reference."
+_OTHER_INTERPRETER = "Mend that, or give --python the interpreter that you trained with. Or pack with --no-reference."
 
 
 @dataclass
@@ -46,20 +52,34 @@ class Played:
     trace: TraceEvents = field(default_factory=TraceEvents)
     versions: dict[str, str] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
-    files: dict[str, bool] = field(default_factory=dict)
     libraries: list[str] = field(default_factory=list)
-    package_folders: list[str] = field(default_factory=list)
+    looks: dict[Look, bool] = field(default_factory=dict)
+    """With whether it was by a relative path."""
     training_script: Event | None = None
+    exit_code: int | None = None
+    """None if it was stopped."""
+    has_timed_out: bool = False
+    log: Log | None = None
 
     def _on_installed(self, event: Event) -> None:
         self.versions = event["versions"]
 
-    def _on_sources(self, event: Event) -> None:
-        self.modules, self.files, self.libraries = event["modules"], event["files"], event["libraries"]
-        self.package_folders = event["package_folders"]
+    def _on_looked(self, event: Event) -> None:
+        self.looks.setdefault(Look(event["kind"], event["name"]), event["is_relative"])
+
+    def _on_modules(self, event: Event) -> None:
+        self.modules, self.libraries = self.modules | event["modules"], event["libraries"]
+        self.looks |= {Look("packages", folder): False for folder in event["package_folders"]}
+        self.looks |= {Look("read", path): False for path in event["modules"].values()}
 
     def _on_training_on_import(self, event: Event) -> None:
         self.training_script = event
+
+    @property
+    def files(self) -> dict[str, bool]:
+        """The data that it read."""
+        read = {look.name: how for look, how in sorted(self.looks.items()) if look.kind == "read"}
+        return {path: how for path, how in read.items() if os.path.isfile(path) and path not in self.modules.values()}
 
     def observed(self, scratch: Path) -> Observed:
         modules = {name: path for name, path in self.modules.items() if not Path(path).is_relative_to(scratch)}
@@ -67,52 +87,83 @@ class Played:
         return Observed(modules, files, self.libraries)
 
 
-def play_training_side(side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any]) -> Played:
-    """`scratch` holds the script, and is the only folder in which its writes last."""
-    folder, started = Path(tempfile.mkdtemp(dir=scratch)), time.time()
-    project_folders = list(map(Path, orders["project_folders"]))
-    (folder / "job.json").write_text(json.dumps(orders))
-    (folder / "evidence").touch()
-    with (
-        (folder / "output").open("wb") as output,
-        protected([str(side.python), str(scratch / SCRIPT_FILE)], writable=[scratch], working=project_folders) as words,
-    ):
+@dataclass(frozen=True)
+class Program:
+    """Something to start on the training side."""
+
+    side: TrainingSide
+    command: Sequence[str]
+    scratch: Path
+    """The only folder in which its writes last."""
+    timeout: float
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def run(
+        self, orders: dict[str, Any], listener: object = None, until: Callable[[Played], bool] | None = None
+    ) -> Played:
+        folder, played = Path(tempfile.mkdtemp(dir=self.scratch)), Played()
+        (folder / "job.json").write_text(json.dumps(orders))
+        (folder / "evidence").touch()
+        working, events = list(map(Path, orders["project_folders"])), EventStream([played, played.trace, listener])
+        with (
+            (folder / "output").open("wb") as output,
+            (folder / "evidence").open("rb") as evidence,
+            protected(self.command, writable=[self.scratch], working=working) as words,
+            self._started(words, folder, output) as process,
+        ):
+            deadline = time.monotonic() + self.timeout
+            while played.exit_code is None and not (played.has_timed_out or (until and until(played))):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    played.exit_code = process.wait(0.05)
+                events.feed(evidence.read())
+                played.has_timed_out = played.exit_code is None and time.monotonic() > deadline
+        _hide_what_it_read(played.observed(self.scratch), self.side)
+        played.log = _as_log(folder / "output")
+        return played
+
+    @contextlib.contextmanager
+    def _started(self, words: list[str], folder: Path, output: BinaryIO) -> Iterator[subprocess.Popen[bytes]]:
+        """It ends with the block, and so do its children."""
+        variables = {**training_variables(), **self.variables, "TMPDIR": str(folder)}
+        variables |= {"RLSUBMIT_PROBE": str(write_probe(folder)), "RLSUBMIT_EPISODES": str(STEPS)}
+        variables |= {"RLSUBMIT_EVIDENCE": str(folder / "evidence"), "RLSUBMIT_JOB": str(folder / "job.json")}
         try:
-            code = subprocess.call(
-                words,
-                cwd=side.folder,
-                env=_variables(folder),
-                timeout=timeout,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
+            process = subprocess.Popen(
+                words, cwd=self.side.folder, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
         except OSError as error:
-            raise UsageError(f"{side.python} cannot be started: {error.strerror}.", _OTHER_INTERPRETER) from None
-        except subprocess.TimeoutExpired:
-            code = None
+            raise UsageError(f"{self.command[0]} cannot be started: {error.strerror}.", _OTHER_INTERPRETER) from None
+        try:
+            yield process
+        finally:
+            with uninterrupted():
+                _end(process)
 
-    played = Played()
-    EventStream([played, played.trace]).feed((folder / "evidence").read_bytes())
-    _hide_what_it_read(played.observed(scratch), side)
-    log = _as_log(folder / "output")
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            for one in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+                with contextlib.suppress(psutil.Error):
+                    one.kill()
+    process.wait()
+
+
+def training_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("RLSUBMIT_")} | _VARIABLES
+
+
+def play_training_side(side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any]) -> Played:
+    """`scratch` holds the script."""
+    started = time.time()
+    played = Program(side, [str(side.python), str(scratch / SCRIPT_FILE)], scratch, timeout).run(orders)
     if played.training_script and _was_saved_by_training(played.training_script, started):
         return play_training_side(side, scratch, timeout, orders | {"run_files": []})
     if played.training_script:
         raise SubmissionError(_training_on_import(played.training_script))
-    if code is None:
-        message = f"The training side was still playing after {timeout:g} s.\nIts log: {log.path}"
-        raise UsageError(message, "Raise --timeout.")
-    if code:
-        raise _failure(code, log)
+    if played.has_timed_out or played.exit_code:
+        raise failure_of(played, "The training side", timeout, _OTHER_INTERPRETER)
     return played
-
-
-def _variables(folder: Path) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("RLSUBMIT_")}
-    variables |= {**_VARIABLES, "TMPDIR": str(folder), "RLSUBMIT_EPISODES": str(_MOST_EPISODES)}
-    variables["RLSUBMIT_PROBE"] = str(write_probe(folder))
-    return variables | {"RLSUBMIT_EVIDENCE": str(folder / "evidence"), "RLSUBMIT_JOB": str(folder / "job.json")}
 
 
 def _hide_what_it_read(observed: Observed, side: TrainingSide) -> None:
@@ -145,9 +196,13 @@ def _training_on_import(event: Event) -> Finding:
     return Finding(TRAINING_ON_IMPORT, str(shown), message, ADD_MAIN_GUARD, line=event["line"])
 
 
-def _failure(code: int, log: Log) -> UsageError:
-    cause, fix = last_exception(log.tail()) or log.last_lines(5), _OTHER_INTERPRETER
+def failure_of(played: Played, who: str, timeout: float, fix: str) -> UsageError:
+    log = played.log
+    assert log
+    if played.has_timed_out:
+        return UsageError(f"{who} was still running after {timeout:g} s.\nIts log: {log.path}", "Raise --timeout.")
+    cause = last_exception(log.tail()) or log.last_lines(5)
     if _REFUSED_WRITE.search(cause) and "cannot be started" not in cause:
         fix = "rlsubmit keeps your code from changing files. If that line writes one, have it write under "
         fix += f"tempfile.gettempdir(), or only in training. {ADD_MAIN_GUARD}"
-    return UsageError(f"The training side exited with code {code}.\n{cause}\nIts log: {log.path}", fix)
+    return UsageError(f"{who} exited with code {played.exit_code}.\n{cause}\nIts log: {log.path}", fix)

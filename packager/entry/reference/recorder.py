@@ -5,16 +5,26 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from packager.checkpoint import alter
-from packager.checkpoint.folder import DiskFolder
+import msgspec
+
 from packager.engines.probe import probe_zip
 from packager.entry.project.training_side import Observed, TrainingSide
 from packager.entry.reference import cache
-from packager.entry.reference.process import SCRIPT, SCRIPT_FILE, TRAINING_ON_IMPORT, Played, play_training_side
+from packager.entry.reference.cache import Look
+from packager.entry.reference.evaluation import Evaluation
+from packager.entry.reference.process import (
+    SCRIPT,
+    SCRIPT_FILE,
+    TRAINING_ON_IMPORT,
+    Played,
+    play_training_side,
+    training_variables,
+)
+from packager.entry.reference.run_view import unpacked_files, write_nudged, write_view
 from packager.play.loader import loader_source
 from packager.play.reference import Reference, Untraceable, record_reference
 from packager.play.trace import TraceEvents
@@ -25,8 +35,8 @@ from packager.system.paths import LOADER_FILE, write_atomically
 from packager.trainers import CONFIGURATION
 from packager.trainers.configuration import Configuration
 from packager.trainers.runs.choose import Choice
-from packager.trainers.runs.strip import tensors_to_drop, write_checkpoint
 
+_VIEW = "checkpoints"
 _IMPORT_SECONDS = 30
 _POLICY_SETTINGS = ("policy.frame_stack", "policy.actions", "policy.network", "archive.game")
 
@@ -34,11 +44,16 @@ _POLICY_SETTINGS = ("policy.frame_stack", "policy.actions", "policy.network", "a
 @dataclass(frozen=True)
 class Recorded:
     reference: Reference
-    observed: Observed
+    observed: Observed | None
+    """What the entry's own code read, if it could be played."""
     was_cached: bool
 
 
 def can_record(side: TrainingSide, choice: Choice) -> bool:
+    return bool(side.evaluate) or _can_play(side, choice)
+
+
+def _can_play(side: TrainingSide, choice: Choice) -> bool:
     has_policy = side.policy or choice.run.format.name in choice.run.trainer.formats_with_policy
     return _is_by_trainer(side, choice) or bool(has_policy and side.environment)
 
@@ -65,9 +80,30 @@ class _Ingredients:
 
 
 def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Callable[[str], None]) -> Recorded:
+    """The entry's own code plays also where the entrant's evaluation is the reference, to show what it needs."""
     ingredients = _ingredients(side, choice, settings)
-    key = (ingredients, probe_zip())
-    if earlier := cache.cached(key):
+    evaluation = Evaluation.of(side, choice, settings) if side.evaluate else None
+    own = _record_own_code(ingredients, choice, settings, progress) if _can_play(side, choice) else None
+    if evaluation is None:
+        assert own
+        return own
+    key, observed = (ingredients, evaluation.words, probe_zip()), own.observed if own else None
+    if earlier := cache.cached(key, training_variables()):
+        return Recorded(earlier[0], observed, was_cached=own is None or own.was_cached)
+    reference, looks = evaluation.record(own.reference if own else None, observed, progress)
+    reference.iteration, reference.weights = ingredients.iteration, ingredients.weights
+    if observed:
+        looks |= {Look("read", path) for path in (*observed.modules.values(), *observed.files)}
+    cache.keep(key, reference, Observed({}, {}, []), looks, training_variables())
+    return Recorded(reference, observed, was_cached=False)
+
+
+def _record_own_code(
+    ingredients: _Ingredients, choice: Choice, settings: Settings, progress: Callable[[str], None]
+) -> Recorded:
+    side = msgspec.structs.replace(ingredients.side, evaluate=None)
+    key = (replace(ingredients, side=side), probe_zip())
+    if earlier := cache.cached(key, training_variables()):
         return Recorded(*earlier, was_cached=True)
 
     runs: list[Played] = []
@@ -85,18 +121,24 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
             reference = record_reference(play, ingredients.seed, by_trainer=_is_by_trainer(side, choice), nudged=nudged)
         except Untraceable as why:
             raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.") from None
+        observed, looks = runs[0].observed(scratch), _looks_outside(scratch, runs[0], choice)
 
-    observed = runs[0].observed(scratch)
     own_files = _names_in_an_entry(observed, ingredients.configuration.started_in)
-    reference.iteration, reference.weights, reference.versions = (
-        ingredients.iteration,
-        ingredients.weights,
-        runs[0].versions,
-    )
-    reference.configuration = ingredients.configuration.files
+    reference.iteration, reference.weights = ingredients.iteration, ingredients.weights
+    reference.versions, reference.configuration = runs[0].versions, ingredients.configuration.files
     reference.files = {name: text_digest(Path(path)) for name, path in own_files.items()}
-    cache.keep(key, reference, observed, runs[0].package_folders)
+    unpacked = {os.path.abspath(choice.run.folder.path / name): name for name in unpacked_files(choice)}
+    read = (path for path in unpacked if Look("read", path) in looks and path not in observed.files)
+    reference.only_read_there = [f"the run's {unpacked[path]}, which is not packed" for path in read]
+    cache.keep(key, reference, observed, looks, training_variables())
     return Recorded(reference, observed, was_cached=False)
+
+
+def _looks_outside(scratch: Path, played: Played, choice: Choice) -> set[Look]:
+    """What it looked for among the checkpoint's files, it would have found in the run."""
+    view, run = str(scratch / _VIEW), os.path.abspath(choice.run.folder.path)
+    looks = {look._replace(name=look.name.replace(view, run, 1)) for look in played.looks}
+    return {look for look in looks if not look.name.startswith(str(scratch))}
 
 
 def _ingredients(side: TrainingSide, choice: Choice, settings: Settings) -> _Ingredients:
@@ -141,12 +183,11 @@ def _import_seconds(settings: Settings) -> float | None:
 
 
 def _write_stand_in(scratch: Path, ingredients: _Ingredients, choice: Choice) -> list[str]:
-    """Fills `scratch` like an entry, from the originals and with the whole weights. Returns the nudged copies."""
-    side, configuration, weights = ingredients.side, ingredients.configuration, scratch / "checkpoints"
-    weights.mkdir()
-    manifest = write_checkpoint(choice, tensors_to_drop(choice, slim=False), weights)
+    """Fills `scratch` like an entry, from the originals. Returns the nudged copies."""
+    side, configuration = ingredients.side, ingredients.configuration
+    manifest = write_view(choice, scratch / _VIEW)
     values = {
-        "checkpoint.paths": ["checkpoints"],
+        "checkpoint.paths": [_VIEW],
         CONFIGURATION.setting: configuration.order,
         "policy.create_agent": side.create_agent,
         "policy.imports": list(side.imports),
@@ -159,15 +200,7 @@ def _write_stand_in(scratch: Path, ingredients: _Ingredients, choice: Choice) ->
     for name, text in files.items():
         write_atomically(scratch / name, text.encode())
 
-    kind, packed = choice.run.format, DiskFolder(weights)
-    if kind.write_altered is None:
-        return []
-    copies = {sign: scratch / f"nudged{sign}" for sign in (1, -1)}
-    for sign, out in copies.items():
-        alter.write_altered(
-            packed, kind, choice.iteration if kind.is_loose else kind.find(packed)[0], manifest, alter.nudged(sign), out
-        )
-    return list(map(str, copies.values()))
+    return write_nudged(choice, scratch / _VIEW, manifest)
 
 
 def _names_in_an_entry(played: Observed, folder: Path) -> dict[str, str]:

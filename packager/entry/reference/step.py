@@ -19,6 +19,11 @@ from packager.text.phrases import count
 from packager.trainers.runs.choose import Choice
 
 _RULE = "behaviour-differs"
+_ORIGINS = {
+    "trainer": "played by the trainer",
+    "evaluation": "played by your evaluation",
+    "policy": "played on the training side",
+}
 ORIGINALS = "--gin FILE, or --policy MODULE:FUNCTION and --environment NAME"
 
 
@@ -36,7 +41,7 @@ class ReferenceOptions:
 def reference_for_pack(
     outcome: Outcome, repository: Repository, choice: Choice, settings: Settings, options: ReferenceOptions
 ) -> tuple[Reference | NotChecked, Observed | None]:
-    """What was asked for by a flag must work. What `init` remembered is tried, and is not checked if it fails.
+    """A reference that was asked for, now or by `init`, must work.
 
     Also returns what the training side read, if it was played here.
     """
@@ -55,29 +60,28 @@ def reference_for_pack(
     side = TrainingSide(python=interpreter_path(options.python)).over(remembered(repository))
     if not side.python:
         return NO_REFERENCE, None
-    try:
-        if not can_record(side, choice):
-            again = repository.printed_rlsubmit("init", str(choice.run.base))
-            fix = f"In the folder that training was started in, run {again} with {ORIGINALS}."
-            raise UsageError("rlsubmit was not told how training played the agent.", fix)
+    if can_record(side, choice):
         recorded = record_step(outcome, side, choice, settings)
         return recorded.reference, recorded.observed
-    except UsageError as error:
-        if options.python:
-            raise
-        return NotChecked(_RULE, " ".join(f"{error.message} {error.fix}".split("\n"))), None
+    message = "rlsubmit was not told how training played the agent."
+    again = repository.printed_rlsubmit("init", str(choice.run.base))
+    fix = f"In the folder that training was started in, run {again} with {ORIGINALS}."
+    if options.python:
+        raise UsageError(message, fix)
+    return NotChecked(_RULE, f"{message} {fix}"), None  # `init --python` also serves only to pin the packages.
 
 
 def record_step(outcome: Outcome, side: TrainingSide, choice: Choice, settings: Settings) -> Recorded:
     started = time.monotonic()
     recorded = record(side, choice, settings, outcome.progress)
-    origin = "recorded before" if recorded.was_cached else "played on the training side"
+    origin = "recorded before" if recorded.was_cached else _ORIGINS[recorded.reference.source]
     _show(outcome, recorded.reference, origin, was_cached=recorded.was_cached)
     outcome.steps[-1].seconds = time.monotonic() - started
     return recorded
 
 
 def _show(outcome: Outcome, reference: Reference, origin: str, *, was_cached: bool) -> None:
-    steps, episodes = len(reference.trace.calls), len({index for index, _ in reference.trace.positions})
-    outcome.figures.reference = ReferenceFigures(steps, episodes, was_cached)
+    steps = sum(step.role == "choice" for step in reference.trace.steps)
+    episodes = len({index for index, _ in reference.trace.positions})
+    outcome.figures.reference = ReferenceFigures(steps, episodes, was_cached, reference.source)
     outcome.steps.append(Step("reference", f"{count(steps, 'step')}, {origin}"))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.entry.project.training_side import TrainingSide, interpreter_path
+from packager.entry.reference.evaluation_command import command_words
 from packager.results.errors import UsageError
 from packager.settings.values import is_function_name, modules
 from packager.trainers.configuration import Configuration
@@ -38,6 +39,7 @@ class EntryOptions:
     lean: bool | None = None
     function: str | None = None
     vendor: Sequence[str] = ()
+    evaluate: str | None = None
 
     def training_side(self) -> TrainingSide:
         """What these flags, given in the current folder, say of training."""
@@ -53,7 +55,9 @@ class EntryOptions:
             modules(list(self.imports))
         except ValueError as error:
             raise UsageError(f"--import: {error}", "For a file or a folder, use --include.") from None
-        names_originals = any(
+        if self.evaluate:
+            command_words(self.evaluate)
+        names_originals = self.evaluate or any(
             (self.configuration_files, self.policy, self.create_agent, self.environment, self.script, self.preset)
         )
         return TrainingSide(
@@ -67,6 +71,7 @@ class EntryOptions:
             script=str(self.script.resolve()) if self.script else None,
             preset=str(self.preset.resolve()) if self.preset else None,
             imports=tuple(self.imports),
+            evaluate=self.evaluate,
             includes=tuple(map(os.path.abspath, self.includes)),
             stand_ins=tuple(map(os.path.abspath, self.stand_ins)),
         )
