@@ -48,7 +48,7 @@ KINDS = {
     "policy.npy": (lambda path: np.save(path, KERNEL), "np.load(path)", True),
     "policy.msgpack": (write_msgpack, FIND, True),
     "policy.h5": (write_h5, FIND, False),
-    "policy.pkl": (lambda path: path.write_bytes(pickle.dumps(KERNEL)), "np.load(path, allow_pickle=True)", False),
+    "policy.pkl": (lambda path: path.write_bytes(pickle.dumps(KERNEL)), "np.load(path, allow_pickle=True)", True),
     "policy.mine": (lambda path: path.write_bytes(KERNEL.tobytes()), FIND, False),
 }
 
@@ -94,9 +94,10 @@ def test_orbax(tmp_path, run):
 
 def test_a_series_with_its_statistics(tmp_path):
     (tmp_path / "run").mkdir()
-    for name in ("params_9.npz", "params_10.npz", "obs_rms_9.npz", "obs_rms_10.npz"):
-        np.savez(tmp_path / "run" / name, kernel=KERNEL + len(name))
-    result = pack(tmp_path, "run", "np.load(path)['kernel']")
+    for step in (9, 10):
+        np.savez(tmp_path / "run" / f"params_{step}.npz", kernel=KERNEL + step)
+        np.savez(tmp_path / "run" / f"obs_rms_{step}.npz", std=np.full((4, 1), step, "f4"))
+    result = pack(tmp_path, "run", "np.load(path)['kernel'] / np.load(folder + '/obs_rms_10.npz')['std']")
     assert result.code == 0 and git(tmp_path / "entry", "lfs", "ls-files", "-n").split() == [
         "checkpoints/obs_rms_10.npz",
         "checkpoints/params_10.npz",

@@ -213,7 +213,7 @@ def test_a_pure_python_package_is_carried_unasked(tmp_path):
 
 def test_what_pack_refuses(linear, tmp_path):
     write(linear, {"submission.tar.gz": "her own"})
-    for flags, words in [([], "did not make it"), (["--push"], "never uploads"), (["--archive", "a.zip"], ".tar.gz")]:
+    for flags, words in [([], "left alone"), (["--push"], "never uploads"), (["--archive", "a.zip"], ".tar.gz")]:
         result = cli("pack", "model.npz", "-C", linear, *flags)
         assert result.code == 2 and words in result.out
     assert (linear / "submission.tar.gz").read_text() == "her own"

@@ -105,7 +105,7 @@ def test_one_that_expands_past_the_limit_is_not_expanded():
     member = tarfile.TarInfo("zeros")
     member.size = reading.MAX_EXPANDED_BYTES + 1
     Path("bomb.tar.gz").write_bytes(gzip.compress(member.tobuf() + bytes(2**20)))
-    assert "expands past the limit of 4.29 GB" in refusal("bomb.tar.gz")["message"]
+    assert "expands past 4.29 GB" in refusal("bomb.tar.gz")["message"]
 
 
 def test_over_the_size_limit_the_largest_files_are_shown(tmp_path):
@@ -157,12 +157,13 @@ def test_codabench_wants_the_contents_at_the_root():
         (["check", "missing.tar.gz"], "is not a file"),
         (["check", "submission.tar.gz", "--profile", "aicrowd"], "takes no archive"),
         (["smoke", "submission.tar.gz", "--engine", "local"], "--environment connectx"),
-        (["smoke", "submission.tar.gz", "--profile", "codabench"], "--function"),
+        (["smoke", "submission.zip", "--profile", "codabench"], "--function"),
         (["smoke", "--environment", "connectx"], "are for an archive"),
     ],
 )
 def test_mistakes_in_the_command(arguments, words):
     tar_of({"main.py": BOT})
+    zip_of({"main.py": BOT}, "submission.zip")
     result = cli(*arguments)
     assert result.code == 2 and words in result.out
 

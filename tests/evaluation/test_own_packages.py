@@ -13,7 +13,7 @@ PACKAGE = {"lib/pyproject.toml": '[project]\nname = "prep"\nversion = "1"\n', "l
 def test_the_local_engine_installs_this_commits_version(smoke, line, engine_name):
     script = "import prep\nassert prep.SCALE == 1\n" + RESTORE + PLAY
     first = smoke(script, files={**PACKAGE, "requirements-no-deps.txt": line})
-    assert first.code == 0 and "this machine's files were visible" in first.out
+    assert first.code == 0 and "could read this machine's files" in first.out
     assert (
         "AssertionError" in smoke(script, files={"lib/src/prep.py": "SCALE = 2\n"}).finding("agent-crashed")["message"]
     )

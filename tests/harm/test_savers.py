@@ -31,7 +31,7 @@ for folder in ("run", "elsewhere"):
 
 @pytest.mark.slow
 def test_tensorflows_savers_leave_a_run_alone(tmp_path):
-    runtime = loader_source([trainer_of("tensorflow").runtime])
+    runtime = loader_source([trainer_of("tensorflow").loader])
     write(tmp_path, {"rlsubmit_eval.py": runtime, "plain_tf.py": (TRAINERS / "plain_tf.py").read_text()})
     run(sys.executable, "-c", SCRIPT)
     assert fingerprint(tmp_path / "run") == fingerprint(tmp_path / "before")

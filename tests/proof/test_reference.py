@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.commands import cli, commit, git, passing, write
-from tests.support.project import SOURCES, make_project
+from tests.support.project import SOURCES, make_numpy_project, make_project, pack
 
 pytestmark = pytest.mark.container
 
@@ -28,10 +28,6 @@ def starts(project):
     return len(list(project.parent.glob("cache/logs/*-reference-*")))
 
 
-def pack(project, *flags):
-    return cli("pack", project / "run", "-C", project / "entry", "--all", "--engine", "docker", *flags)
-
-
 def test_a_second_pack_does_not_record_again(project, python):
     assert pack(project, "--python", python).json["reference"]["cached"] is False
     assert starts(project) == 2
@@ -48,7 +44,7 @@ def test_an_edited_original_is_recorded_again(project, python):
 def test_a_clone_starts_no_interpreter(project, python, monkeypatch):
     monkeypatch.chdir(project)
     passing("init", "run", "-C", "entry", "--python", python, "--policy", "own_policy:load")
-    assert pack(project).json["reference"]["steps"] == 300
+    assert pack(project).json["reference"]["steps"] == 600
     assert str(python) not in git(project / "entry", "log", "-p", "--text")
     shutil.move(project / "entry", project / "original")
     git(project, "-c", "filter.lfs.process=git-lfs filter-process", "clone", "-q", "original", "entry")
@@ -75,11 +71,29 @@ def test_a_training_side_that_fails(project, python, monkeypatch):
     monkeypatch.chdir(project)
     passing("init", "run", "-C", "entry", "--python", python, "--policy", "own_policy:load")
     write(project, {"game.py": "import unity_binary"})
-    asked = pack(project, "--python", python)
-    assert asked.code == 2 and "unity_binary" in asked.json["error"]["message"]
-    assert "unity_binary" in str(
-        passing("pack", "run", "-C", "entry", "--all", "--keep-copy", "game.py").json["not_checked"]
-    )
+    for flags in ([], ["--python", python]):
+        result = pack(project, *flags)
+        assert result.code == 2 and "unity_binary" in result.json["error"]["message"]
+    assert pack(project, "--no-reference", "--keep-copy", "game.py").code == 0
+
+
+SHIFTED = "shift = SHIFT\nreturn lambda observation: int(np.argmax((observation + [shift, 0, 0, 0]) @ kernel))"
+LOOKS = {
+    "a file that was absent": '0.3 * os.path.exists("tuning/shift")',
+    "a folder's listing": '0.3 * (len(os.listdir("tuning")) > 1 if os.path.isdir("tuning") else 0)',
+    "a variable": 'float(os.environ.get("SHIFT", 0))',
+}
+
+
+@pytest.mark.parametrize("look", LOOKS.values(), ids=LOOKS)
+def test_whatever_it_looked_at_renews_it(look, python, tmp_path, monkeypatch):
+    make_numpy_project(tmp_path, SHIFTED.replace("SHIFT", look, 1), "--python", python, files={"tuning/notes": ""})
+    write(tmp_path, {"unrelated.txt": ""})
+    result = pack(tmp_path)
+    assert result.code == 0 and result.json["reference"]["cached"]
+    write(tmp_path, {"tuning/shift": ""})
+    monkeypatch.setenv("SHIFT", "0.3")
+    assert pack(tmp_path).errors == {"behaviour-differs"}
 
 
 @pytest.mark.parametrize("content", [b"", b"not gzip", b"\x1f\x8b\x08\x00"])
