@@ -107,11 +107,8 @@ class Evaluation:
         words = filled_in(str(side.evaluate), str(side.python), choice)
         return Evaluation(side, choice, words, settings.evaluation.seed or 0, settings.evaluation.timeout)
 
-    def record(
-        self, own: Reference | None, observed: Observed | None, progress: Callable[[str], None]
-    ) -> tuple[Reference, set[Look]]:
-        """`own` and `observed` are of the entry's own code. Also returns all that the script looked at."""
-        self.environment_class = own.trace.environment[1] if own else ""
+    def record(self, progress: Callable[[str], None]) -> tuple[Reference, Observed, set[Look]]:
+        """Also returns what the script read, and all that it looked at."""
         with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
             program = self._program(Path(name).resolve())
             progress("reference: running your evaluation")
@@ -133,13 +130,13 @@ class Evaluation:
             repeated=recorded,
             resampled=resampled,
             nudged=[],
-            configuration=own.configuration if own else {},
-            files=own.files if own else {},
+            configuration={},
+            files={},
             versions=first.versions,
-            only_read_there=self._only_read_here(first, observed),
             returns=returns,
         )
-        return reference, {look for look in first.looks if not look.name.startswith(name)}
+        looks = {look for look in first.looks if not Path(look.name).is_relative_to(program.scratch)}
+        return reference, first.observed(program.scratch), looks
 
     def _program(self, scratch: Path) -> Program:
         (scratch / "sitecustomize.py").write_text(_SITE_CUSTOMIZE)
@@ -218,11 +215,11 @@ class Evaluation:
         folder = Path(self.side.folder or ".")
         return Path(path).relative_to(folder).as_posix() if Path(path).is_relative_to(folder) else Path(path).name
 
-    def _only_read_here(self, played: Played, observed: Observed | None) -> list[str]:
+    def only_read_by_it(self, script: Observed, entry: Observed) -> list[str]:
         run, iteration = self.choice.run, self.choice.iteration
-        shared = {os.path.abspath(run.folder.path / name) for name in (*iteration.files, *self.choice.statistics)}
-        shared |= set(observed.files if observed else played.files)
-        return [self._shown(path) for path in played.files if path not in shared and not path.endswith(".py")]
+        packed = {os.path.abspath(run.folder.path / name) for name in (*iteration.files, *self.choice.statistics)}
+        apart = (path for path in script.files if path not in packed and path not in entry.files)
+        return [self._shown(path) for path in apart if not path.endswith(".py")]
 
     def _follow(self, program: Program, trace: Trace, offset: int) -> tuple[list[Numbers], bool]:
         """Returns its choices under other seeds, and whether its environment answered as before."""

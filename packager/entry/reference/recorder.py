@@ -87,14 +87,24 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
     if evaluation is None:
         assert own
         return own
-    key, observed = (ingredients, evaluation.words, probe_zip()), own.observed if own else None
+    evaluation.environment_class = own.reference.trace.environment[1] if own else ""
+    script = _record_evaluation(ingredients, evaluation, progress)
+    if own is None:
+        return replace(script, observed=None)
+    assert script.observed and own.observed
+    reference = script.reference
+    reference.configuration, reference.files = own.reference.configuration, own.reference.files
+    reference.only_read_there = evaluation.only_read_by_it(script.observed, own.observed)
+    return Recorded(reference, own.observed, was_cached=script.was_cached)
+
+
+def _record_evaluation(ingredients: _Ingredients, evaluation: Evaluation, progress: Callable[[str], None]) -> Recorded:
+    key = (ingredients, evaluation.words, evaluation.environment_class, probe_zip())
     if earlier := cache.cached(key, training_variables()):
-        return Recorded(earlier[0], observed, was_cached=own is None or own.was_cached)
-    reference, looks = evaluation.record(own.reference if own else None, observed, progress)
+        return Recorded(*earlier, was_cached=True)
+    reference, observed, looks = evaluation.record(progress)
     reference.iteration, reference.weights = ingredients.iteration, ingredients.weights
-    if observed:
-        looks |= {Look("read", path) for path in (*observed.modules.values(), *observed.files)}
-    cache.keep(key, reference, Observed({}, {}, []), looks, training_variables())
+    cache.keep(key, reference, observed, looks, training_variables())
     return Recorded(reference, observed, was_cached=False)
 
 
