@@ -6,6 +6,7 @@ trace under other seeds, which shows whether it samples.
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import tempfile
@@ -212,8 +213,9 @@ class Evaluation:
         return [] if any(digest_of(Path(path)) in chosen for path in opened) else list(map(self._shown, opened))
 
     def _shown(self, path: str) -> str:
-        folder = Path(self.side.folder or ".")
-        return Path(path).relative_to(folder).as_posix() if Path(path).is_relative_to(folder) else Path(path).name
+        with contextlib.suppress(ValueError):  # On Windows, it may be on another drive.
+            path = os.path.relpath(path, self.side.folder or ".")
+        return Path(path).as_posix()
 
     def only_read_by_it(self, script: Observed, entry: Observed) -> list[str]:
         run, iteration = self.choice.run, self.choice.iteration
