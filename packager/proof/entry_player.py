@@ -17,6 +17,7 @@ from packager.play.readings import ArrayAlteration, Readings, Variant, VariantAn
 from packager.play.recording import Recording
 from packager.play.reference import Reference
 from packager.play.trace import Numbers, Trace, TraceEvents
+from packager.proof.action_statistics import share_changed
 
 _STEPS = 300
 _FEWEST_EPISODES = 12
@@ -86,6 +87,9 @@ class EntryPlayer:
     def in_variants(self, variants: Sequence[Variant]) -> list[VariantAnswers]:
         if not (self._trace.calls and self.first.has_probe and self.first.loaded):
             return []
+        asked_and_sent = zip(self._trace.calls, self._trace.steps, strict=False)
+        if share_changed((call.numbers, step.numbers) for call, step in asked_and_sent):
+            return []  # The loop changes or replaces the policy's answers, so only the whole entry shows what they do.
         orders = {"variants": [one.orders for one in variants], "variant_seconds": _VARIANT_SECONDS}
         job = self.first.next_job(1, load_seed=1, **self._trace.to_answer(["act"], [0]), **orders)
         # A policy may never return once its weights are NaN.
