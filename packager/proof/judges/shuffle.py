@@ -23,7 +23,8 @@ from packager.results.outcome import Step
 from packager.text.phrases import count, listing
 
 _RULE = "policy-not-used"
-_CLEAR_EFFECT = 0.1
+_CLEAR_EFFECT = 0.15
+"""Chance does not lift a policy over this if it asks its weights on one step in ten."""
 _MOSTLY = 0.25
 """A new seed changes at least this share of the actions of a policy that is mostly random."""
 _MOST_UNPACKED = 4
