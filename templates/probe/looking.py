@@ -7,6 +7,7 @@ import sys
 from typing import Any, Callable, Set, Tuple
 
 from ..loader.hooks import _wrap
+from .entry import is_ours
 from .evidence import JOB, emit
 
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", "/run/", "/System/", "/Library/", sys.prefix)
@@ -44,8 +45,8 @@ def _is_hers(path: str) -> bool:
     """Not so for the settings and caches that libraries keep in hidden folders."""
     is_in_project = any((path + os.sep).startswith(os.path.join(folder, "")) for folder in JOB["project_folders"])
     is_the_systems = not is_in_project and (path.startswith(_SYSTEM_FOLDERS) or os.sep + "." in path)
-    is_ours = path.startswith(os.path.dirname(os.environ["RLSUBMIT_EVIDENCE"]))
-    return not (is_ours or is_the_systems or is_installed_file(path) or ".egg-info" in path or ".pyc" in path)
+    is_scratch = path.startswith(os.path.dirname(os.environ["RLSUBMIT_EVIDENCE"]))
+    return not (is_scratch or is_the_systems or is_installed_file(path) or ".egg-info" in path or ".pyc" in path)
 
 
 def note(kind: str, name: str, is_relative: bool = False) -> None:
@@ -62,12 +63,12 @@ def _is_asked_by_her_code() -> bool:
         if frame.f_code.co_name in ("__iter__", "copy") or "importlib" in frame.f_code.co_filename:
             return False
         frame = frame.f_back
-    return bool(frame) and not is_installed_file(frame.f_code.co_filename)
+    return bool(frame) and not (is_installed_file(frame.f_code.co_filename) or is_ours(frame.f_code.co_filename))
 
 
 def _is_plumbing(path: str) -> bool:
     is_pythons = path.startswith("<frozen") or (is_installed_file(path) and "-packages" not in path)
-    return is_pythons or os.sep + "_rlsubmit" + os.sep in path
+    return is_pythons or (is_ours(path) and path.endswith(("looking.py", "hooks.py")))
 
 
 def _noting(kind: str) -> Callable[..., Any]:
@@ -83,8 +84,8 @@ def _noting(kind: str) -> Callable[..., Any]:
 
 
 def _note_variable(original: Any, variables: Any, name: Any) -> Any:
-    is_ours = not isinstance(name, str) or name.startswith("RLSUBMIT_") or name in _OF_THE_SHELL
-    if not is_ours and ("variable", name) not in _noted and _is_asked_by_her_code():
+    is_set_by_us = not isinstance(name, str) or name.startswith("RLSUBMIT_") or name in _OF_THE_SHELL
+    if not is_set_by_us and ("variable", name) not in _noted and _is_asked_by_her_code():
         note("variable", name)
     return original(variables, name)
 
