@@ -23,8 +23,12 @@ def load(folder):
 """
 
 
+def policy(read):
+    return "import h5py\n" * ("h5py" in read) + POLICY.replace("READ", read)
+
+
 def pack(tmp_path, run, read):
-    write(tmp_path, {"game.py": SOURCES["game.py"], "mine.py": POLICY.replace("READ", read)})
+    write(tmp_path, {"game.py": SOURCES["game.py"], "mine.py": policy(read)})
     passing("init", run, "--policy", "mine:load", "--environment", "game:make", "-C", "entry", "--challenge", "x")
     return cli("pack", run, "-C", "entry", "--engine", "local")
 
@@ -49,7 +53,7 @@ KINDS = {
     "policy.msgpack": (write_msgpack, FIND, True),
     "policy.h5": (write_h5, FIND, False),
     "policy.pkl": (lambda path: path.write_bytes(pickle.dumps(KERNEL)), "np.load(path, allow_pickle=True)", True),
-    "policy.mine": (lambda path: path.write_bytes(KERNEL.tobytes()), FIND, False),
+    "policy.mine": (lambda path: path.write_bytes(KERNEL.tobytes()), FIND, True),
 }
 
 
@@ -117,3 +121,33 @@ def test_in_a_container_beside_the_reference(tmp_path):
     flags = ["--policy", "mine:load", "--environment", "game:make", "--python", sys.executable, "--challenge", "x"]
     passing("init", "policy.npz", *flags, "-C", "entry")
     assert "differs" not in passing("pack", "policy.npz", "-C", "entry", "--strict").unchecked
+
+
+def write_in_turn(path):
+    """As Equinox does."""
+    with path.open("wb") as file:
+        np.save(file, np.arange(20.0))
+        np.save(file, KERNEL)
+
+
+def write_table(path):
+    path.write_bytes(
+        pickle.dumps({(row, column): int(10 * (row == column)) for row in range(5) for column in range(5)})
+    )
+
+
+READERS = {
+    "policy.h5": (write_h5, "h5py.File(path)['kernel'][:]"),
+    "policy.eqx": (write_in_turn, "[np.load(file) for file in [open(path, 'rb')] * 2][1]"),
+    "policy.pkl": (write_table, "np.reshape(list(np.load(path, allow_pickle=True).values()), (5, 5))[:4, :2]"),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_arrays_are_altered_as_their_reader_returns_them(tmp_path, name):
+    save, read = READERS[name]
+    save(tmp_path / name)
+    result = pack(tmp_path, name, read)
+    assert result.code == 0 and "altering the weights changes" in result.out, result
+    write(tmp_path, {"mine.py": policy(f"[{read}, np.eye(4, 2)][1]")})
+    assert cli("pack", name, "-C", "entry", "--engine", "local").errors == {"policy-not-used"}
