@@ -77,12 +77,14 @@ class Walk:
             self.is_partial |= not tensors
             self.through(tensors, name, depth + 1)
             return value
-        if hasattr(value, "dtype") and hasattr(value, "__array__"):
+        if hasattr(type(value), "dtype") and hasattr(type(value), "__array__"):
             return self.array(value, name, depth)
         if isinstance(value, (dict, list, tuple)):
             return self.table(value, name) if _is_table(value) else self.container(value, name, depth)
-        inner = getattr(value, "_dict", None) or getattr(value, "__dict__", None)  # The first is Flax's FrozenDict.
-        if isinstance(inner, dict) and not hasattr(value, "__code__"):
+        # A wrapper that was unpickled without its environment fails on any attribute that it lacks.
+        name_of_items = "_dict" if hasattr(type(value), "unfreeze") else "__dict__"  # As in Flax's FrozenDict.
+        inner = getattr(value, name_of_items, None)
+        if isinstance(inner, dict) and not hasattr(type(value), "__code__"):
             self.container(inner, name, depth)
         elif isinstance(value, (bytes, bytearray)):
             self.is_partial |= len(value) > _SHORT_BYTES
@@ -92,7 +94,7 @@ class Walk:
 
     def container(self, value: Any, name: str, depth: int) -> Any:
         keys = list(value) if isinstance(value, dict) else range(len(value))
-        labels = getattr(value, "_fields", keys)
+        labels = getattr(type(value), "_fields", keys)
         items = [self.through(value[key], f"{name}/{label}".lstrip("/"), depth + 1) for key, label in zip(keys, labels)]
         return _with_items(value, keys, items)
 

@@ -37,6 +37,13 @@ GAMES = (
 def learning():
     return gymnasium.wrappers.NormalizeObservation(Game())
 
+class Hollow:
+    def __setstate__(self, state):
+        vars(self).update(state)
+
+    def __getattr__(self, name):
+        return getattr(self.environment, name)
+
 class Barren(Game):
     def reward(self, action):
         return 0.0
@@ -65,6 +72,12 @@ CASES = {
     "statistics in the checkpoint are applied": Case(NORMALISED, arrays=STATISTICS),
     "statistics in the checkpoint are not applied": Case(error="file-unused", words="obs_mean", arrays=STATISTICS),
     "statistics in a file are not read": Case(error="file-unused", files={"run/obs_rms.pkl": pickle.dumps(STATISTICS)}),
+    "statistics are in a wrapper without its environment": Case(
+        'wrapper = pickle.load(open(folder + "/normalizer.pkl", "rb"))\n'
+        "return lambda o: int(np.argmax((o - wrapper.obs_mean) / wrapper.obs_std @ kernel))",
+        words="of 300 actions",
+        files={"run/normalizer.pkl": b"cgame\nHollow\n)\x81" + pickle.dumps(STATISTICS, 2)[2:-1] + b"b."},
+    ),
     "statistics of rewards are not needed": Case(arrays={"return_mean": np.ones(1), "return_var": np.ones(1) * 2}),
     "statistics are empty": Case(
         NORMALISED.replace('stored["obs_std"]', '(stored["obs_std"] + 1)'),
