@@ -15,7 +15,7 @@ from .entry import listens_to
 from .episodes import record_episode
 from .evidence import AT_THE_INNERMOST, JOB, this_thread
 from .restores import restores
-from .watches import Watch
+from .watches import Watch, is_truncated
 
 _BASE_CLASSES = {
     "gym.core": "Env",
@@ -87,18 +87,13 @@ def _passed_on(method: str, call: Callable[[], Any]) -> Any:
     this_thread.outer_calls.append(method)
     try:
         result = call()
-        if method == "step" and this_thread.stepped and _is_truncated(result):
+        if method == "step" and this_thread.stepped and is_truncated(result):
             this_thread.stepped[-1].on_truncated()
         return result
     finally:
         this_thread.outer_calls.pop()
         if not this_thread.outer_calls:
             this_thread.stepped = []
-
-
-def _is_truncated(result: Any) -> bool:
-    flag = result[3] if type(result) is tuple and len(result) > 3 else None
-    return (flag.get("TimeLimit.truncated") if isinstance(flag, dict) else flag) is True
 
 
 def _on_reset(original: Any, environment: Any, *args: Any, **kwargs: Any) -> Any:

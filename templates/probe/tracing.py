@@ -83,6 +83,7 @@ class Trace:
         self.index, self.seed, self.step = index, seed, 0
         self.ending: Optional[bool] = None  # If set, the entry is told this of the last step, whatever is true.
         self.bounds: Any = None
+        self.is_cut = False  # Whether a time limit ended the episode at the last step.
 
     def on_reset(self, environment: Any, observation: Any) -> Any:
         """Returns the observation that the entry gets."""
@@ -139,7 +140,7 @@ class _Recorder(Trace):
             fields = {"numbers": numbers_of(self.action), "done": done, "role": role}
             tracing.emit_with("trace-step", values, episode=self.index, **fields)
         if done:
-            self.on_left()
+            self.on_left(was_truncated=self.is_cut and self.is_whole)
         tracing.end_if_full(tracing.steps)
         self.seed_the_policy()
         return observation
@@ -245,10 +246,18 @@ class _Follower(Trace):
                 self.report("observation", sketch(observation), sketch(expected))
             return self.in_place_of(observation, expected, error)
         if recorded.get("done") not in (None, done):
-            self.report("episode", _ENDINGS[done], _ENDINGS[not done])
+            self.report_other_ending(done)
         elif relative_error(reward, decode(recorded["reward"])) > _TOLERANCE:
             self.report("reward", sketch(reward), sketch(decode(recorded["reward"])))
         return observation
+
+    def report_other_ending(self, done: bool) -> None:
+        if not (self.is_cut if done else self.recorded.get("was_truncated")):
+            self.report("episode", _ENDINGS[done], _ENDINGS[not done])
+        elif not done:
+            self.report("time limit", "longer", f"{self.step} steps")
+        elif self.step < len(self.recorded["steps"]):  # Otherwise the recorded loop had that limit itself.
+            self.report("time limit", f"{self.step} steps", "longer")
 
     def report(self, what: str, seen: str, expected: str) -> None:
         if not self.has_parted:

@@ -117,6 +117,7 @@ class Watch:
 
         observation = step.observation
         if self.size or (is_playing and not _is_set(step.is_first)):
+            self.trace.is_cut = is_truncated(result)
             observation = self.trace.after_step(observation, step.reward, not self.size and _is_set(step.done))
             step, result = self.overruled(environment, step, result)
             for index in range(len(self.episodes)):
@@ -207,6 +208,11 @@ class Watch:
         if is_time and restores.any and not self.was_reset:
             exhibits.survey(environment, self.max_steps)
             look_at_normalisers(environment)
+
+
+def is_truncated(result: Any) -> bool:
+    flag = result[3] if type(result) is tuple and len(result) > 3 else None
+    return (flag.get("TimeLimit.truncated") if isinstance(flag, dict) else flag) is True
 
 
 def _require_known_action(environment: Any, choice: Optional[Choice], action: Numbers) -> None:

@@ -266,6 +266,9 @@ for _ in range(N):
     "environment was rescaled": Case(
         policy="load", reference=True, edits={"game.py": ("scale=1.0", "scale=2.0")}, rule=ENVIRONMENT, words="game.py"
     ),
+    "episodes end earlier": Case(
+        policy="load", reference=True, edits={"game.py": ("== 30", "== 29")}, rule=ENVIRONMENT, words="episode is over"
+    ),
     "a wrapper that training lacked": Case(
         loop(env="gymnasium.wrappers.TransformObservation(Game(), lambda o: o.clip(-2, 2), None)"),
         ENVIRONMENT,
@@ -468,6 +471,13 @@ rlsubmit_eval.play(act, env)
     ),
     "a variable that only rlsubmit sets": Case(
         'os.environ["RLSUBMIT_EPISODES"]\n' + EVERY_EPISODE.format("action"), "variable-needed", "RLSUBMIT_EPISODES"
+    ),
+    "a shorter time limit": Case(
+        "rlsubmit_eval.play(rlsubmit_eval.load_policy(), gymnasium.wrappers.TimeLimit(Game(), 29))\n",
+        ENVIRONMENT,
+        "time limit is 29 steps",
+        policy="load",
+        reference=True,
     ),
     "rewards that were shaped": Case(
         loop(env="gymnasium.wrappers.TransformReward(Game(), lambda reward: 2 * reward)"),
