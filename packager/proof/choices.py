@@ -13,6 +13,8 @@ from packager.proof.action_statistics import BEYOND_CHANCE, Samples, distance, i
 
 _ALLOWED_SHARE = 0.01
 """Of the choices, for near ties that nudging the weights did not bring out."""
+_ALLOWED_BESIDE_A_SCRIPT = 0.003
+"""Her script gives more choices, and a slip in `load` may change few of them."""
 _NUDGE_MARGIN = 3
 """A continuous action may be off by this many times what nudging the weights moved it."""
 _USUAL_NUDGE = 3e-4
@@ -46,7 +48,8 @@ class Choices:
         usual = statistics.fmean(moved) if self._is_continuous else 0
         gaps = {index: distance(choice, expected[index]) for index, choice in sorted(self.made.items())}
         differing = [index for index, gap in gaps.items() if gap > _NUDGE_MARGIN * max(moved[index], usual)]
-        return differing if len(differing) > _ALLOWED_SHARE * max(len(self.made), 100) else []
+        share = _ALLOWED_BESIDE_A_SCRIPT if self.reference.source == "evaluation" else _ALLOWED_SHARE
+        return differing if len(differing) > max(share * len(self.made), 1) else []
 
     def _samples(self) -> Samples:
         """Each choice, with the reference's under other seeds. The last is the one that was recorded."""
