@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
+from .export import Unsupported
 from .jaxpr_onnx import translate_jaxpr
 
 
@@ -99,6 +100,9 @@ class JaxFunction:
             self.state, self.zeros()
         )
         draws = {f"noise_{index}": draw for index, draw in enumerate(self.draws)}
-        model = translate_jaxpr(traced, ["observation", *draws], output)
+        try:
+            model = translate_jaxpr(traced, ["observation", *draws], output)
+        except NotImplementedError as error:
+            raise Unsupported(str(error)) from None
         used = {one.name for one in model.graph.input}
         return model, {name: draw for name, draw in draws.items() if name in used}, traced.out_avals[0].shape
