@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 # A number is NaN or infinite when every bit of its exponent is set: (width, the exponent's mask in the top two bytes).
 _EXPONENTS = {"float16": (2, 0x7C00), "bfloat16": (2, 0x7F80), "float32": (4, 0x7F80), "float64": (8, 0x7FF0)}
+_NOT_FINITE_BYTES = {"float8_e4m3fn": b"\x7f\xff", "float8_e5m2": b"\x7c\x7d\x7e\x7f\xfd\xfe\xff"}
 _UNSIGNED = {2: "H", 4: "I", 8: "Q"}
 
 
@@ -17,6 +18,7 @@ def digest(chunks: Iterable[bytes], dtype: str) -> tuple[str, bool]:
     sha256, finite = hashlib.sha256(), True
     for chunk in chunks:
         sha256.update(chunk)
+        finite = finite and not any(byte in chunk for byte in _NOT_FINITE_BYTES.get(dtype, b""))
         finite = finite and (dtype not in _EXPONENTS or _is_finite(chunk, *_EXPONENTS[dtype]))
     return sha256.hexdigest(), finite
 

@@ -26,6 +26,14 @@ class Damaged(Exception):
         self.name = name
 
 
+class Unsupported(Damaged):
+    """A file is sound, and of a kind that rlsubmit cannot read."""
+
+    def __init__(self, name: str, problem: str, fix: str) -> None:
+        super().__init__(name, problem)
+        self.fix = fix
+
+
 class Folder(Protocol):
     @property
     def sizes(self) -> Mapping[str, int]:

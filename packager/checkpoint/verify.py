@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from packager.checkpoint.folder import Damaged, Folder
+from packager.checkpoint.folder import Damaged, Folder, Unsupported
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest
 from packager.checkpoint.model import Contents, Format, Iteration
 from packager.checkpoint.renamed import renamed_files
@@ -25,6 +25,8 @@ def incomplete(folder: Folder, kind: Format, iteration: Iteration) -> Finding:
         return renamed
     message = f"Iteration {iteration.number} lacks {' and '.join(iteration.missing)}: {kind.consequence}."
     fix = "Wait until training has saved it, or use an earlier iteration."
+    if kind.is_loose:
+        fix = f"Put {listing(iteration.missing)} beside {iteration.prefix}. If training is saving now, wait for it."
     if iteration.rescuable:
         fix = f"The weights can be verified and rescued: add --iteration {iteration.number} to rlsubmit strip or pack."
     return Finding("checkpoint-incomplete", folder.where(""), message, fix)
@@ -33,6 +35,8 @@ def incomplete(folder: Folder, kind: Format, iteration: Iteration) -> Finding:
 def damage(folder: Folder, error: Damaged) -> Finding:
     if error.name == MANIFEST_FILE:
         return Finding("manifest-invalid", folder.where(error.name), f"{error}.", REPACK)
+    if isinstance(error, Unsupported):
+        return Finding("checkpoint-unsupported", folder.where(error.name), f"{error}.", error.fix)
     fix = "Copy the file again from where it was trained, or pack another iteration with --iteration."
     return Finding("checkpoint-corrupt", folder.where(error.name), f"{error}.", fix)
 
@@ -68,10 +72,10 @@ def never_trained(folder: Folder, iteration: Iteration, contents: Contents) -> I
 def unchanged(folder: Folder, kind: Format, iteration: Iteration, contents: Contents) -> Iterator[Finding]:
     """Signs that the training step never ran, or has stopped running."""
     found = kind.find(folder)
-    if kind.is_loose and not kind.is_series(found):
+    if kind.is_loose and not (kind.is_series(found) and iteration in found):
         found = []  # Its neighbours are other models.
     others = (other for other in found if other.prefix != iteration.prefix and not other.missing)
-    earlier = [other for other in others if other.number < iteration.number]
+    earlier = [other for other in others if other.number < iteration.number and not other.mark and not iteration.mark]
     before = None
     with contextlib.suppress(Damaged, Unavailable, FileNotFoundError):
         before = kind.read(folder, earlier[-1]).policy if earlier else None

@@ -13,6 +13,7 @@ RULES = {
     "checkpoint-missing": "There is no checkpoint",
     "checkpoint-incomplete": "A file that the restore needs is absent",
     "checkpoint-corrupt": "A checkpoint file is damaged",
+    "checkpoint-unsupported": "The checkpoint is of a kind that rlsubmit cannot read",
     "checkpoint-misplaced": "The checkpoint is not where the entry looks for it",
     "stale-checkpoint": "A checkpoint that evaluation does not need is committed",
     "replay-committed": "Replay is committed",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
+import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,7 +41,7 @@ class Numbers:
             raise ValueError("it is truncated, or an array's size does not fit its shape")
 
 
-def in_npy(data: bytes) -> Iterator[Numbers]:
+def _npy_parts(data: bytes) -> tuple[str, tuple[int, ...], bytes]:
     start = 10 if data[6:7] == b"\x01" else 12
     end = start + int.from_bytes(data[8:start], "little")
     if not data.startswith(NPY_MAGIC) or end > _MAX_NPY_HEADER:
@@ -48,11 +50,35 @@ def in_npy(data: bytes) -> Iterator[Numbers]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             header = ast.literal_eval(data[start:end].decode("latin1").strip())
-        width, shape = re.fullmatch(r"<f([248])", str(header["descr"])), tuple(header["shape"])
+        return str(header["descr"]), tuple(header["shape"]), data[end:]
     except (SyntaxError, TypeError, KeyError, MemoryError, RecursionError):
         raise ValueError("its header cannot be read") from None
-    if width:
-        yield Numbers("", f"float{int(width[1]) * 8}", shape, data[end:])
+
+
+def in_npy(data: bytes) -> Iterator[Numbers]:
+    kind, shape, stored = _npy_parts(data)
+    if width := re.fullmatch(r"<f([248])", kind):
+        yield Numbers("", f"float{int(width[1]) * 8}", shape, stored)
+
+
+def whole_numbers(members: Mapping[str, bytes]) -> dict[str, int]:
+    """Those members of a `.npz` that are one integer."""
+    parts = {name.removesuffix(".npy"): _npy_parts(data) for name, data in members.items()}
+    single = {name: stored for name, (kind, shape, stored) in parts.items() if kind in ("<i4", "<i8") and not shape}
+    return {name: int.from_bytes(stored[:7], "little") for name, stored in single.items()}
+
+
+def counters(data: bytes) -> dict[str, int]:
+    """The integers at the top of a msgpack file, such as the step of Flax's TrainState. Empty for other data."""
+    found = {}
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        for key, value in msgspec.msgpack.decode(data, type=dict[str, Any]).items():
+            if isinstance(value, msgspec.msgpack.Ext):
+                shape, dtype, stored = msgspec.msgpack.decode(value.data, type=tuple[tuple[int, ...], str, bytes])
+                value = int.from_bytes(stored[:7], "little") if dtype.startswith("int") and not shape else None
+            if type(value) is int and 0 <= value < 2**63:
+                found[key] = value
+    return found
 
 
 def in_msgpack(data: bytes) -> Iterator[Numbers]:
@@ -72,10 +98,7 @@ def in_msgpack(data: bytes) -> Iterator[Numbers]:
 
 def in_onnx(data: bytes) -> Iterator[Numbers]:
     """Yields nothing for a model whose weights are in a second file."""
-    graphs = wire.messages(wire.parse(data), _ONNX_GRAPH)
-    if not graphs:
-        raise ValueError("it holds no graph")
-    tensors = [wire.parse(tensor) for tensor in wire.messages(wire.parse(graphs[0]), _ONNX_INITIALIZER)]
+    tensors = _onnx_tensors(data)
     if any(wire.messages(tensor, _ONNX_EXTERNAL) for tensor in tensors):
         return
     for tensor in tensors:
@@ -84,6 +107,21 @@ def in_onnx(data: bytes) -> Iterator[Numbers]:
         if dtype and len(stored) == 1:
             name = b"".join(wire.messages(tensor, _ONNX_NAME)).decode(errors="replace")
             yield Numbers(name, dtype, tuple(_onnx_dims(tensor)), stored[0])
+
+
+def onnx_locations(data: bytes) -> Iterator[str]:
+    """The files in which the graph says that its tensors are."""
+    for tensor in _onnx_tensors(data):
+        for pair in map(wire.parse, wire.messages(tensor, _ONNX_EXTERNAL)):
+            if wire.messages(pair, 1) == [b"location"]:
+                yield os.fsdecode(b"".join(wire.messages(pair, 2)))
+
+
+def _onnx_tensors(data: bytes) -> list[list[wire.Field]]:
+    graphs = wire.messages(wire.parse(data), _ONNX_GRAPH)
+    if not graphs:
+        raise ValueError("it holds no graph")
+    return [wire.parse(tensor) for tensor in wire.messages(wire.parse(graphs[0]), _ONNX_INITIALIZER)]
 
 
 def _onnx_dims(tensor: list[wire.Field]) -> Iterator[int]:

@@ -6,13 +6,15 @@ allocate gigabytes.
 
 from __future__ import annotations
 
+import io
 import pickletools
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, cast
 
-from packager.checkpoint.folder import Damaged
+from packager.checkpoint.folder import Damaged, Unsupported
 
 MAX_OPCODES = 20_000_000
 """A NumPy number in a training log counts as one."""
@@ -52,6 +54,10 @@ class Global:
 
 
 _ENCODE, _BYTES = Global("_codecs", "encode"), Global("__builtin__", "bytes")
+_GETATTR = (Global("builtins", "getattr"), Global("__builtin__", "getattr"))
+_TORCH_FUNCTIONS = Global("torch._C", "_VariableFunctionsClass")
+_FROM_BYTES = Global("torch.storage", "_load_from_bytes")
+_PICKLES_OF_A_STORAGE = 5
 _PUT = rb"\x94|q.|r...."
 _SCALAR = re.compile(
     rb"(?P<dtype>h.|j....)C(?P<data>\x04.{4}|\x08.{8})(?P<put_data>%s)\x86(?P<put_tuple>%s)R(?P<put_call>%s)"
@@ -114,9 +120,16 @@ def read_pickle(file: BinaryIO, name: str, *, is_torch: bool = False) -> Pickle:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Damaged text opcodes hold odd escapes.
             return _Machine(file, is_torch).run()
+    except _Python2Strings:
+        problem = "holds Python 2 strings, which Python 3 does not load as they were meant"
+        raise Unsupported(name, problem, 'Load it with encoding="latin1", and save it again with Python 3.') from None
     except (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError) as error:
         problem = str(error)[:200] if type(error) is ValueError else "its opcodes do not fit together"
         raise Damaged(name, f"is not a readable pickle: {problem}") from None
+
+
+class _Python2Strings(Exception):
+    pass
 
 
 class _Machine:
@@ -132,6 +145,9 @@ class _Machine:
         self.memo: dict[int, Any] = {}
         self.globals: set[Global] = set()
         self.protocol = 0
+        self.is_nested = False
+        self.uses: Counter[Global] = Counter()
+        """Of the globals that are harmless in one kind of call, how often each was taken for anything else."""
 
     # `pickletools` reads each argument through these two.
     def read(self, size: int) -> bytes:
@@ -156,7 +172,9 @@ class _Machine:
             if op.name == "STOP":
                 if (self.file.tell() != self.size and not self.is_torch) or len(self.stack) != 1 or self.below:
                     raise ValueError("it stops before its end")
-                return Pickle(self.stack[0], frozenset(self.globals), self.protocol, frozenset(self.called))
+                understood = {name for name, uses in self.uses.items() if not uses}
+                names, called = (frozenset(some - understood) for some in (self.globals, self.called))
+                return Pickle(self.stack[0], names, self.protocol, called)
             if op.name in _LENGTH_BYTES:
                 self.stack.append(self._bytes(op.name))
             else:
@@ -187,6 +205,7 @@ class _Machine:
             self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
         elif op in ("GET", "BINGET", "LONG_BINGET"):
             self.stack.append(self.memo[argument])
+            self._count_use()
             if isinstance(self.stack[-1], Global) and self.stack[-1].name == "scalar":
                 self._take_rest_of_scalar()
         elif op in _CONSTANTS:
@@ -220,13 +239,42 @@ class _Machine:
             raise ValueError("a global's name is not text")
         self.stack.append(Global(module, name))
         self.globals.add(self.stack[-1])
+        self._count_use()
+
+    def _count_use(self) -> None:
+        if isinstance(self.stack[-1], Global) and self.stack[-1] in (*_GETATTR, _TORCH_FUNCTIONS, _FROM_BYTES):
+            self.uses[self.stack[-1]] += 1
+
+    def _look_through(self, call: Call) -> None:
+        """Notes what such a call stands for, in place of the function that it calls."""
+        match call.arguments:
+            case (Global() as owner, str(name)) if call.function in _GETATTR and owner == _TORCH_FUNCTIONS:
+                self.globals.add(Global(str(owner), name))  # As `torch.relu` is pickled.
+                self.uses.subtract([call.function, owner])
+            case (bytes() | Blob() as data,) if call.function == _FROM_BYTES and not self.is_nested:
+                self._read_storage(data)  # As a tensor is pickled outside of `torch.save`.
+                self.uses.subtract([call.function])
+
+    def _read_storage(self, data: bytes | Blob) -> None:
+        at = self.file.tell()
+        file = io.BytesIO(data) if isinstance(data, bytes) else self.file
+        file.seek(0 if isinstance(data, bytes) else data.offset)
+        for _ in range(_PICKLES_OF_A_STORAGE):
+            machine = _Machine(file, is_torch=True)
+            machine.is_nested, machine.allowance = True, self.allowance
+            inner = machine.run()
+            self.globals, self.called = self.globals | inner.globals, self.called | inner.globals
+            self.allowance = machine.allowance
+            self.uses.update(name for name in inner.globals if name in self.uses)
+        self.file.seek(at)
 
     def _push_call(self, op: str) -> None:
         call = Call(op, *self._top(3 if op == "NEWOBJ_EX" else 2))
-        if not isinstance(call.function, (Global, Call)) or not isinstance(call.arguments, tuple):
+        if not isinstance(call.function, (Global, Call, Persistent)) or not isinstance(call.arguments, tuple):
             raise ValueError("it calls something that is no function")
         if isinstance(call.function, Global):
             self.called.add(call.function)
+            self._look_through(call)
         if call.function == _ENCODE and call.arguments[1:] == ("latin1",):  # How protocol 2 stores bytes.
             self.stack.append(call.arguments[0].encode("latin1"))
         elif call.function == _BYTES and not call.arguments:
@@ -282,7 +330,9 @@ class _Machine:
         elif op == "BINPERSID" and self.is_torch:
             self.stack.append(Persistent(self.stack.pop()))
         elif op in _PYTHON2_STRINGS:
-            raise ValueError("it holds Python 2 strings, which Python 3 does not load as they were meant")
+            if not (self.is_torch and argument.isascii()):
+                raise _Python2Strings
+            self.stack.append(argument)  # torch.load reads them as text.
         elif op not in ("FRAME", "READONLY_BUFFER"):
             raise ValueError(f"it uses {op}, which no checkpoint needs")
 

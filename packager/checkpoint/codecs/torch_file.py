@@ -18,12 +18,13 @@ from packager.checkpoint.codecs.pickle_reader import Persistent, Pickle, read_pi
 from packager.checkpoint.codecs.pickle_writer import write_pickle
 from packager.checkpoint.codecs.torch_tensors import storage_of
 from packager.checkpoint.codecs.zip_archive import ZIP_MAGIC, Archive, Stretch, add_member
-from packager.checkpoint.folder import Damaged
+from packager.checkpoint.folder import Damaged, Unsupported
 from packager.text.sizes import MIB
 
 MAX_PICKLE_BYTES = 64 * MIB
 _LEGACY_NUMBER = 0x1950A86A20F9469CFC6C
-LEGACY_MAGIC = pickle.dumps(_LEGACY_NUMBER, 2)
+_LEGACY_HEADS = tuple(pickle.dumps(_LEGACY_NUMBER, protocol) for protocol in range(2, 6))
+_HEAD_BYTES = 512
 _RECORDS = ("byteorder", "version", ".data/version")
 """The others describe where the storages lay, and loading does without them."""
 
@@ -44,9 +45,9 @@ class TorchFile:
 
 def is_torch_save(file: BinaryIO) -> bool | None:
     """None for a zip that cannot be read. False also for TorchScript, whose archive holds code too."""
-    head = file.read(len(LEGACY_MAGIC))
+    head = file.read(_HEAD_BYTES)
     if not head.startswith(ZIP_MAGIC):
-        return head == LEGACY_MAGIC
+        return head.startswith(_LEGACY_HEADS)
     try:
         with contextlib.ExitStack() as cleanup:
             names = {name.partition("/")[2] for name in Archive(file, "", cleanup).members}
@@ -57,9 +58,13 @@ def is_torch_save(file: BinaryIO) -> bool | None:
 
 def read_torch(file: BinaryIO, name: str, cleanup: contextlib.ExitStack) -> TorchFile:
     file.seek(0)
-    head = file.read(len(LEGACY_MAGIC))
-    if head == LEGACY_MAGIC:
+    head = file.read(_HEAD_BYTES)
+    if legacy := next(filter(head.startswith, _LEGACY_HEADS), None):
+        file.seek(len(legacy))
         return _read_legacy(file, name)
+    if head[257:262] == b"ustar":
+        fix = "Load it with torch.load, and save it again."
+        raise Unsupported(name, "is a tar, as PyTorch wrote before 0.2 or as a folder of checkpoints is packed", fix)
     if not head.startswith(ZIP_MAGIC):
         raise Damaged(name, "is of no known kind: it is not what torch.save writes")
     archive = Archive(file, name, cleanup)
@@ -80,7 +85,7 @@ def _read_legacy(file: BinaryIO, name: str) -> TorchFile:
     at = file.tell()
     if any(one.globals for one in (*before, keys)) or not isinstance(keys.value, list):
         raise Damaged(name, "is not what torch.save writes")
-    references = write_pickle(loaded.value, loaded.protocol, file, name, io.BytesIO())
+    references = _storage_references(loaded, file, name)
     sizes = {storage.key: storage.size for storage in (storage_of(one, name) for one in references)}
     storages = {}
     for key in keys.value:
@@ -94,9 +99,15 @@ def _read_legacy(file: BinaryIO, name: str) -> TorchFile:
     return TorchFile(name, loaded, file, storages, {}, file.read(head_size))
 
 
+def _storage_references(loaded: Pickle, source: BinaryIO, name: str) -> list[Persistent]:
+    """A whole module in the old format also refers to the source of its classes."""
+    references = write_pickle(loaded.value, loaded.protocol, source, name, io.BytesIO())
+    return [one for one in references if not (isinstance(one.key, tuple) and one.key[:1] == ("module",))]
+
+
 def write_torch(read: TorchFile, out: BinaryIO, rewrite: StorageRewrite | None = None) -> None:
     """Writes the pickle's value as it is now, with the storages that it still uses, and all of them for the CPU."""
-    references = write_pickle(read.pickle.value, read.pickle.protocol, read.source, read.name, io.BytesIO())
+    references = _storage_references(read.pickle, read.source, read.name)
     storages = {storage.key: storage for storage in (storage_of(one, read.name) for one in references)}
     for reference in references:
         _move_to_cpu(reference)

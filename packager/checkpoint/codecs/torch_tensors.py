@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,7 @@ _DTYPES = {
     "ComplexDouble": "complex128",
     "QInt32": "int32",
 }
+_REBUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3")
 _UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
@@ -43,7 +45,7 @@ class Storage:
 
     @property
     def width(self) -> int:
-        return int("".join(filter(str.isdigit, self.dtype)) or 8) // 8
+        return max(1, int(bits[0]) // 8) if (bits := re.search(r"[0-9]{1,3}", self.dtype)) else 1
 
     @property
     def size(self) -> int:
@@ -104,8 +106,10 @@ def rebuilding_call(value: Any) -> Call | None:
         return None
     if value.function.name.startswith("_rebuild_parameter"):
         value = value.arguments[0]
+    elif value.function.name == "_rebuild_from_type_v2" and len(value.arguments) > 2:  # A tensor with attributes.
+        value = Call("REDUCE", value.arguments[0], value.arguments[2])
     is_tensor = isinstance(value, Call) and isinstance(value.function, Global) and value.arguments
-    return value if is_tensor and value.function.name in ("_rebuild_tensor", "_rebuild_tensor_v2") else None
+    return value if is_tensor and value.function.name in _REBUILDERS else None
 
 
 def as_view(value: Any, name: str) -> View | None:
@@ -113,8 +117,13 @@ def as_view(value: Any, name: str) -> View | None:
     match call and call.arguments:
         case None:
             return None
-        case (Persistent() as reference, int(offset), tuple(shape), tuple(strides), *_) if len(shape) == len(strides):
+        case (Persistent() as reference, int(offset), tuple(shape), tuple(strides), *rest) if len(shape) == len(
+            strides
+        ):
             storage = storage_of(reference, name)
+            if len(rest) > 2 and isinstance(rest[2], Global):  # Newer dtypes are stored as bytes, and named here.
+                typed = Storage(storage.key, rest[2].name, 0)
+                storage = Storage(storage.key, typed.dtype, storage.size // typed.width)
             if len(shape) <= 64 and all(type(n) is int and 0 <= n < 2**63 for n in (offset, *shape, *strides)):
                 last = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
                 if 0 in shape or last < storage.length:
