@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -15,7 +16,7 @@ import msgspec
 from packager.checkpoint.folder import Damaged, DiskFolder, Folder, read_small
 from packager.checkpoint.model import Iteration, Score, Tensor
 from packager.repo.patterns import is_plain_checkpoint_file
-from packager.results.errors import UsageError
+from packager.results.errors import Unavailable, UsageError
 from packager.system.digests import file_sha256
 from packager.system.paths import is_inside
 from packager.text.decoding import decode
@@ -49,9 +50,13 @@ class Manifest:
     exported_from: Mapping[str, Any] = field(default_factory=dict)
     """For an export: the format and the digests of the weights that it came from, and how closely it follows them."""
 
+    companions: tuple[str, ...] = ()
+    """Those of the files that are no weights, and that the entry reads beside them."""
+
     def as_iteration(self, folder: Folder) -> Iteration:
         """For a loose format, whose files neither their names nor their content may give away."""
-        names = sorted((name for name in self.files if name not in self.statistics), key=self.prefix.__ne__)
+        beside = (*self.statistics, *self.companions)
+        names = sorted((name for name in self.files if name not in beside), key=self.prefix.__ne__)
         present = tuple(name for name in names if name in folder.sizes)
         weights = tuple(name for name in present if not is_plain_checkpoint_file(name))
         return Iteration(self.iteration, self.prefix, present, weights, tuple(n for n in names if n not in present))
@@ -72,6 +77,8 @@ class Manifest:
         }
         if self.statistics:
             document["statistics"] = self.statistics
+        if self.companions:
+            document["companions"] = self.companions
         if self.playing:
             document["playing"] = dict(self.playing)
         if self.exported_from:
@@ -122,11 +129,12 @@ class _Document(msgspec.Struct):
     dropped: tuple[str, ...]
     scores: list[_ScoreRow]
     statistics: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()
     playing: dict[str, Any] = {}
     exported_from: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        for name in (self.prefix, *self.statistics, *(file.path for file in self.files)):
+        for name in (self.prefix, *self.statistics, *self.companions, *(file.path for file in self.files)):
             if not is_inside(name):
                 raise ValueError(f"the path {name!r} leads outside the checkpoint's folder")
         if not all(math.isfinite(score.mean) and math.isfinite(score.deviation) for score in self.scores):
@@ -159,9 +167,22 @@ def read_manifest(folder: Folder) -> Manifest | None:
         pickle_protocol=document.pickle_protocol,
         scores={row.iteration: Score(row.mean, row.deviation, row.episodes, row.source) for row in document.scores},
         statistics=document.statistics,
+        companions=document.companions,
         playing=document.playing,
         exported_from=document.exported_from,
     )
+
+
+def sound_manifest(folder: Folder) -> Manifest | None:
+    """For where a damaged one is reported elsewhere."""
+    with contextlib.suppress(Damaged, Unavailable):
+        return read_manifest(folder)
+    return None
+
+
+def find_packed(format_name: str, folder: Folder) -> list[Iteration]:
+    manifest = sound_manifest(folder)
+    return [manifest.as_iteration(folder)] if manifest and manifest.format == format_name else []
 
 
 def packed_files(written: DiskFolder) -> dict[str, PackedFile]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from packager.checkpoint.folder import Folder
+from packager.checkpoint.names import Mark
 from packager.results.findings import Finding
 
 Role = Literal["policy", "training", "replay", "unknown"]
@@ -34,6 +35,13 @@ class Iteration:
     missing: tuple[str, ...] = ()
     rescuable: bool = False
     """The weights have checksums, and `strip` can write what is missing."""
+    series: str = ""
+    """For files of any name. It is the same for the saves of one model whose order is known."""
+    named_step: int | None = None
+    """The step in its name, which may count other things than the step in its contents does."""
+    mark: Mark = ""
+    is_best: bool = False
+    """Whether its name marks it as its model's best, or has that model's highest score."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from packager.text.phrases import listing
 from packager.text.quoting import move_command
 
 _ADDED = re.compile(
-    r"""^Copy[ ]of[ ] | [ ]?\(\d+\) | [ ](?:-[ ])?[Cc]opy(?:[ ]\d+)?
+    r"""^[Cc]opy[ _]of[ _] | [ ]?\(\d+\) | [ ](?:-[ ])?[Cc]opy(?:[ ]\d+)?
       | -00\d(?=\.[^.]+$)                                  # Google Drive numbers the large files of a download.
       | \.(?:txt|bin|dat|dms|html?|download)$""",
     re.VERBOSE,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import replace
 
+from packager.checkpoint.manifest import find_packed
 from packager.text.templating import LOADER_PARTS
 from packager.trainers import weights
 
@@ -14,7 +15,7 @@ FORMAT = replace(
     weights.FORMAT,
     name="lean",
     title="an export of rlsubmit's",
-    find=functools.partial(weights.find_packed, "lean"),
+    find=functools.partial(find_packed, "lean"),
     alone=None,
     is_general=False,
 )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
+import posixpath
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -18,20 +20,33 @@ from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.zip_archive import Archive, add_member
 from packager.checkpoint.digest import digest
 from packager.checkpoint.folder import Damaged, Folder, read_range
-from packager.checkpoint.manifest import read_manifest
+from packager.checkpoint.manifest import find_packed
 from packager.checkpoint.model import OPAQUE, Alteration, Contents, Format, Iteration, Tensor
-from packager.checkpoint.names import is_desktop_litter, numbered
-from packager.repo.patterns import is_plain_checkpoint_file
+from packager.checkpoint.names import is_desktop_litter
+from packager.checkpoint.series import (
+    STEP_KEYS,
+    Glance,
+    Save,
+    is_one_series,
+    iterations_of,
+    matrices,
+    only_the_named,
+    together,
+)
+from packager.checkpoint.shards import save_of, saves_among
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.system.digests import file_sha256
+from packager.system.paths import is_inside
 from packager.text.sizes import MIB
 from packager.text.templating import LOADER_PARTS, PINS
+from packager.trainers.foreign import rllib_policies
 from packager.trainers.model import Pins, Trainer, policy_needed
 from packager.trainers.pytorch.tensors import may_be_infinite
 
 MAX_PARSED_BYTES = 512 * MIB
 """A larger file is hashed, and its arrays are not looked for."""
+_MAX_GLANCED_BYTES = 16 * MIB
 _READERS: dict[str, Callable[[bytes], Iterator[Numbers]]] = {
     ".npy": array_files.in_npy,
     ".npz": array_files.in_npy,
@@ -41,7 +56,7 @@ _READERS: dict[str, Callable[[bytes], Iterator[Numbers]]] = {
     ".onnx": array_files.in_onnx,
 }
 _MAGIC = {".h5": b"\x89HDF", ".hdf5": b"\x89HDF", ".keras": b"PK"}
-_ENDINGS = (*_READERS, *_MAGIC, ".tflite", ".eqx", ".pt", ".pth")
+_ENDINGS = (*_READERS, *_MAGIC, ".tflite", ".eqx", ".pt", ".pth", ".pt2")
 _PICKLES = (".pkl", ".pickle")
 _BIAS = re.compile(r"bias\w*$")
 _FLAX_STEP = re.compile(r"checkpoint_\d+")
@@ -53,51 +68,68 @@ _EXAMPLE = """weights = numpy.load(rlsubmit_eval.checkpoint_prefix(folder))  # O
 return lambda observation: int((observation @ weights["kernel"]).argmax())"""
 
 
-def as_iteration(files: list[str], number: int | None = None) -> Iteration:
-    prefix = files[0].partition("/")[0]
-    in_lfs = tuple(name for name in files if not is_plain_checkpoint_file(name))
-    return Iteration(numbered([prefix])[0][0] if number is None else number, prefix, tuple(files), in_lfs)
-
-
 def _is_weights(name: str) -> bool:
     return (
         "/" not in name and not is_desktop_litter(name) and bool(name.endswith(_ENDINGS) or _FLAX_STEP.fullmatch(name))
     )
 
 
-def _with_second_file(folder: Folder, name: str) -> list[str]:
-    """ONNX may keep its weights beside the graph."""
-    return [one for one in (name, f"{name}.data", f"{name}_data") if one in folder.sizes]
+def _saves(folder: Folder, also: str = "") -> list[Save]:
+    """`also` is taken though it is a pickle, or named like statistics."""
+    names = [name for name in folder.sizes if not is_desktop_litter(name)]
+    files = [name for name in names if _is_weights(name) and not _STATISTICS.search(name)]
+    files += [also] if also in names and also not in files and (_is_weights(also) or also.endswith(_PICKLES)) else []
+    look = functools.partial(_glance, folder)
+    saves = saves_among(folder, [name for name in files if not name.endswith(".onnx")], look)
+    saves += [save_of(folder, [name, *_external_data(folder, name)]) for name in files if name.endswith(".onnx")]
+    for top in sorted({match[1] for name in names if (match := _ORBAX.fullmatch(name)) and "-tmp" not in match[1]}):
+        saves.append(Save(tuple(name for name in names if name.startswith(f"{top}/"))))
+    return saves + [Save(files) for files in rllib_policies(names)]
 
 
-def find_packed(format_name: str, folder: Folder) -> list[Iteration]:
-    with contextlib.suppress(Damaged, Unavailable):
-        if (manifest := read_manifest(folder)) and manifest.format == format_name:
-            return [manifest.as_iteration(folder)]
-    return []
+def _external_data(folder: Folder, name: str) -> list[str]:
+    """The files that an ONNX graph names for its weights."""
+    if folder.sizes[name] <= MAX_PARSED_BYTES:
+        with contextlib.suppress(ValueError, Unavailable), folder.open(name) as file:
+            locations = sorted(map(posixpath.normpath, array_files.onnx_locations(file.read())))
+            return [one for one in dict.fromkeys(locations) if is_inside(one)]
+    return [one for one in (f"{name}.data", f"{name}_data") if one in folder.sizes]
+
+
+def _glance(folder: Folder, name: str) -> Glance:
+    if folder.sizes[name] > _MAX_GLANCED_BYTES or not _is_parsed(folder, name):
+        return Glance()
+    members = _members(folder, name)
+    shapes = [(member + one.name, one.shape) for member, data in members.items() for one in _arrays(name, data)]
+    numbers = array_files.whole_numbers(members) if name.endswith(".npz") else array_files.counters(members[""])
+    return Glance(matrices(shapes), next((numbers[key] for key in STEP_KEYS if key in numbers), None))
 
 
 def _find(folder: Folder) -> list[Iteration]:
-    """Numbered files or orbax folders of one name are a series. Otherwise all are parts of one model."""
     if packed := find_packed(FORMAT.name, folder):
         return packed
     names = [name for name in folder.sizes if not is_desktop_litter(name)]
     if "_CHECKPOINT_METADATA" in names or "_METADATA" in names:
-        return [as_iteration(sorted(names, key=lambda name: "/" in name), 0)]
-    parts = {
-        name: _with_second_file(folder, name) for name in names if _is_weights(name) and not _STATISTICS.search(name)
-    }
-    for top in {match[1] for name in names if (match := _ORBAX.fullmatch(name)) and "-tmp" not in match[1]}:
-        parts[top] = [name for name in names if name.startswith(f"{top}/")]
-    series = [as_iteration(parts[name], number) for number, name in numbered(list(parts))]
-    if not series or FORMAT.is_series(series):
-        return series
-    return [as_iteration([name for one in series for name in one.files], 0)]
+        return [Save(tuple(sorted(names, key=lambda name: "/" in name))).as_iteration(0)]
+    saves = _saves(folder)
+    iterations = iterations_of(saves)
+    if iterations and not is_one_series(iterations) and _are_parts(folder, saves):
+        return [replace(together(iterations), number=0)]
+    return iterations
+
+
+def _are_parts(folder: Folder, saves: list[Save]) -> bool:
+    """Whether files that are no series make up one model. None of them may then be another's rival."""
+    if any(one.name.mark or max(one.name.steps, default=0) > len(saves) for one in saves):
+        return False
+    if all(one.prefix.endswith(".npy") for one in saves):
+        return True
+    kinds = [one.glance.shapes or folder.sizes[one.files[0]] for one in saves]
+    return len(set(kinds)) == len(kinds)
 
 
 def _alone(folder: Folder, name: str) -> Iteration | None:
-    is_known = name in folder.sizes and (_is_weights(name) or name.endswith(_PICKLES))
-    return as_iteration(_with_second_file(folder, name)) if is_known else None
+    return only_the_named(_saves(folder, name), _find(folder), name)
 
 
 def _members(folder: Folder, name: str) -> dict[str, bytes]:
@@ -154,7 +186,7 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
     if not any(tensor.size for tensor in tensors):
         raise Damaged(iteration.prefix, "is empty")
     findings: list[Finding] = []
-    for name in (name for name in iteration.files if name.endswith(_PICKLES)):
+    for name in (name for name in iteration.files if name.endswith((*_PICKLES, ".pt", ".pth"))):
         # Joblib and others put raw arrays into their pickles, which this reader cannot follow.
         with contextlib.suppress(Damaged), folder.open(name) as file:
             findings += judge_globals(read_pickle(file, name).globals, folder.where(name))
@@ -200,6 +232,7 @@ FORMAT = Format(
     write_altered=_write_altered,
     is_general=True,
     is_loose=True,
+    is_series=is_one_series,
     alone=_alone,
 )
 

@@ -21,6 +21,8 @@ TRAINING = {
     "legacy.pth.tar": ("optimizer/", "lr/"),
     "cuda.pt": ("optimizer/", "lr/"),
     "model.safetensors": (),
+    "legacy-4.pt": ("optimizer/", "lr/"),
+    "newer.bin": (),
 }
 
 
@@ -62,7 +64,7 @@ def test_a_folder_is_a_series_and_strips_the_same_twice(files, tmp_path):
 @pytest.mark.parametrize(
     ("name", "rule", "words"),
     [
-        ("module.pt", "unsafe-pickle", "state_dict()"),
+        ("diverged-8.pt", "weights-not-finite", "0.weight"),
         ("hostile.pt", "unsafe-pickle", "system"),
         ("diverged.pt", "weights-not-finite", "0.weight"),
     ],
@@ -70,6 +72,17 @@ def test_a_folder_is_a_series_and_strips_the_same_twice(files, tmp_path):
 def test_one_clear_message(files, name, rule, words):
     result = cli("strip", files / name, "out")
     assert [finding["rule"] for finding in result.json["findings"]] == [rule] and words in result.out
+
+
+def test_whole_modules_functions_and_parts(files, tmp_path):
+    names = ("module.pt", "legacy-module.pt", "parts/critic.ckpt")
+    for name in ("module.pt", "legacy-module.pt", "functions.pt", "parts"):
+        assert not passing("strip", files / name, f"out/{name}").rules
+    packed = [str(next((tmp_path / "out").glob(f"*/{name.removeprefix('parts/')}"))) for name in names]
+    read = pytorch.oracle("torch_files.py", "read", files / "alone.pth", *packed)
+    weights = read[str(files / "alone.pth")]
+    assert read[packed[0]] == read[packed[1]] == weights
+    assert read[packed[2]] == {"step": "300", **{f"model/{key}": value for key, value in weights.items()}}
 
 
 def test_truncated_enormous_and_unknown(files, tmp_path):

@@ -48,6 +48,16 @@ def write(folder):
         torch.save(nested, "cuda.pt")
     safetensors.torch.save_file(dict(weights), "model.safetensors")
     torch.save(network, "module.pt")
+    torch.save(network, "legacy-module.pt", _use_new_zipfile_serialization=False)
+    torch.save(nested, "legacy-4.pt", _use_new_zipfile_serialization=False, pickle_protocol=4)
+    tagged, small = base.clone(), base.to(torch.float8_e4m3fn)
+    tagged.unit = "metres"
+    torch.save({"tagged": tagged, "small": small, "wide": base.abs().to(torch.uint16)}, "newer.bin")
+    torch.save({"0.weight": (base * np.nan).to(torch.float8_e4m3fn)}, "diverged-8.pt")
+    torch.save({"model": weights, "activations": [torch.tanh, torch.nn.functional.gelu]}, "functions.pt")
+    os.mkdir("parts")
+    for part in ("actor", "critic"):
+        torch.save(nested, f"parts/{part}.ckpt")
     torch.save({"model": weights, "exit": os.system}, "hostile.pt")
     torch.save({"model": {"0.weight": base * np.nan}}, "diverged.pt")
     torch.jit.save(torch.jit.script(network.eval()), "scripted.pt")
@@ -57,8 +67,10 @@ def write(folder):
 def described(value, path=""):
     if isinstance(value, torch.Tensor):
         flat = value.detach().contiguous().view(-1)
-        data = (flat.view(torch.int16) if flat.dtype == torch.bfloat16 else flat).numpy().tobytes()
+        data = flat.view(torch.uint8).numpy().tobytes() if flat.numel() else b""
         return {path: hashlib.sha256(data).hexdigest()}
+    if isinstance(value, torch.nn.Module):
+        return described(value.state_dict(), path)
     if not isinstance(value, (dict, list, tuple)):
         return {path: repr(value)}
     items = value.items() if isinstance(value, dict) else enumerate(value)
@@ -71,7 +83,7 @@ def read(*paths):
             return safetensors.torch.load_file(path)
         is_packed = os.path.exists(os.path.join(os.path.dirname(path), "rlsubmit-manifest.json"))
         options = {"mmap": "legacy" not in path} if is_packed else {"map_location": "cpu"}
-        return torch.load(path, weights_only=not path.endswith("numpy.pt"), **options)
+        return torch.load(path, weights_only=not path.endswith(("numpy.pt", "module.pt", "-4.pt")), **options)
 
     return {path: described(load(path)) for path in paths}
 

@@ -22,6 +22,8 @@ from packager.trainers.runs.recorded_return import recorded_return
 from packager.trainers.runs.statistics import statistics_of
 from packager.trainers.runs.statistics_files import judge_statistics
 
+_MOST_OFFERED = 12
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -96,7 +98,7 @@ def moved_meanwhile(path: str) -> SubmissionError:
 def _pick(run: Run, wanted: str, scores: Mapping[int, Score]) -> tuple[Iteration, list[Finding]]:
     if wanted not in ("", "latest", "best") and not re.fullmatch(r"[0-9]{1,18}", wanted):
         raise UsageError(f"--iteration {wanted} is not understood.", "Give a number, latest or best.")
-    if run.named and wanted not in ("", str(run.named.number)):
+    if run.named and wanted not in ("", str(run.named.number), str(run.named.named_step)):
         message = f"RUN names iteration {run.named.number}, and --iteration asks for {wanted}."
         raise UsageError(message, "Give the folder as RUN, or leave --iteration out.")
     if run.named or wanted.isdigit():
@@ -106,12 +108,7 @@ def _pick(run: Run, wanted: str, scores: Mapping[int, Score]) -> tuple[Iteration
     if not complete:
         raise SubmissionError(incomplete(run.folder, run.format, run.iterations[-1]))
     if wanted == "best":
-        if saved_as_best := run.format.best(run.folder, complete):
-            return saved_as_best, []
-        scored = [iteration for iteration in complete if iteration.number in scores]
-        if not scored:
-            raise UsageError("The run's log has no evaluation returns.", "Use --iteration latest, or a number.")
-        return max(scored, key=lambda iteration: (scores[iteration.number].mean, iteration.number)), []
+        return _best(run, complete, scores), []
 
     chosen, newest = run.format.current(run.folder, complete) or complete[-1], run.iterations[-1]
     _unambiguous(run, chosen.number)
@@ -124,6 +121,18 @@ def _pick(run: Run, wanted: str, scores: Mapping[int, Score]) -> tuple[Iteration
     message = f"Iteration {newest.number} {state}, as when training still runs or was killed. Took {chosen.number}."
     fix = "If training is running, pack again once it has saved."
     return chosen, [Finding("checkpoint-incomplete", run.folder.where(""), message, fix, "warning")]
+
+
+def _best(run: Run, complete: list[Iteration], scores: Mapping[int, Score]) -> Iteration:
+    if saved_as_best := run.format.best(run.folder, complete):
+        return saved_as_best
+    if len(named_as_best := [one for one in complete if one.is_best]) == 1:
+        return named_as_best[0]
+    _unambiguous(run, 0)
+    scored = [iteration for iteration in complete if iteration.number in scores]
+    if not scored:
+        raise UsageError("The run's log has no evaluation returns.", "Use --iteration latest, or a number.")
+    return max(scored, key=lambda iteration: (scores[iteration.number].mean, iteration.number))
 
 
 def _better_iteration(run: Run, chosen: Iteration, scores: Mapping[int, Score]) -> list[Finding]:
@@ -144,12 +153,14 @@ def _better_iteration(run: Run, chosen: Iteration, scores: Mapping[int, Score]) 
 
 
 def _unambiguous(run: Run, number: int) -> list[Iteration]:
-    matching = [iteration for iteration in run.iterations if iteration.number == number]
     if not run.format.is_series(run.iterations):
         names = listing(iteration.prefix for iteration in run.iterations)
-        example = command(run.folder.where(run.iterations[-1].prefix))
-        raise UsageError(f"The folder holds checkpoints of several names: {names}.", f"Give one as RUN: {example}")
-    return matching
+        newest = list({one.series or one.prefix: one for one in run.iterations}.values())
+        lines = "".join(f"\n  {command(run.folder.where(one.prefix))}" for one in newest[-_MOST_OFFERED:])
+        message = f"The folder holds checkpoints of several names, models or scores, and no plain order: {names}."
+        raise UsageError(message, f"Give the one that plays as RUN:{lines}")
+    by_name = [iteration for iteration in run.iterations if iteration.named_step == number]
+    return by_name or [iteration for iteration in run.iterations if iteration.number == number]
 
 
 def _numbered(run: Run, number: int) -> Iteration:

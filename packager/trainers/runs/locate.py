@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.checkpoint.folder import DEEPEST, DiskFolder, is_searchable
-from packager.checkpoint.manifest import MANIFEST_FILE
+from packager.checkpoint.manifest import MANIFEST_FILE, sound_manifest
 from packager.checkpoint.model import Format, Iteration
 from packager.checkpoint.renamed import NamedBack, renamed_files
+from packager.checkpoint.series import Save
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.system.guard import Guard
 from packager.text.phrases import listing
 from packager.text.quoting import quote
 from packager.trainers import formats, is_replay, marks, recognise, trainer_of, weights
+from packager.trainers.foreign import refuse_foreign
 from packager.trainers.model import Trainer
 from packager.trainers.runs.statistics import statistics_of
 
@@ -71,6 +73,7 @@ def locate_all(path: Path, *, any_file: bool = False) -> list[Run]:
     runs = [run for run in unpacked if _is_sure(run)] or nearest[:1] or unpacked or _other_weights(path) or below
     if not runs:
         _refuse_renamed(path)
+        refuse_foreign(DiskFolder(path, 1))
         found = listing(sorted(os.listdir(path)), 8) or "nothing"
         supported = "; ".join(f"{entry.name} ({entry.title})" for entry in formats().values())
         message = f"No checkpoint of a known format is here. Found: {found}. Supported: {supported}."
@@ -97,9 +100,11 @@ def _run_in(path: Path) -> Run | None:
 
 
 def _other_weights(path: Path) -> list[Run]:
+    """Those whose names do not give them away."""
     for folder in (DiskFolder(one) for one in (path, path / "checkpoints") if one.is_dir()):
-        if iterations := weights.FORMAT.find(folder):
-            return [_narrowed(Run(folder, weights.FORMAT, iterations))]
+        for kind in (kind for kind in formats().values() if kind.is_loose):
+            if iterations := kind.find(folder):
+                return [_narrowed(Run(folder, kind, iterations))]
     return []
 
 
@@ -111,6 +116,7 @@ def _narrowed(run: Run) -> Run:
         own = {name for one in run.iterations for name in (*one.files, *statistics_of(run.folder, run.iterations, one))}
         own |= {name for name in run.folder.sizes if name.endswith((MANIFEST_FILE, *run.format.run_files))}
         own |= {name for name in run.folder.sizes if "/" not in name and is_replay(name)}
+        own |= set(manifest.companions if (manifest := sound_manifest(run.folder)) else ())
         run.folder.keep_only(own)
     return run
 
@@ -162,8 +168,9 @@ def _from_file(path: Path, any_file: bool) -> Run:
             if path.name in names or f"{path.name}.zip" == iteration.prefix:
                 return _narrowed(Run(folder, kind, iterations, iteration))
     if any_file and path.is_file():
-        named = weights.as_iteration([path.name])
+        named = Save((path.name,)).as_iteration()
         return _narrowed(Run(folder, weights.FORMAT, [named], named))
+    refuse_foreign(folder, path.name)
     if path.exists():
         fix = f"{where} If this does hold the weights: rlsubmit init {quote(path)} --policy MODULE:FUNCTION"
         raise UsageError(f"{path} is of no known kind, and is not a file of a checkpoint.", fix)
