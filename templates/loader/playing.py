@@ -33,7 +33,8 @@ def play_episode(act: Callable[[Any], Any], environment: Any, max_steps: Optiona
             break
         if hasattr(policy.act, "rewarded"):
             policy.act.rewarded(reward)
-        if type(result) is tuple and _is_set(result[2]):  # A life was lost, at which Dopamine begins an episode anew.
+        # At a lost life, Dopamine and RL Zoo begin an episode anew.
+        if own.get("has_lost_life") or (type(result) is tuple and _is_set(result[2])):
             policy.reset()
     _require_restore()
     _tell("episode-ended", environment=environment, total=total, steps=steps)

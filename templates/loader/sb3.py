@@ -14,21 +14,36 @@ from .pytorch import _install_torch
 from .settings import _setting
 from .spaces import _MASKS_NEEDED, _action_count, _masks_of, _require_actions
 from .verifying import _prove, _recorded, _Specs, _weigh
+from .zoo import _stand_in_for_the_zoo
 
 _SCHEDULES = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
 
 _NOT_FOR_ACTING = (*_SCHEDULES, "replay_buffer_class", "replay_buffer_kwargs", "rollout_buffer_class", "action_noise")
 
-_SAMPLED_BY_ZOO = re.compile(r"^ALE/|NoFrameskip|^MiniGrid")
+_SAMPLED_BY_ZOO = re.compile(r"ALE/|NoFrameskip|AtariWrapper|MiniGrid|BabyAI")
 
 
 def _normaliser_file(manifest: Dict[str, Any]) -> Optional[str]:
-    return next((str(entry["path"]) for entry in manifest["files"] if entry["path"].endswith(".pkl")), None)
+    others = (str(entry["path"]) for entry in manifest["files"] if entry["path"] != manifest["prefix"])
+    return next((path for path in others if path.endswith(".pkl") and path not in manifest.get("companions", ())), None)
 
 
 def _install_sb3() -> None:
     _install_torch()
     _tell("sb3")
+
+
+def _todays_space(space: Any) -> Any:
+    """Gym's become Gymnasium's through shimmy, as in the stock `load`."""
+    from stable_baselines3.common import base_class
+
+    return getattr(base_class, "_convert_space", lambda same: same)(space)
+
+
+def _has_an_image(space: Any) -> bool:
+    from stable_baselines3.common.preprocessing import is_image_space
+
+    return any(map(is_image_space, space.spaces.values() if hasattr(space, "keys") else [space]))
 
 
 class _Sb3Policy:
@@ -45,7 +60,8 @@ class _Sb3Policy:
             with open(os.path.join(folder, name), "rb") as file:
                 self.normaliser = pickle.load(file)
         self.frame_stack = int(float(_setting("policy.frame_stack") or playing.get("frame_stack") or 1))
-        by_default = "sampled" if _SAMPLED_BY_ZOO.search(playing.get("environment", "")) else "greedy"
+        self.stack_axis = None if _has_an_image(self.network.observation_space) else -1
+        by_default = "sampled" if _SAMPLED_BY_ZOO.search(str(playing)) else "greedy"
         self.is_greedy = (_setting("policy.actions") or by_default).strip().lower() == "greedy"
         self.is_masked = "action_masks" in inspect.signature(self.network.predict).parameters
         self.environment = environment
@@ -55,16 +71,24 @@ class _Sb3Policy:
         from stable_baselines3.common.save_util import load_from_zip_file
 
         data, parameters, _ = load_from_zip_file(path, custom_objects=dict.fromkeys(_NOT_FOR_ACTING), device="cpu")
-        arguments = {name: value for name, value in data["policy_kwargs"].items() if name != "device"}
+        arguments = {
+            name: value for name, value in data["policy_kwargs"].items() if name not in ("device", "sde_net_arch")
+        }
         layers = arguments.get("net_arch")
         if isinstance(layers, list) and layers and isinstance(layers[0], dict):
             arguments["net_arch"] = layers[0]  # As versions before 1.8 wrote it.
         if data.get("use_sde"):
             arguments["use_sde"] = True
-        if "lr_schedule" in data:
+        if "lr_schedule" in data and "n_delta" not in data:  # ARS's policy has no optimizer.
             arguments["lr_schedule"] = lambda _: 0.0
-        self.network = data["policy_class"](data["observation_space"], data["action_space"], **arguments)
-        self.network.load_state_dict(parameters["policy"])
+        self.network = data["policy_class"](
+            *map(_todays_space, (data["observation_space"], data["action_space"])), **arguments
+        )
+        # Before version 1.7, the one extractor of features had only one name.
+        shared = {name: value for name, value in parameters["policy"].items() if name.startswith("features_extractor.")}
+        aliases = {side + name: value for side in ("pi_", "vf_") for name, value in shared.items()}
+        aliases = {name: value for name, value in aliases.items() if name in self.network.state_dict()}
+        self.network.load_state_dict(dict(aliases, **parameters["policy"]))
         self.network.set_training_mode(False)
         self.exploration = data.get("exploration_rate", 0)
         stored = _recorded(manifest, "policy")
@@ -76,7 +100,7 @@ class _Sb3Policy:
 
     def reset(self) -> None:
         self.state: Any = None
-        self.stack = _FrameStack(self.frame_stack)
+        self.stack = _FrameStack(self.frame_stack, self.stack_axis)
 
     def require_environment(self, environment: Any) -> None:
         self.environment = environment
@@ -132,3 +156,4 @@ class _Sb3Policy:
 
 _policy_loaders["sb3"] = _Sb3Policy
 _installers.append(_install_sb3)
+_stand_in_for_the_zoo()

@@ -38,6 +38,9 @@ class _Sb3Source(Source):
             return {"action": mean} if network.actor.use_sde else {"action": mean, "deviation": log_deviation.exp()}
         if hasattr(network, "actor"):
             return {"action": network.actor(observation)}
+        if type(network).__name__.startswith("ARS"):
+            result = network.action_net(network.extract_features(observation, network.features_extractor))
+            return {"action" if hasattr(network.action_space, "low") else "scores": result}
         if not hasattr(network, "mlp_extractor"):
             raise Unsupported(f"A {type(network).__name__} is not among the policies that are exported.")
         return self.forward_on_policy(observation, tensors[len(self.names) :])
@@ -95,6 +98,7 @@ class _Sb3Source(Source):
         description = {
             "observations": inputs,
             "frame_stack": act.frame_stack,
+            "stack_axis": act.stack_axis,
             "prepare": ["stack"],
             "state": self.state,
         }
@@ -124,6 +128,7 @@ class _Sb3Source(Source):
         }
         if hasattr(space, "low"):
             ends_in_tanh = hasattr(network, "actor") and not hasattr(network.actor, "get_action_dist_params")  # TD3.
+            ends_in_tanh = ends_in_tanh or type(network).__name__.startswith("ARS")
             description["bounds"] = [space.low.ravel().tolist(), space.high.ravel().tolist()]
             description.update(rescale=bool(network.squash_output), squash=network.squash_output and not ends_in_tanh)
         elif space.shape:

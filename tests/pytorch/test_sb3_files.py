@@ -17,7 +17,7 @@ from tests.support.commands import cli, commit, fingerprint, git, passing, write
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sb3 files")]
 
 MODELS = ["ppo", "ppo-image", "ppo-stacked", "a2c", "dqn", "sac", "td3", "recurrent", "maskable"]
-MODELS += ["sac-doubles", "sac-doubles-raw"]
+MODELS += ["sac-doubles", "sac-doubles-raw", "ars"]
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +81,42 @@ def test_the_normaliser_goes_with_it_or_is_missed(models, tmp_path):
     assert "several names" in cli("strip", run, "out").out
     (run / "env.pkl").unlink()
     assert cli("strip", run / "model.zip", "out").errors == {"normaliser-missing"}
+
+
+def test_another_models_normaliser_is_not_taken(models, tmp_path):
+    run = shutil.copytree(models / "ppo", tmp_path / "run")
+    shutil.copy(run / "model.zip", run / "best_model.zip")
+    shutil.copy(run / "env.pkl", run / "best_model_vecnormalize.pkl")
+    for model, own in (("model", "env.pkl"), ("best_model", "best_model_vecnormalize.pkl")):
+        passing("strip", run / f"{model}.zip", model)
+        assert [path.name for path in (tmp_path / model).glob("*.pkl")] == [own]
+    (run / "env.pkl").unlink()
+    assert cli("strip", run / "model.zip", "out").errors == {"normaliser-missing"}
+
+
+@pytest.mark.parametrize("name", ["ppo_lr0.001", "model.pkl"])
+def test_a_zip_under_any_name(models, name, tmp_path):
+    write(tmp_path, {f"run/{name}": (models / "dqn" / "model.zip").read_bytes()})
+    for run in ("run", f"run/{name}", "out"):
+        assert passing("strip", run, "again" if run == "out" else "out").json["checkpoint"]["format"] == "sb3"
+
+
+def test_the_zoos_wrappers_keep_their_arguments(models, tmp_path):
+    run = shutil.copytree(models / "dqn", tmp_path / "run")
+    config = "env_wrapper:\n- ? !!python/name:gymnasium.wrappers.TimeLimit ''\n  : {max_episode_steps: 7}\n"
+    config += "- gymnasium.wrappers.ReshapeObservation: {shape: !!python/tuple [2, 2]}\n"
+    write(run, {"Game/config.yml": config, "Game/args.yml": "env: CartPoleNoVel-v1\n"})
+    passing("strip", run, "entry/checkpoints")
+    write(tmp_path, {"entry/rlsubmit_eval.py": loader_source([sb3.TRAINER.loader])})
+    script = "import rlsubmit_eval\ne = rlsubmit_eval.make_environment()\n"
+    script += "print(abs(e.reset()[0][:, 1]), e.spec.max_episode_steps)"
+    assert pytorch.python()("-c", script, cwd=tmp_path / "entry") == "[0. 0.] 7"
+
+
+def test_the_loaders_own_wrappers_answer_as_the_zoos(tmp_path):
+    write(tmp_path, {"rlsubmit_eval.py": loader_source([sb3.TRAINER.loader])})
+    steps = pytorch.oracle("zoo_wrappers.py", tmp_path)
+    assert list(steps.values()) == [100] * 4
 
 
 def test_an_off_policy_model_without_its_normaliser(models, tmp_path):

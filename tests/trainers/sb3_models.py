@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import sb3_games as games
 import torch
-from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
@@ -50,6 +50,7 @@ MODELS = {
         {**OFF, "policy_kwargs": {**OWN, "share_features_extractor": True}},
         ["normalise"],
     ),
+    "ars": (ARS, "MlpPolicy", games.pendulum, {"n_delta": 2, "zero_policy": False}, []),
     "recurrent": (RecurrentPPO, "MlpLstmPolicy", games.cartpole, ON, []),
     "maskable": (MaskablePPO, "MultiInputPolicy", games.Masked, ON, []),
 }

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 
 from packager.checkpoint.codecs.pickle_arrays import as_array, as_number
 from packager.checkpoint.codecs.pickle_reader import Global, Persistent, Pickle, read_pickle
-from packager.checkpoint.codecs.pickle_safety import judge_globals
+from packager.checkpoint.codecs.pickle_safety import judge_globals, modules_of
 from packager.checkpoint.codecs.torch_file import TorchFile, read_torch, write_torch
 from packager.checkpoint.codecs.torch_tensors import mapping_of, rebuilding_call, storage_of, walk
 from packager.checkpoint.codecs.zip_archive import Archive, Stretch, add_member
@@ -145,7 +145,7 @@ class ModelZip:
             # Pickled code refers to whatever it uses, so there only what loading calls is judged.
             judged |= {name for name in one.called if not _BUILDS_CODE.fullmatch(str(name))} if is_code else one.called
             if key in _FOR_ACTING:
-                modules |= {name.module for name in one.globals} - {"__main__"}
+                modules |= set(modules_of(one.globals))
                 has_code |= is_code
         # An extractor or a policy of the entrant's own is pickled by design, and is worth no warning.
         findings = tuple(finding for finding in judge_globals(judged, where) if finding.severity == "error")

@@ -12,16 +12,19 @@ from pathlib import Path
 
 from packager.checkpoint.codecs.array_files import in_npy
 from packager.checkpoint.codecs.bundle import copy_files
+from packager.checkpoint.codecs.pickle_arrays import as_number
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.zip_archive import Archive
 from packager.checkpoint.folder import Damaged, Folder
+from packager.checkpoint.manifest import sound_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
 from packager.checkpoint.names import is_desktop_litter
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.text.phrases import listing
 from packager.text.sizes import MIB
+from packager.trainers.foreign import is_of_stable_baselines_2
 from packager.trainers.sb3 import zoo
 from packager.trainers.sb3.model_zip import opened
 
@@ -29,25 +32,41 @@ _BEST = "best_model.zip"
 _EVALUATIONS = "evaluations.npz"
 _STEPS = re.compile(r"_(\d{1,18})_steps\.(?:zip|pkl)$")
 _MAX_STATISTICS_BYTES = 64 * MIB
+_ODD_ENDING = re.compile(r"\.(?:\d[\w-]*|pkl|model|pth?|bin|sb3|ckpt|dat)$")
+_MOST_SNIFFED = 200
+_MOST_ENVIRONMENTS = 32
+_OF_A_NORMALISER = re.compile(
+    r"vec_?(?:env|norm\w*?(?=_|$))|(?<![a-z])(?:norm[a-z]*|stats|statistics|env|rms)(?![a-z])"
+)
 _FIRST_MEMBER = re.compile(rb"PK\x03\x04.{22}\x04\x00..data", re.DOTALL)
 _NAMED_LIKE_ONE = re.compile(r"model|agent|policy|ppo|dqn|sac|a2c|td3", re.IGNORECASE)
 
 
 def _find(folder: Folder) -> list[Iteration]:
-    iterations, normalisers = [], None
-    for name in folder.sizes:
-        if (
-            name.endswith(".zip")
-            and "/" not in name
-            and not is_desktop_litter(name)
-            and (found := _glance(folder, name))
-        ):
-            normalisers = _normalisers(folder) if normalisers is None else normalisers
-            steps, was_normalised = found
-            own = () if was_normalised is False else _normaliser_of(name, steps, normalisers)
-            iterations.append(Iteration(steps, name, (name, *own), (name,)))
+    glances = {name: _glance(folder, name) for name in _zips_in(folder)}
+    models = {name: found for name, found in glances.items() if found}
+    normalisers = _normalisers(folder) if models else []
+    iterations = [Iteration(steps, name, (name,), (name,)) for name, (steps, _) in models.items()]
+    iterations = [
+        replace(one, files=(one.prefix, *_normaliser_of(folder, one, iterations, normalisers)))
+        if normalisers and models[one.prefix][1] is not False
+        else one
+        for one in iterations
+    ]
     # At one step, the best is saved first and the final model last.
     return sorted(iterations, key=lambda one: (one.number, one.prefix != _BEST, not _STEPS.search(one.prefix)))
+
+
+def _zips_in(folder: Folder) -> list[str]:
+    """`save` adds its ending only to a name that has none, so a model may be ppo_lr0.001 or model.pkl."""
+    names = [name for name in folder.sizes if "/" not in name and not is_desktop_litter(name)]
+    zips = [name for name in names if name.endswith(".zip")]
+    for name in [name for name in names if _ODD_ENDING.search(name)][:_MOST_SNIFFED]:
+        with contextlib.suppress(Unavailable, OSError), folder.open(name) as file:
+            zips += [name] if _FIRST_MEMBER.match(file.read(256)) else []
+    manifest = sound_manifest(folder)
+    packed = [manifest.prefix] if manifest and manifest.format == FORMAT.name and manifest.prefix in names else []
+    return list(dict.fromkeys([*zips, *packed]))
 
 
 def _glance(folder: Folder, name: str) -> tuple[int, bool | None] | None:
@@ -57,11 +76,13 @@ def _glance(folder: Folder, name: str) -> tuple[int, bool | None] | None:
         with contextlib.suppress(Damaged), opened(folder, name) as model:
             if model.is_model:
                 return model.steps or in_name, model.was_normalised
+        if is_of_stable_baselines_2(folder, name):
+            return None
         with folder.open(name) as file:
             # A truncated zip has lost its index, but still starts with its first member.
             is_model = bool(_FIRST_MEMBER.match(file.read(256)))
     except Unavailable:
-        is_model = bool(_NAMED_LIKE_ONE.search(name))
+        is_model = bool(_NAMED_LIKE_ONE.search(name)) or not name.endswith(".zip")
     except FileNotFoundError:
         return None
     return (in_name, None) if is_model or match else None
@@ -80,14 +101,35 @@ def _normalisers(folder: Folder) -> list[str]:
     return found
 
 
-def _normaliser_of(model: str, steps: int, normalisers: list[str]) -> tuple[str, ...]:
-    """The one saved at the same step, or named after the model, or else the only one without a step."""
-    at_step = [name for name in normalisers if str(steps) in re.findall(r"\d+", name)]
-    after_model = [name for name in normalisers if model.removesuffix(".zip") in name]
-    without_step = [name for name in normalisers if not _STEPS.search(name)]
-    if not _STEPS.search(model) and model != _BEST and without_step:
+def _normaliser_of(folder: Folder, model: Iteration, models: list[Iteration], normalisers: list[str]) -> list[str]:
+    """The one that is named after the model or was saved at its step. One that names no model serves a whole series."""
+    stems = {one.prefix: _stem_of(one.prefix) for one in models}
+    free = [name for name in normalisers if _stem_of(name) not in {*stems.values()} - {stems[model.prefix], ()}]
+    after_model = [name for name in free if _stem_of(name) == stems[model.prefix]]
+    at_step = [name for name in free if str(model.number) in re.findall(r"\d+", name)]
+    unclaimed = [name for name in free if not _STEPS.search(name) and "best" not in _stem_of(name)]
+    if not _STEPS.search(model.prefix) and model.prefix != _BEST and unclaimed:
         at_step = []  # The final model's own statistics come after those of its last checkpoint.
-    return next((tuple(names) for names in (at_step, after_model, without_step) if len(names) == 1), ())
+    if len(unclaimed) > 1 or not _is_series(models):
+        unclaimed = [name for name in unclaimed if _has_seen(folder, name, model.number)]
+    return next((names for names in (after_model, at_step, unclaimed) if len(names) == 1), [])
+
+
+def _stem_of(name: str) -> tuple[str, ...]:
+    """The words and numbers of a model's name, or those that its normaliser's name has in common with it."""
+    stem = re.sub(r"\.(?:zip|pkl)$", "", name.rpartition("/")[2]).lower()
+    return tuple(re.findall(r"[a-z]+|\d+", _OF_A_NORMALISER.sub(" ", stem)))
+
+
+def _has_seen(folder: Folder, normaliser: str, steps: int) -> bool:
+    """It counts each step's observation, and the first of each environment."""
+    with (
+        contextlib.suppress(Damaged, Unavailable, AttributeError, LookupError, TypeError),
+        folder.open(normaliser) as file,
+    ):
+        count = as_number(read_pickle(file, normaliser).value.states[0]["obs_rms"].states[0]["count"])
+        return count is not None and 0 <= count - steps <= max(_MOST_ENVIRONMENTS, steps / 100)
+    return False
 
 
 def _is_series(iterations: list[Iteration]) -> bool:
@@ -108,14 +150,13 @@ def _read(folder: Folder, iteration: Iteration) -> Contents:
         findings = [_normaliser_missing(folder, name)]
     else:
         findings = [finding for path in iteration.files[1:] for finding in _judge_normaliser(folder, iteration, path)]
-    modules = [*playing.get("imports", ()), *(wrapper.rpartition(".")[0] for wrapper, _ in playing.get("wrappers", ()))]
     doubt = f"{name} does not record whether it was trained under VecNormalize. If it was: {_where_statistics_go(name)}"
     return replace(
         contents,
         doubts=(doubt,) if was_normalised is None and len(iteration.files) == 1 else (),
         findings=(*contents.findings, *findings),
         playing=playing,
-        modules=(*contents.modules, *map(str, modules)),
+        modules=(*contents.modules, *zoo.modules_needed(playing)),
     )
 
 

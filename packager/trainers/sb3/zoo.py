@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from packager.checkpoint.folder import Damaged, Folder, read_small
@@ -11,6 +12,13 @@ from packager.text.decoding import MAX_TEXT_BYTES
 
 FILES = ("/config.yml", "/args.yml")
 _HARMLESS_VECTOR_WRAPPERS = ("VecMonitor", "VecCheckNan")
+_RENAMED = {
+    "utils.wrappers.": "rl_zoo3.wrappers.",
+    "gym_minigrid.": "minigrid.",
+    "gym.wrappers.": "gymnasium.wrappers.",
+}
+_IN_THE_LOADER = ("AtariWrapper", "TimeFeatureWrapper", "HistoryWrapper")
+_STOCK = ("stable_baselines3.", "sb3_contrib.", "rl_zoo3.")
 _MAX_VALUES = 10_000
 
 
@@ -18,12 +26,16 @@ class _Object:
     """Stands for a Python object that is not plain data."""
 
 
+class _Class(str):
+    """Stands for a class or a function, by its name."""
+
+
 def _inert(loader: Any, tag: str, node: Any) -> Any:
     if tag == "object/apply:collections.OrderedDict":
         return {key: value for pairs in loader.construct_sequence(node, deep=True) for key, value in pairs}
     if tag == "tuple":
-        return loader.construct_sequence(node, deep=True)
-    return {"class": tag.removeprefix("name:")} if tag.startswith("name:") else _Object()
+        return tuple(loader.construct_sequence(node, deep=True))
+    return _Class(tag.removeprefix("name:")) if tag.startswith("name:") else _Object()
 
 
 def _document(folder: Folder, name: str) -> dict[str, Any]:
@@ -46,9 +58,9 @@ def _is_plain(value: Any) -> bool:
         if not pending:
             return True
         item = pending.pop()
-        if isinstance(item, (dict, list)):
+        if isinstance(item, (dict, list, tuple)):
             pending += [*item, *item.values()] if isinstance(item, dict) else item
-        elif not (item is None or isinstance(item, (str, int, float))):
+        elif isinstance(item, _Class) or not (item is None or isinstance(item, (str, int, float))):
             return False
     return False
 
@@ -60,7 +72,7 @@ def read_zoo(folder: Folder) -> dict[str, Any]:
     if place is None:
         return {}
     config, arguments = (_document(folder, place + name) for name in FILES)
-    wrappers, vector_wrappers = (config.get(key) or [] for key in ("env_wrapper", "vec_env_wrapper"))
+    wrappers, vector_wrappers = (_named(config.get(key) or []) for key in ("env_wrapper", "vec_env_wrapper"))
     playing = {
         "environment": arguments.get("env"),
         "arguments": arguments.get("env_kwargs") or config.get("env_kwargs") or {},
@@ -72,10 +84,9 @@ def read_zoo(folder: Folder) -> dict[str, Any]:
     }
     if unusable := [key for key, value in playing.items() if not _is_plain(value)]:
         return {"environment": place, "unsupported": [f"a Python object among its {key}" for key in unusable]}
-    playing["wrappers"] = _named(wrappers)
-    playing["unsupported"] = [
-        name for name, _ in _named(vector_wrappers) if not name.endswith(_HARMLESS_VECTOR_WRAPPERS)
-    ]
+    playing["wrappers"] = [(_as_named_today(name), _for_json(arguments)) for name, arguments in wrappers]
+    playing["arguments"] = _for_json(playing["arguments"])
+    playing["unsupported"] = [name for name, _ in vector_wrappers if not name.endswith(_HARMLESS_VECTOR_WRAPPERS)]
     # The Zoo evaluates a text such as "dict(norm_obs=False)".
     settings = json.dumps(playing["normalised"]).lower()
     playing["normalised"] = bool(playing["normalised"]) and not re.search(r"norm_obs\W+false", settings)
@@ -89,5 +100,26 @@ def _named(wrappers: Any) -> list[tuple[str, Any]]:
     named: list[tuple[str, Any]] = []
     for one in wrappers if isinstance(wrappers, list) else [wrappers]:
         name, arguments = next(iter(one.items()), ("", {})) if isinstance(one, dict) else (one, {})
-        named.append((str(arguments), {}) if name == "class" else (str(name), arguments or {}))
+        named.append((str(name), arguments or {}))
     return named
+
+
+def _as_named_today(wrapper: str) -> str:
+    old = next((old for old in _RENAMED if wrapper.startswith(old)), None)
+    return _RENAMED[old] + wrapper.removeprefix(old) if old else wrapper
+
+
+def _for_json(arguments: Any) -> Any:
+    """JSON has no tuples, and its keys are texts. Such arguments are kept as a Python literal."""
+    return arguments if json.loads(json.dumps(arguments, skipkeys=True)) == arguments else repr(arguments)
+
+
+def modules_needed(playing: Mapping[str, Any]) -> list[str]:
+    """The loader has its own versions of the commonest wrappers."""
+    wrappers = [name.rpartition(".") for name, _ in playing.get("wrappers", ())]
+    own = [module for module, _, kind in wrappers if not (kind in _IN_THE_LOADER and module.startswith(_STOCK))]
+    return [*map(str, playing.get("imports", ())), *own]
+
+
+def is_atari(playing: Mapping[str, Any]) -> bool:
+    return any(name.endswith(".AtariWrapper") for name, _ in playing.get("wrappers", ()))

@@ -1,0 +1,143 @@
+"""RL Zoo's own games and its commonest wrappers, without the Zoo or torch."""
+
+import functools
+import importlib
+from typing import Any
+
+from .registered import _own_environments, _own_wrappers
+
+_VELOCITIES = {"CartPole": [1, 3], "MountainCar": [1], "Pendulum": [2], "LunarLander": [2, 3, 5]}
+
+
+def _zoo_wrapper(kind: type, environment: Any, **arguments: Any) -> Any:
+    """Gymnasium is imported only once an environment is made."""
+    wrapper = type(kind.__name__, (kind, importlib.import_module("gymnasium").Wrapper), {})(environment)
+    wrapper.set_up(type(environment.observation_space), **arguments)
+    return wrapper
+
+
+class _ZooAtari:
+    """Plays whole games with their true score. After a lost life it serves again, as training's reset did."""
+
+    env: Any
+
+    def set_up(self, box: Any, noop_max: int = 30, frame_skip: int = 4, screen_size: int = 84, **others: Any) -> None:
+        import numpy
+
+        self.game, self.most_noops, self.frame_skip, self.size = self.env.unwrapped, noop_max, frame_skip, screen_size
+        self.stickiness = others.get("action_repeat_probability", 0)
+        self.serving = [1, 2] if "FIRE" in self.game.get_action_meanings() else []
+        self.screens = numpy.zeros((2, *self.env.observation_space.shape), "u1")
+        self.observation_space = box(0, 255, (screen_size, screen_size, 1), numpy.uint8)
+        self.has_lost_life = False
+
+    def frame(self, action: Any) -> Any:
+        if not (self.stickiness and self.game.np_random.random() < self.stickiness):
+            self.last_action = action
+        return self.env.step(self.last_action)
+
+    def repeat(self, action: Any) -> Any:
+        total = 0.0
+        for frames_left in reversed(range(self.frame_skip)):
+            screen, reward, terminated, truncated, info = self.frame(action)
+            total += reward
+            if frames_left < 2:
+                self.screens[1 - frames_left] = screen
+            if terminated or truncated:
+                break
+        return self.screens.max(0) if self.frame_skip > 1 else screen, total, terminated, truncated, info
+
+    def small_and_grey(self, screen: Any) -> Any:
+        import cv2
+
+        grey = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
+        return cv2.resize(grey, (self.size, self.size), interpolation=cv2.INTER_AREA)[..., None]
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        (screen, info), self.last_action = self.env.reset(seed=seed, options=options), 0
+        for _ in range(self.game.np_random.integers(1, self.most_noops + 1) if self.most_noops else 0):
+            screen = self.frame(0)[0]
+        for action in self.serving:
+            screen = self.repeat(action)[0]
+        return self.small_and_grey(screen), info
+
+    def step(self, action: Any) -> Any:
+        lives = self.game.ale.lives()
+        screen, total, *ends, info = self.repeat(action)
+        self.has_lost_life = 0 < self.game.ale.lives() < lives
+        for own_action in [0, *self.serving] if self.has_lost_life else ():
+            if not any(ends):
+                screen, reward, *ends, info = self.repeat(own_action)
+                total += reward
+        return (self.small_and_grey(screen), total, *ends, info)
+
+
+class _TimeLeft:
+    """Appends the share of the episode that is left."""
+
+    env: Any
+
+    def set_up(self, box: Any, max_steps: int = 1000, test_mode: bool = False) -> None:
+        import numpy
+
+        space, self.is_constant = self.env.observation_space, test_mode
+        self.limit = getattr(self.env.spec, "max_episode_steps", None) or max_steps
+        self.observation_space = box(self.extended(space.low, 0), self.extended(space.high, 1), dtype=numpy.float32)
+
+    def extended(self, observation: Any, share: float) -> Any:
+        import numpy
+
+        return numpy.append(observation, numpy.asarray(share, self.env.observation_space.dtype))
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        (observation, info), self.steps = self.env.reset(seed=seed, options=options), 0
+        return self.extended(observation, 1), info
+
+    def step(self, action: Any) -> Any:
+        (observation, *rest), self.steps = self.env.step(action), self.steps + 1
+        return (self.extended(observation, 1 if self.is_constant else 1 - self.steps / self.limit), *rest)
+
+
+class _History:
+    """Shows the last few observations, and then the last few actions."""
+
+    env: Any
+
+    def set_up(self, box: Any, horizon: int = 2) -> None:
+        import numpy
+
+        spaces = self.env.observation_space, self.env.action_space
+        low, high = ([numpy.tile(getattr(one, side), horizon) for one in spaces] for side in ("low", "high"))
+        self.observation_space = box(numpy.concatenate(low), numpy.concatenate(high), dtype=spaces[0].dtype)
+        self.rows: Any = [numpy.zeros_like(row) for row in low]
+
+    def pushed(self, *latest: Any) -> Any:
+        import numpy
+
+        for row, new in zip(self.rows, latest):
+            row[:] = numpy.concatenate([row[len(new) :], new])
+        return numpy.concatenate(self.rows)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self.rows = [0 * row for row in self.rows]
+        return self.pushed(observation), info
+
+    def step(self, action: Any) -> Any:
+        observation, *rest = self.env.step(action)
+        return (self.pushed(observation, action), *rest)
+
+
+def _without_velocities(library: Any, name: str, **arguments: Any) -> Any:
+    import numpy
+
+    environment = library.make(name.replace("NoVel", ""), **arguments)
+    mask = numpy.ones_like(environment.observation_space.low)
+    mask[next(places for game, places in _VELOCITIES.items() if name.startswith(game))] = 0
+    return type("_Masked", (library.ObservationWrapper,), {"observation": lambda _, seen: seen * mask})(environment)
+
+
+def _stand_in_for_the_zoo() -> None:
+    _own_environments[r"({})\w*NoVel-".format("|".join(_VELOCITIES))] = _without_velocities
+    for name, kind in (("AtariWrapper", _ZooAtari), ("TimeFeatureWrapper", _TimeLeft), ("HistoryWrapper", _History)):
+        _own_wrappers[name] = functools.partial(_zoo_wrapper, kind)
