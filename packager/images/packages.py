@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tomlkit
@@ -36,7 +36,10 @@ FRAMEWORKS = {
     "dopamine": "dopamine-rl",
 }
 """What a lean image goes without: each module, and its package."""
-_NESTED = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
+_NESTED = re.compile(r"""(?:(-c|--constraint)|-r|--requirement)[ =]*["']?(.+?)["']?""")
+_CONDA_NAMES = {"pytorch": "torch", "pytorch-cpu": "torch", "pytorch-gpu": "torch", "opencv": "opencv-python"}
+CONSTRAINTS_FILE = "constraints-project.txt"
+"""The project's own, beside the copy of its list."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Line:
     file: str
     number: int | None
     text: str
+    is_constraint: bool = False
+    """Whether it only limits the version of a package that something else asks for."""
 
     @property
     def requirement(self) -> Requirement | None:
@@ -84,7 +89,7 @@ class Packages:
     def resolved(self) -> list[Line]:
         """All that pip installs with its dependencies."""
         supplied = self.supplied
-        return [*self.pins, *(line for line in self.own if line.library not in supplied)]
+        return [*self.pins, *(line for line in self.own if line.library not in supplied and not line.is_constraint)]
 
 
 def is_ours(tree: Path, name: str) -> bool:
@@ -133,8 +138,9 @@ def lines_in(text: str, name: str) -> Iterator[Line]:
     """The lines of the list `name`, joined where they are continued, and without their comments."""
     pending = ""
     for number, raw in enumerate(text.splitlines(), 1):
-        pending += raw.removesuffix("\\")
-        if not raw.endswith("\\"):
+        is_comment = raw.lstrip().startswith("#")  # It continues nothing.
+        pending += f" {raw}" if is_comment else raw.removesuffix("\\")
+        if is_comment or not raw.endswith("\\"):
             line, pending = re.sub(r"(^|\s)#.*", "", pending).strip(), ""
             yield from [Line(name, number, line)] if line else []
 
@@ -143,16 +149,22 @@ def lines_of(tree: Path, name: str, above: tuple[str, ...] = ()) -> Iterator[Lin
     """A list's lines, with those of the lists that it names."""
     for line in lines_in(text_of(tree, name), name):
         if match := _NESTED.fullmatch(line.text):
-            nested = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[1]))
-            if nested not in (name, *above):
-                yield from lines_of(tree, nested, (name, *above))
+            nested = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[2]))
+            for inner in lines_of(tree, nested, (name, *above)) if nested not in (name, *above) else ():
+                yield replace(inner, is_constraint=inner.is_constraint or bool(match[1]))
         else:
             yield line
 
 
-def flattened(folder: Path, name: str) -> str:
-    """A list that can be read in another folder. Its own packages are left out, since their modules are carried."""
-    return "".join(f"{line.text}\n" for line in lines_of(folder, name) if not line.is_local)
+def flattened(folder: Path, name: str) -> tuple[str, str]:
+    """A list that can be read in another folder, and its constraints.
+
+    Its own packages are left out, since their modules are carried.
+    """
+    lines = [line for line in lines_of(folder, name) if not line.is_local]
+    constraints = "".join(f"{line.text}\n" for line in lines if line.is_constraint)
+    wanted = "".join(f"{line.text}\n" for line in lines if not line.is_constraint)
+    return wanted + (f"-c {CONSTRAINTS_FILE}\n" if constraints else ""), constraints
 
 
 def conda_lines(tree: Path) -> Iterator[Line]:
@@ -161,8 +173,10 @@ def conda_lines(tree: Path) -> Iterator[Line]:
         for item in yaml.safe_load(text_of(tree, "environment.yml"))["dependencies"]:
             if isinstance(item, dict):
                 yield from (Line("environment.yml", None, str(text)) for text in item.get("pip") or ())
-            elif match := re.match(r"(?:.*::)?([\w.-]+)\s*(?:=*(\d[\w.]*?)\.?\*?(?:=.*)?$|(.*))", item):
-                yield Line("environment.yml", None, match[1] + (f"=={match[2]}.*" if match[2] else match[3]))
+            elif match := re.match(r"(?:.*::)?([\w.-]+)\s*(?:=*\s*(\d[\w.]*?)\.?\*?(?:[= ].*)?$|(\S*))", item):
+                name = _CONDA_NAMES.get(match[1], match[1])
+                ending = "" if re.search(r"==\s*[\w.]*\w(?:=|$)", item) else ".*"  # Only `==` is exact.
+                yield Line("environment.yml", None, name + (f"=={match[2]}{ending}" if match[2] else match[3]))
     except (yaml.YAMLError, KeyError, TypeError):
         return
 
@@ -178,7 +192,9 @@ def pipfile_lines(tree: Path) -> Iterator[Line]:
             yield Line("Pipfile", None, name + str(details.get("version", "")).removeprefix("*"))
 
 
-def image_markers(python: str) -> dict[str, str]:
-    """What a requirement's marker is held against in the image."""
-    linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": "x86_64"}
-    return linux | {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python, "extra": ""}
+def image_markers(python: str, platform: str = "") -> dict[str, str]:
+    """What a requirement's marker is held against in the image, which has the newest release of its Python."""
+    machine = "aarch64" if "arm64" in platform else "x86_64"
+    linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": machine}
+    full = python if python.count(".") > 1 else f"{python}.99"
+    return linux | {"python_version": ".".join(python.split(".")[:2]), "python_full_version": full, "extra": ""}

@@ -42,7 +42,8 @@ def _requirements(tree: Path, recipe: Recipe) -> Iterator[tuple[str, bool]]:
         yield from _from_list(tree, recipe.source, set())
     elif recipe.source == "environment.yml":
         for line in conda_lines(tree):
-            yield from _from_line(line.text.removesuffix(".*"))  # Conda's usual way to pin is `numpy=1.26`.
+            is_exact = line.library == "python" or re.search(r"\d+\.\d+\.\d", line.text)  # As `numpy=1.26.4` is.
+            yield from _from_line(line.text.removesuffix(".*") if is_exact else line.text)
     elif recipe.source == "Pipfile" and not (tree / "Pipfile.lock").is_file():
         for line in pipfile_lines(tree):
             yield from _from_line(line.text)
@@ -79,7 +80,7 @@ def _from_list(tree: Path, path: str, seen: set[str]) -> Iterator[tuple[str, boo
         if line.text.startswith("-"):
             yield from _from_arguments(tree, _words(line.text), seen, posixpath.dirname(line.file))
         else:
-            yield from _from_line(line.text)
+            yield from (one for one in _from_line(line.text) if one[1] or not line.is_constraint)
 
 
 def _from_line(line: str) -> Iterator[tuple[str, bool]]:

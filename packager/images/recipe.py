@@ -107,7 +107,9 @@ def recipe_for(tree: Path, settings: Settings) -> Recipe:
 
 def python_in(tree: Path) -> str | None:
     """The version that the evaluator would take from the entry's files, if it had no Dockerfile."""
-    conda = re.search(r"(?m)^\s*-\s*python\s*==?\s*(\d+\.\d+)", text_of(tree, "environment.yml"))
+    conda = re.search(
+        r"""(?m)^\s*-\s*["']?(?:[\w/-]+::)?python(?:\s*==?\s*|\s+)(\d+\.\d+)""", text_of(tree, "environment.yml")
+    )
     return conda[1] if conda else _python_of_pipfile(tree) or _runtime(text_of(tree, "runtime.txt"))
 
 

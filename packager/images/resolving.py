@@ -10,6 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from packager.images.packages import (
     OWN_LISTS,
     Line,
@@ -41,9 +43,9 @@ def judge_packages(
     if not pins_file(tree) or is_lean(tree):  # A lean image's packages were seen to work together.
         return
     yield from _unread_lists(tree, recipe)
-    packages, python = packages_of(tree), recipe.python
+    packages, python, platform = packages_of(tree), recipe.python, settings.image.platform
     others = [line for line in (*conda_lines(tree), *pipfile_lines(tree)) if line.file in recipe.dockerfile]
-    conflicts = list(_against_the_pins(packages, [*packages.own, *others], python or "3"))
+    conflicts = list(_against_the_pins(packages, [*packages.own, *others], image_markers(python or "3", platform)))
     yield from conflicts
     if python and not conflicts:
         yield from _resolve(packages, python, settings, wheels)
@@ -59,16 +61,18 @@ def _unread_lists(tree: Path, recipe: Recipe) -> Iterator[Finding]:
         yield Finding("list-unread", name, "The Dockerfile does not install what this list names.", fix, "warning")
 
 
-def _against_the_pins(packages: Packages, own: list[Line], python: str) -> Iterator[Finding]:
+def _against_the_pins(packages: Packages, own: list[Line], markers: dict[str, str]) -> Iterator[Finding]:
     def applying(lines: list[Line]) -> list[Line]:
         named = [(line, line.requirement) for line in lines]
-        return [line for line, one in named if one and (not one.marker or one.marker.evaluate(image_markers(python)))]
+        return [line for line, one in named if one and (not one.marker or one.marker.evaluate(markers))]
 
     pins = {line.library: line for line in applying(packages.pinned)}
     for line in applying(own):
         pin = pins.get(line.library)
         version = pin and re.search(r"==([\w.+!]+)", pin.text)
-        if pin and version and line.requirement and not line.requirement.specifier.contains(version[1], True):
+        # A pin names no build, such as +cpu, and `pip freeze` does.
+        allowed = SpecifierSet(re.sub(r"\+[\w.]+", "", str(line.requirement.specifier)) if line.requirement else "")
+        if pin and version and not allowed.contains(version[1], True):
             message = f"This line asks for {line.requirement}, and {pin.file}, line {pin.number}, pins {pin.library} "
             message += f"{version[1]} for the trained agent."
             fix = "Loosen this line if the kit works with that version. Otherwise train with the kit's, "
@@ -83,7 +87,7 @@ def _resolve(
     lines = [line for line in packages.resolved if not line.is_local and not re.search(r"git\+|@ *\w+:", line.text)]
     texts = [line.text.partition(" --hash")[0] for line in lines]
     texts += [f"{wheel.name} @ {wheel.path.as_uri()}" for wheel in wheels if wheel.library not in packages.supplied]
-    machine = "aarch64" if "arm64" in settings.image.platform else "x86_64"
+    machine = image_markers(python, settings.image.platform)["platform_machine"]
     options = [f"--python-version={python}", f"--python-platform={machine}-manylinux_2_36"]
     if RESOLVED.find((texts, options)):
         return

@@ -52,12 +52,12 @@ def wheels_for(tree: Path, recipe: Recipe, settings: Settings) -> list[Wheel]:
     if settings.image.wheels is None or recipe.python is None:
         return []
     offered = offered_wheels(settings, recipe.python)
-    packages = installed_packages(tree)
+    packages, markers = installed_packages(tree), image_markers(recipe.python, settings.image.platform)
     pending = [line.requirement for line in (*packages.pinned, *packages.own) if line.requirement]
     chosen: dict[str, Wheel] = {}
     for wanted in pending:  # It grows.
         name = canonicalize_name(wanted.name)
-        if name in chosen or (wanted.marker and not wanted.marker.evaluate(image_markers(recipe.python))):
+        if name in chosen or (wanted.marker and not wanted.marker.evaluate(markers)):
             continue
         if fitting := [one for one in offered if one.name == name and wanted.specifier.contains(one.version, True)]:
             chosen[name] = fitting[-1]
