@@ -5,10 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from packager.checkpoint.output import claim_folder, replacing
-from packager.entry.stripping import StripOptions, verified_choice, write_into
+from packager.entry.stripping import StripOptions, note_what_is_left, verified_choice, write_into
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.system.guard import Guard
+from packager.trainers.runs.companions import formats_own, with_companions
 from packager.trainers.runs.locate import locate
 
 
@@ -25,5 +26,8 @@ def strip(outcome: Outcome, path: Path, out: Path, options: StripOptions, guard:
     with outcome.step("strip") as step:
         choice = verified_choice(outcome, run, options)
         with replacing(guard, target) as scratch:
-            write_into(outcome, step, choice, options, scratch)
+            manifest = with_companions(
+                scratch, write_into(outcome, step, choice, options, scratch), formats_own(choice)
+            )
+            note_what_is_left(outcome, choice, manifest)
     outcome.headline = f"Wrote {out}."

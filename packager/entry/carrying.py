@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packager.entry.project.beside_weights import add_to_copies, read_in_the_run, take_from_copies
 from packager.entry.project.copies import Origins, Renewal, plan_renewal, remembered_origins
 from packager.entry.project.gathering import gather, own_lists
 from packager.entry.project.model import Project
+from packager.entry.project.private import private_files
 from packager.entry.project.scripts import MAIN, OTHER_NAMES, plays_the_entry
 from packager.entry.project.training_side import Observed, TrainingSide, remembered
 from packager.entry.scaffold.image import TORCH_BUILDS, requirement_lines
@@ -20,6 +22,7 @@ from packager.results.errors import UsageError
 from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome, Step
 from packager.settings import Settings
+from packager.system.paths import join
 from packager.text.package_names import library_name
 from packager.text.phrases import listing
 from packager.text.quoting import command, move_command, quote
@@ -37,6 +40,8 @@ class Carried:
     """Lines to add, by the list that they go to."""
     paths: list[str] = field(default_factory=list)
     """`policy.paths`, if that must grow."""
+    companions: dict[str, Path] = field(default_factory=dict)
+    """By their names in the checkpoint folder."""
 
 
 def carry_for_pack(
@@ -45,12 +50,17 @@ def carry_for_pack(
     choice: Choice,
     settings: Settings,
     observed: Observed | None,
+    folder: str,
     keep: Collection[str],
 ) -> Carried:
+    """`folder` is the entry's for the checkpoint."""
     root, side, known = repository.root, remembered(repository), remembered_origins(repository)
+    in_the_run = read_in_the_run(choice, observed, root / folder)
     if not side.folder or not Path(side.folder).is_dir():
         _say_origins_are_unknown(outcome, repository, choice, side)
-        return Carried(Renewal(known))
+        private = private_files(in_the_run, TrainingSide())
+        known.withheld |= {join(folder, name): one for name, one in private.items()}
+        return Carried(Renewal(known), companions={n: path for n, path in in_the_run.items() if n not in private})
     tracked = set(repository.fields("ls-files", "-z"))
     try:
         project = gather(side, root, choice, settings, observed, tracked)
@@ -65,21 +75,23 @@ def carry_for_pack(
         project.copies |= {
             name: one for name, one in own_lists(project, root, known.files).items() if name in known.files
         }
+    add_to_copies(project, in_the_run, folder)
     keep_private_files_out(project, side, root, repository, choice, known)
+    companions = take_from_copies(project, folder)
     outcome.require(*private_copies(repository, choice.run, project, known))
     if unknown := [name for name in keep if name not in {*project.copies, *known.files}]:
         raise UsageError(f"--keep-copy {unknown[0]} is not a copy.", f"Give one of: {listing(project.copies, 20)}.")
     renewal = plan_renewal(root, project, known, keep=keep, restore=False)
     outcome.require(*stale_copies(repository, renewal, known))
     show_renewal(outcome, renewal)
-    if renewal.new:
-        outcome.steps.append(Step("carried", listing(renewal.new, 8)))
+    if new := [*renewal.new, *(join(folder, name) for name in companions)]:
+        outcome.steps.append(Step("carried", listing(new, 8)))
     outcome.notes += project.problems
     outcome.notes += [f"Left out {one.path}, because {one.why}." for one in project.withheld.values()]
     pins = _new_pins(outcome, root, side, choice, project, renewal.origins)
     is_covered = set(project.paths) <= set(settings.policy.paths)
     paths = [] if is_covered else list(dict.fromkeys([*settings.policy.paths, *project.paths]))
-    return Carried(renewal, project.in_place, pins, paths)
+    return Carried(renewal, project.in_place, pins, paths, companions)
 
 
 def _say_origins_are_unknown(outcome: Outcome, repository: Repository, choice: Choice, side: TrainingSide) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from packager.entry.placement import Placement, place
+from packager.entry.project.beside_weights import add_to_copies, read_in_the_run, take_from_copies
 from packager.entry.project.copies import Origins, Renewal, plan_renewal, remembered_origins
 from packager.entry.project.gathering import gather, own_lists
 from packager.entry.project.model import Project
@@ -26,7 +27,6 @@ from packager.results.errors import SubmissionError, UsageError
 from packager.results.figures import CheckpointName
 from packager.results.outcome import Outcome, Step
 from packager.settings import DEFAULT_CHECKPOINT, Settings
-from packager.system.paths import is_below
 from packager.text.quoting import command
 from packager.trainers.runs.choose import Choice, choose
 from packager.trainers.runs.locate import Run
@@ -76,11 +76,11 @@ def plan_init(
     project = gather(side, root, choice, settings, None, tracked)  # What is wrong with the flags shows here at once.
     if observed := _watch(outcome, side, choice, settings):
         project = gather(side, root, choice, settings, observed, tracked)
-    # The packed checkpoint takes that folder, and brings a normaliser's statistics with it.
-    project.copies = {name: one for name, one in project.copies.items() if not is_below(name, placement.folder)}
+    add_to_copies(project, read_in_the_run(choice, observed, root / placement.folder), placement.folder)
     lists = own_lists(project, root, known.files)
     project.copies |= lists
     keep_private_files_out(project, side, root, repository, choice, known)
+    take_from_copies(project, placement.folder)  # `pack` writes those, with the weights.
     project.problems += [not_carried(one) for one in project.withheld.values()]
     request = EntryRequest(choice, project.configuration, options.completed_by(side))
     scaffold = plan_entry(root, request, project, placement, settings, needs)

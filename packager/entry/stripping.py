@@ -14,7 +14,9 @@ from packager.results.outcome import Outcome, Step
 from packager.text.phrases import count, listing
 from packager.text.sizes import format_size
 from packager.trainers import is_leftover, is_replay
+from packager.trainers.foreign import origin_of
 from packager.trainers.runs.choose import Choice, choose
+from packager.trainers.runs.companions import left_behind
 from packager.trainers.runs.locate import Run
 from packager.trainers.runs.statistics import statistics_of
 from packager.trainers.runs.strip import summary, tensors_to_drop, write_checkpoint
@@ -46,6 +48,11 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
     if unsure and options.slim and choice.run.format.slim and not choice.run.format.is_loose:
         size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
         outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")
+    if choice.run.format.is_general and (len(choice.run.iterations) > 1 or len(choice.iteration.files) > 1):
+        tops = dict.fromkeys(name.partition("/")[0] for name in choice.iteration.files)
+        outcome.notes.append(f"Took {listing(tops, 8)}.")
+    if choice.run.format.is_general and (origin := origin_of(choice.run.folder, choice.iteration.files)):
+        outcome.notes.append(origin)
     if choice.statistics:
         outcome.notes.append(f"Kept {listing(choice.statistics)} with the weights, as a normaliser's statistics.")
     if not choice.run.format.is_loose and (unknown := _unknown_files(choice.run)):
@@ -54,6 +61,13 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
             f"Dropped {files} of unknown use. Commit any that the agent needs: {listing(unknown, 200)}."
         )
     return manifest
+
+
+def note_what_is_left(outcome: Outcome, choice: Choice, manifest: Manifest) -> None:
+    """For where nothing has shown which of the run's files the entry reads."""
+    if left := left_behind(choice, manifest):
+        how = "If your `load` reads one of them, give `rlsubmit init` --python, and pack takes it along."
+        outcome.notes.append(f"Left {listing(left, 8)} in the run. {how}")
 
 
 def _unknown_files(run: Run) -> list[str]:

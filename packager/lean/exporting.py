@@ -175,7 +175,8 @@ def lean_checkpoint(stripped: Stripped, export: Export, folder: Path) -> Strippe
     source = stripped.manifest
     folder.mkdir()
     (folder / lean.EXPORT_FILE).write_bytes(export.content)
-    for name in source.statistics:
+    for name in (*source.statistics, *source.companions):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(stripped.folder / name, folder / name)
     written = DiskFolder(folder)
     origin = {
@@ -192,6 +193,7 @@ def lean_checkpoint(stripped: Stripped, export: Export, folder: Path) -> Strippe
         tensors=(),
         scores=source.scores,
         statistics=source.statistics,
+        companions=source.companions,
         playing=source.playing,
         exported_from=origin,
     )

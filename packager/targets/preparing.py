@@ -12,7 +12,7 @@ from packager.entry.placement import place
 from packager.entry.project.model import Withheld
 from packager.entry.reference.step import ReferenceOptions, reference_for_pack
 from packager.entry.staging import Stripped, stage
-from packager.entry.stripping import StripOptions, verified_choice, write_into
+from packager.entry.stripping import StripOptions, note_what_is_left, verified_choice, write_into
 from packager.lean.export import Export
 from packager.lean.exporting import export_step, exporter_for, lean_checkpoint
 from packager.lean.switching import make_full, make_lean
@@ -28,6 +28,7 @@ from packager.settings.values import path as repository_path
 from packager.system.paths import read_if_present
 from packager.text.phrases import listing
 from packager.trainers.runs.choose import Choice
+from packager.trainers.runs.companions import with_companions
 from packager.trainers.runs.locate import Run
 
 
@@ -100,7 +101,11 @@ def gather_parts(
         exporter_for(stripped, repository.root)  # What cannot be exported is refused before anything is played.
     # The reference comes first, since playing it shows which of the project's files are needed.
     reference, observed = reference_for_pack(outcome, repository, choice, settings, options.reference)
-    carried = carry_for_pack(outcome, repository, choice, settings, observed, options.keep_copies)
+    folder = stripped.placement.folder
+    carried = carry_for_pack(outcome, repository, choice, settings, observed, folder, options.keep_copies)
+    stripped = replace(stripped, manifest=with_companions(stripped.folder, stripped.manifest, carried.companions))
+    if observed is None and settings.submission.policy:
+        note_what_is_left(outcome, choice, stripped.manifest)
     return Parts(repository, settings, stripped, carried, reference, options.everything)
 
 

@@ -2,9 +2,11 @@
 
 import builtins
 import io
+import json
 import os
 import sys
-from typing import Any, Callable, Set, Tuple
+import urllib.parse
+from typing import Any, Callable, Iterator, Set, Tuple
 
 from ..loader.hooks import _wrap
 from .entry import is_ours
@@ -16,7 +18,11 @@ _noted: Set[Tuple[str, str]] = set()
 
 
 def is_installed_file(path: str) -> bool:
-    return "-packages" in path or path.startswith(os.path.dirname(os.__file__))
+    return _is_a_librarys(path) or path.startswith(os.path.dirname(os.__file__))
+
+
+def _is_a_librarys(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
 def on_opening(listener: Callable[[str, bool, bool], None]) -> None:
@@ -67,7 +73,7 @@ def _is_asked_by_her_code() -> bool:
 
 
 def _is_plumbing(path: str) -> bool:
-    is_pythons = path.startswith("<frozen") or (is_installed_file(path) and "-packages" not in path)
+    is_pythons = path.startswith("<frozen") or (is_installed_file(path) and not _is_a_librarys(path))
     return is_pythons or (is_ours(path) and path.endswith(("looking.py", "hooks.py")))
 
 
@@ -118,7 +124,23 @@ def report_modules(loaded_at_the_start: Set[str]) -> None:
             continue
         if not is_installed_file(path):
             modules[name] = os.path.abspath(path)
-        elif "-packages" in path and name not in loaded_at_the_start:
+        elif _is_a_librarys(path) and name not in loaded_at_the_start:
             libraries.add(name.partition(".")[0])
-    folders = [os.path.abspath(folder) for folder in sys.path if folder.endswith("-packages")]
-    emit("modules", modules=modules, libraries=sorted(libraries), package_folders=folders)
+    folders = [os.path.abspath(folder) for folder in sys.path if _is_a_librarys(os.path.basename(folder))]
+    own = dict(_own_packages())
+    emit("modules", modules=modules, libraries=sorted(libraries), package_folders=folders, own_packages=own)
+
+
+def _own_packages() -> Iterator[Tuple[str, str]]:
+    """Those that `pip install -e` has installed from the project."""
+    for folder in filter(os.path.isdir, sys.path):
+        for name, ending in map(os.path.splitext, os.listdir(folder)):
+            origin = os.path.join(folder, name + ending, "direct_url.json")
+            if ending == ".dist-info" and os.path.isfile(origin):
+                with open(origin, encoding="utf-8") as file:
+                    found = json.load(file)
+                path = os.path.realpath(urllib.parse.unquote(urllib.parse.urlparse(found["url"]).path))
+                is_the_projects = any((one + os.sep).startswith(path + os.sep) for one in JOB["project_folders"])
+                if found.get("dir_info", {}).get("editable") and is_the_projects:
+                    package, _, version = name.partition("-")
+                    yield package, version

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from pathlib import Path
 
 from packager.checkpoint.folder import walk
@@ -16,7 +16,7 @@ from packager.checkpoint.names import is_desktop_litter
 from packager.entry.project.model import MAX_FILE_BYTES, STAND_INS, Original, Project
 from packager.entry.project.scripts import SCRIPT, free_name
 from packager.entry.project.training_side import Observed, TrainingSide
-from packager.images.packages import OWN_LISTS, flattened, is_ours
+from packager.images.packages import CONSTRAINTS_FILE, OWN_LISTS, flattened, is_ours
 from packager.results.errors import UsageError
 from packager.settings import Settings
 from packager.settings.values import is_function_name
@@ -30,6 +30,7 @@ from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.locate import Run
 
 _FILE_NAME = re.compile(r"[\w./\\:~ -]+\.(?:np[yz]|pkl|pickle|json|ya?ml|csv|txt|xml|h5|pth?|bin|dat|png|wad|cfg)")
+_ASKS_FOR_METADATA = re.compile(rb"importlib[._]metadata|from importlib import .*metadata|pkg_resources")
 _DEEPEST = 30
 _MAX_TOTAL_BYTES = 25 * MIB
 
@@ -48,13 +49,15 @@ def gather(
     if settings.archive.game and project.used:  # A platform's library imports whatever any of its games could use.
         project.used &= project.imported
     gathering.add_data(observed)
+    gathering.add_metadata(observed.own_packages if observed else {})
     gathering.add_scripts(settings.submission.entrypoint)
     return project
 
 
 def own_lists(project: Project, root: Path, copied_before: Collection[str]) -> dict[str, Original]:
     """The project's own lists of packages, where they lie outside the entry and beside its code."""
-    folder, lists = project.configuration.started_in, {}
+    folder = project.configuration.started_in
+    lists: dict[str, Original] = {}
     has_code = any(one.path and one.path.is_relative_to(folder) for one in project.copies.values())
     if folder.is_relative_to(root) or not has_code:
         return {}
@@ -64,7 +67,8 @@ def own_lists(project: Project, root: Path, copied_before: Collection[str]) -> d
 
     if (folder / OWN_LISTS[0]).is_file() and not is_ours(folder, OWN_LISTS[0]):
         name = OWN_LISTS[0] if is_free(OWN_LISTS[0]) and OWN_LISTS[1] not in copied_before else OWN_LISTS[1]
-        lists[name] = Original(folder / OWN_LISTS[0], flattened(folder, OWN_LISTS[0]))
+        texts = zip((name, CONSTRAINTS_FILE), flattened(folder, OWN_LISTS[0]), strict=True)
+        lists |= {copy: Original(folder / OWN_LISTS[0], text) for copy, text in texts if text or copy == name}
     if (folder / "apt.txt").is_file() and is_free("apt.txt"):
         lists["apt.txt"] = Original(folder / "apt.txt")
     return lists
@@ -137,6 +141,14 @@ class _Gathering:
             around = [base for base in self.bases if path.is_relative_to(base)]
             if path.is_file():
                 self._carry(path, self.started_in if is_relative or not around else max(around))
+
+    def add_metadata(self, packages: Mapping[str, str]) -> None:
+        """Her own package is carried and not installed, and its code may still ask for its version."""
+        sources = (path for path in self.taken | {self.root / name for name in self.tracked} if path.suffix == ".py")
+        if packages and any(_ASKS_FOR_METADATA.search(read_if_present(path) or b"") for path in sources):
+            for name, version in packages.items():
+                text = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+                self._put(f"{name}.dist-info/METADATA", Original(None, text))
 
     def add_scripts(self, entrypoint: str) -> None:
         """Last, because the name of the entry's script depends on whether a run.py of the project's is needed."""

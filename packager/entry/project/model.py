@@ -19,7 +19,7 @@ class Original:
     """A file that the entry gets a copy of."""
 
     path: Path | None
-    """None for what was given on the command line."""
+    """None for what was given on the command line, or was read from the training interpreter."""
     text: str | None = None
     """Set where the copy is not the same bytes, as for a configuration file whose includes are rewritten."""
 
@@ -35,7 +35,7 @@ class Original:
         )
 
     def __str__(self) -> str:
-        return str(self.path or "--gin-binding")
+        return str(self.path or "what init was given")
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,10 @@ class Observed(msgspec.Struct, frozen=True):
     """The data files, and whether each was opened by a relative path."""
     libraries: list[str]
     """The top-level names of the libraries' modules."""
+    in_the_run: list[str] = []
+    """The files beside the weights that it read and that are not the checkpoint's own, by their names there."""
+    own_packages: dict[str, str] = {}
+    """The version of each package that is installed from the project itself, by its name."""
 
 
 def interpreter_path(python: str | None) -> str | None:

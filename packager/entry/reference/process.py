@@ -53,6 +53,7 @@ class Played:
     versions: dict[str, str] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
     libraries: list[str] = field(default_factory=list)
+    own_packages: dict[str, str] = field(default_factory=dict)
     looks: dict[Look, bool] = field(default_factory=dict)
     """With whether it was by a relative path."""
     training_script: Event | None = None
@@ -69,6 +70,7 @@ class Played:
 
     def _on_modules(self, event: Event) -> None:
         self.modules, self.libraries = self.modules | event["modules"], event["libraries"]
+        self.own_packages = event["own_packages"]
         self.looks |= {Look("packages", folder): False for folder in event["package_folders"]}
         self.looks |= {Look("read", path): False for path in event["modules"].values()}
 
@@ -84,7 +86,7 @@ class Played:
     def observed(self, scratch: Path) -> Observed:
         modules = {name: path for name, path in self.modules.items() if not Path(path).is_relative_to(scratch)}
         files = {path: how for path, how in self.files.items() if not Path(path).is_relative_to(scratch)}
-        return Observed(modules, files, self.libraries)
+        return Observed(modules, files, self.libraries, own_packages=self.own_packages)
 
 
 @dataclass(frozen=True)
@@ -153,14 +155,18 @@ def training_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("RLSUBMIT_")} | _VARIABLES
 
 
-def play_training_side(side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any]) -> Played:
-    """`scratch` holds the script."""
+def play_training_side(
+    side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any], supply: Callable[[Played], bool]
+) -> Played:
+    """`scratch` holds the script. `supply` says whether it has put a file there that a play asked for in vain."""
     started = time.time()
     played = Program(side, [str(side.python), str(scratch / SCRIPT_FILE)], scratch, timeout).run(orders)
     if played.training_script and _was_saved_by_training(played.training_script, started):
-        return play_training_side(side, scratch, timeout, orders | {"run_files": []})
+        return play_training_side(side, scratch, timeout, orders | {"run_files": []}, supply)
     if played.training_script:
         raise SubmissionError(_training_on_import(played.training_script))
+    if supply(played):
+        return play_training_side(side, scratch, timeout, orders, supply)
     if played.has_timed_out or played.exit_code:
         raise failure_of(played, "The training side", timeout, _OTHER_INTERPRETER)
     return played

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from packager.entry.reference.process import (
     play_training_side,
     training_variables,
 )
-from packager.entry.reference.run_view import unpacked_files, write_nudged, write_view
+from packager.entry.reference.run_view import supply, unpacked_files, write_nudged, write_view
 from packager.play.loader import loader_source
 from packager.play.reference import Reference, Untraceable, record_reference
 from packager.play.trace import TraceEvents
@@ -120,11 +121,18 @@ def _record_own_code(
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name).resolve()
         nudged = _write_stand_in(scratch, ingredients, choice)
-        standing = _standing_orders(ingredients, choice, settings)
+        standing, timeout = _standing_orders(ingredients, choice, settings), settings.evaluation.timeout
+
+        supplied: list[str] = []
+
+        def supply_what_it_asked_for(played: Played) -> bool:
+            new = supply(choice, [scratch / _VIEW, *map(Path, nudged)], _asked_for(played, scratch / _VIEW))
+            supplied.extend(new)
+            return bool(new)
 
         def play(orders: dict[str, object]) -> TraceEvents:
             progress(f"reference: playing {'the same again' if runs else 'on the training side'}")
-            runs.append(play_training_side(side, scratch, settings.evaluation.timeout, standing | orders))
+            runs.append(play_training_side(side, scratch, timeout, standing | orders, supply_what_it_asked_for))
             return runs[-1].trace
 
         try:
@@ -132,16 +140,24 @@ def _record_own_code(
         except Untraceable as why:
             raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.") from None
         observed, looks = runs[0].observed(scratch), _looks_outside(scratch, runs[0], choice)
+        read = [name for name in unpacked_files(choice) if str(scratch / _VIEW / name) in runs[0].files]
+        observed = msgspec.structs.replace(observed, in_the_run=[*read, *supplied])
 
     own_files = _names_in_an_entry(observed, ingredients.configuration.started_in)
     reference.iteration, reference.weights = ingredients.iteration, ingredients.weights
     reference.versions, reference.configuration = runs[0].versions, ingredients.configuration.files
     reference.files = {name: text_digest(Path(path)) for name, path in own_files.items()}
-    unpacked = {os.path.abspath(choice.run.folder.path / name): name for name in unpacked_files(choice)}
-    read = (path for path in unpacked if Look("read", path) in looks and path not in observed.files)
-    reference.only_read_there = [f"the run's {unpacked[path]}, which is not packed" for path in read]
+    looks |= {Look("read", os.path.abspath(choice.run.folder.path / name)) for name in supplied}
     cache.keep(key, reference, observed, looks, training_variables())
     return Recorded(reference, observed, was_cached=False)
+
+
+def _asked_for(played: Played, view: Path) -> set[str]:
+    """Among the checkpoint's files. A library that opens one in C shows that only by its error."""
+    paths = [look.name for look in played.looks if look.kind in ("read", "path")]
+    if played.exit_code and played.log:
+        paths += re.findall(rf"{re.escape(str(view))}[^\s'\",:]+", played.log.tail())
+    return {Path(path).relative_to(view).as_posix() for path in paths if Path(path).is_relative_to(view)}
 
 
 def _looks_outside(scratch: Path, played: Played, choice: Choice) -> set[Look]:

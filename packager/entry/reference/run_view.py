@@ -14,6 +14,8 @@ from packager.checkpoint import alter
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
 from packager.system.digests import file_sha256
+from packager.system.paths import is_inside
+from packager.trainers import is_replay
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.statistics import is_named_like_statistics
 from packager.trainers.runs.strip import describe, tensors_to_drop, write_checkpoint
@@ -59,6 +61,20 @@ def unpacked_files(choice: Choice) -> list[str]:
     return [
         name for name in names if not (name in taken or name.endswith(own_endings) or is_named_like_statistics(name))
     ]
+
+
+def supply(choice: Choice, folders: Iterable[Path], asked_for: Iterable[str]) -> list[str]:
+    """Links those of these files that the run has and the folders lack, but for other iterations. Returns them."""
+    run, (view, *others) = choice.run, folders
+    barred = {
+        MANIFEST_FILE,
+        *(name for one in run.iterations if one.number != choice.iteration.number for name in one.files),
+    }
+    names = (name for name in asked_for if name not in barred and not is_replay(name) and not (view / name).exists())
+    found = sorted(name for name in names if is_inside(name) and (run.folder.path / name).is_file())
+    for folder in (view, *others):
+        _link(run.folder.path, found, folder)
+    return found
 
 
 def _link(folder: Path, names: Iterable[str], out: Path) -> None:
