@@ -17,7 +17,7 @@ _STEP = re.compile(r"(?:time|env|global|total)?steps?|ep|eps|epochs?|episodes?|i
 _UNIT = re.compile(r"(?:time)?steps|episodes|epochs|iters|iterations|frames|updates")
 _HIGHER_IS_BETTER = re.compile(r"r|rew|rewards?|ret|returns?|score|acc|accuracy|win|winrate|rate|elo|avg|mean")
 _SCORE = re.compile(rf"{_HIGHER_IS_BETTER.pattern}|loss|val|eval")
-_IDENTITY = re.compile(r"seed|s|run|v|version|fold|trial|rank|lr|gamma|hidden")
+_IDENTITY = re.compile(r"seed|s|p|run|v|version|fold|trial|rank|lr|gamma|hidden")
 _PART = re.compile(
     r"actor|policy|pi|critics?|value|vf|q|qf|qnet|target|online|local|encoder|decoder|head|body|rnn|alpha|discriminator"
 )
@@ -40,6 +40,7 @@ class Name:
     """The words that tell it from the same model's other files."""
     steps: tuple[int, ...]
     """The numbers that may be its step."""
+    are_steps_labelled: bool
     mark: Mark
     score: float | None
     is_score_dashed: bool
@@ -78,10 +79,18 @@ def read_name(name: str) -> Name:
                 score, is_dashed = -number if gap.endswith("-") else number, gap == "-"
         elif _IDENTITY.fullmatch(label):
             model.append(word)
-        elif (_LAYER.fullmatch(label) and number < 100) or (_PART.fullmatch(label) and not gap and number < 10):
+        elif _numbers_a_part(label, gap, number):
             part.append(word)
         elif number.is_integer() and number < 2**63:
             exact = int(word) if word.isdigit() else int(number)
             (labelled if _STEP.fullmatch(label) or _UNIT.fullmatch(unit) else plain).append(exact)
             is_players = label in ("agent", "player") and number < 10
-    return Name(tuple(model), tuple(part), tuple(labelled or plain), mark, score, is_dashed, is_players)
+    return Name(tuple(model), tuple(part), tuple(labelled or plain), bool(labelled), mark, score, is_dashed, is_players)
+
+
+def _numbers_a_part(label: str, gap: str, number: float) -> bool:
+    """As in `layer_3`, `q1` and `critic_2`."""
+    is_twin = label in ("critic", "q", "qf") and number in (1, 2)
+    return is_twin or bool(
+        (_LAYER.fullmatch(label) and number < 100) or (_PART.fullmatch(label) and not gap and number < 10)
+    )

@@ -139,7 +139,7 @@ def _in_order(saves: list[Save]) -> list[Iteration]:
     # The names' numbers are those that she knows, so they are kept where the contents tell nothing else.
     names_suffice = is_plain and len(named or ()) == len(saves) and _order_alike(named or {}, recorded or {})
     steps = None if names_suffice or not recorded else _steps_in_contents(saves)
-    if steps is None and not is_plain:
+    if _contradict(saves, named, steps) if steps else not is_plain:
         return _apart(saves)
     known, best = steps or named or {}, _best_of(saves)
 
@@ -152,6 +152,12 @@ def _in_order(saves: list[Save]) -> list[Iteration]:
         iteration = replace(one.as_iteration(known.get(one.prefix, 0)), series=saves[0].prefix, is_best=one is best)
         iterations.append(replace(iteration, named_step=(named or {}).get(one.prefix, iteration.named_step)))
     return iterations
+
+
+def _contradict(saves: Sequence[Save], named: dict[str, int] | None, recorded: dict[str, int]) -> bool:
+    """Whether names that plainly give steps have another order than the contents, as when two runs shared a folder."""
+    labelled = {one.prefix: named[one.prefix] for one in saves if named and one.name.are_steps_labelled}
+    return not _order_alike(labelled, recorded)
 
 
 def _agree(saves: Sequence[Save]) -> bool:
@@ -187,6 +193,8 @@ def _order_alike(one: dict[str, int], other: dict[str, int]) -> bool:
 def _is_plain(saves: Sequence[Save], named: dict[str, int]) -> bool:
     """Whether the names alone place every save."""
     marks = [one.name.mark for one in saves if one.prefix not in named]
+    if sum(one.name.mark == "last" for one in saves) > 1:
+        return False
     if len(set(marks)) < len(marks) or ("" in marks and (named or "last" in marks)):
         return False
     return len(saves) == 1 or not all(one.name.is_players_number for one in saves)

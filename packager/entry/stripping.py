@@ -48,7 +48,7 @@ def write_into(outcome: Outcome, step: Step, choice: Choice, options: StripOptio
     if unsure and options.slim and choice.run.format.slim and not choice.run.format.is_loose:
         size, names = format_size(sum(t.size for t in unsure)), listing((t.name for t in unsure), 3)
         outcome.notes.append(f"Kept {count(len(unsure), 'tensor')} ({size}) that may be for training only: {names}.")
-    if choice.run.format.is_general and (len(choice.run.iterations) > 1 or len(choice.iteration.files) > 1):
+    if choice.run.format.is_loose and (len(choice.run.iterations) > 1 or len(choice.iteration.weights) > 1):
         tops = dict.fromkeys(name.partition("/")[0] for name in choice.iteration.files)
         outcome.notes.append(f"Took {listing(tops, 8)}.")
     if choice.run.format.is_general and (origin := origin_of(choice.run.folder, choice.iteration.files)):

@@ -30,6 +30,8 @@ FOLDERS = [
     ("layer_0 layer_1 layer_2", "layer_0 layer_1 layer_2", ASKS),
     ("model model_100", ASKS, ASKS),
     ("final last", ASKS, ASKS),
+    ("latest_0 latest_1", ASKS, ASKS),
+    ("actor critic_1 critic_2", "actor critic_1 critic_2", ASKS),
     ("model_100_250 model_200_180", ASKS, ASKS),
     ("ppo_seed1 ppo_seed2", ASKS, ASKS),
     ("agent_0 agent_1", ASKS, ASKS),
@@ -72,6 +74,12 @@ def test_the_contents_step_comes_first(tmp_path):
     for name, step in (("slot_0", 3000), ("slot_1", 1000), ("slot_2", 2000), ("slot_best", 1500)):
         save(tmp_path / "run", name, step=step)
     assert taken("run") == "slot_0" and taken("run", "--iteration", 2) == taken("run", "--iteration", 2000) == "slot_2"
+
+
+def test_two_runs_in_one_folder(tmp_path):
+    for name, step in (("ep_100", 9000), ("ep_200", 2000), ("ep_300", 3000)):
+        save(tmp_path / "run", name, step=step)
+    assert taken("run") is ASKS
 
 
 def test_other_shapes_are_no_series(tmp_path):

@@ -107,7 +107,7 @@ def test_the_zoos_wrappers_keep_their_arguments(models, tmp_path):
     config += "- gymnasium.wrappers.ReshapeObservation: {shape: !!python/tuple [2, 2]}\n"
     write(run, {"Game/config.yml": config, "Game/args.yml": "env: CartPoleNoVel-v1\n"})
     passing("strip", run, "entry/checkpoints")
-    write(tmp_path, {"entry/rlsubmit_eval.py": loader_source([sb3.TRAINER.loader])})
+    write(tmp_path, {"entry/rlsubmit_eval.py": loader_source([sb3.TRAINER.loader]), "entry/rlsubmit.toml": ""})
     script = "import rlsubmit_eval\ne = rlsubmit_eval.make_environment()\n"
     script += "print(abs(e.reset()[0][:, 1]), e.spec.max_episode_steps)"
     assert pytorch.python()("-c", script, cwd=tmp_path / "entry") == "[0. 0.] 7"

@@ -28,7 +28,8 @@ def cached(name, key, make):
     with FileLock(f"{folder}.lock"):
         if not Path(f"{folder}.done").exists():
             # Files that git ignores are private. In a repository of their own, these projects' files are not.
-            run("git", "init", "--quiet", CACHE)
+            with FileLock(CACHE / "git.lock"):
+                run("git", "init", "--quiet", CACHE)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             make(folder)

@@ -33,7 +33,7 @@ from packager.trainers.pytorch.tensors import describe_tensors, may_be_infinite,
 
 _SAFETENSORS = ".safetensors"
 ENDINGS = (".pt", ".pth", ".pth.tar", ".cleanrl_model", _SAFETENSORS)
-_SHARED_ENDINGS = (".ckpt", ".chkpt", ".bin", ".tar", ".pkl", ".model", ".torch", ".th", ".dat", ".zip")
+_SHARED_ENDINGS = (".ckpt", ".chkpt", ".bin", ".tar", ".pkl", ".model", ".torch", ".th", ".dat", ".zip", "")
 """Other kinds of file have these too."""
 _MOST_SNIFFED = 2000
 _STATISTICS = re.compile(r"normali[sz]er|scaler|(?<![a-z])(?:rms|stats|norm)(?![a-z])", re.IGNORECASE)

@@ -46,9 +46,10 @@ def _find(folder: Folder) -> list[Iteration]:
     glances = {name: _glance(folder, name) for name in _zips_in(folder)}
     models = {name: found for name, found in glances.items() if found}
     normalisers = _normalisers(folder) if models else []
+    needing = [name for name, (_, was_normalised) in models.items() if was_normalised]
     iterations = [Iteration(steps, name, (name,), (name,)) for name, (steps, _) in models.items()]
     iterations = [
-        replace(one, files=(one.prefix, *_normaliser_of(folder, one, iterations, normalisers)))
+        replace(one, files=(one.prefix, *_normaliser_of(folder, one, iterations, normalisers, needing == [one.prefix])))
         if normalisers and models[one.prefix][1] is not False
         else one
         for one in iterations
@@ -101,16 +102,21 @@ def _normalisers(folder: Folder) -> list[str]:
     return found
 
 
-def _normaliser_of(folder: Folder, model: Iteration, models: list[Iteration], normalisers: list[str]) -> list[str]:
-    """The one that is named after the model or was saved at its step. One that names no model serves a whole series."""
+def _normaliser_of(
+    folder: Folder, model: Iteration, models: list[Iteration], normalisers: list[str], is_the_only_one: bool
+) -> list[str]:
+    """The one that is named after the model or was saved at its step. One that names no model serves a whole series.
+
+    `is_the_only_one` says that no other of the models is known to need any.
+    """
     stems = {one.prefix: _stem_of(one.prefix) for one in models}
     free = [name for name in normalisers if _stem_of(name) not in {*stems.values()} - {stems[model.prefix], ()}]
     after_model = [name for name in free if _stem_of(name) == stems[model.prefix]]
-    at_step = [name for name in free if str(model.number) in re.findall(r"\d+", name)]
+    at_step = [name for name in normalisers if str(model.number) in re.findall(r"\d+", name)]
     unclaimed = [name for name in free if not _STEPS.search(name) and "best" not in _stem_of(name)]
     if not _STEPS.search(model.prefix) and model.prefix != _BEST and unclaimed:
         at_step = []  # The final model's own statistics come after those of its last checkpoint.
-    if len(unclaimed) > 1 or not _is_series(models):
+    if len(unclaimed) > 1 or not (is_the_only_one or _is_series(models)):
         unclaimed = [name for name in unclaimed if _has_seen(folder, name, model.number)]
     return next((names for names in (after_model, at_step, unclaimed) if len(names) == 1), [])
 
