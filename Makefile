@@ -4,7 +4,7 @@ PINS := templates/pins/dopamine-4.1.2.txt
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup git-lfs demo test test-fast test-matrix lint bench lock
+.PHONY: setup git-lfs demo test test-fast test-matrix test-wild lint bench lock
 
 setup: .venv/ready git-lfs
 
@@ -32,13 +32,16 @@ demo: setup
 	@examples/demo.sh demo
 
 test: setup
-	$(PYTEST) -m "not matrix" --cov --cov-report=term:skip-covered
+	$(PYTEST) -m "not matrix and not wild"
 
 test-fast: setup
-	$(PYTEST) -m "not slow and not container"
+	$(PYTEST) -m "not slow and not container and not matrix and not wild"
 
 test-matrix: setup
 	$(PYTEST) -m matrix
+
+test-wild: setup
+	WILD=$(abspath $(or $(WILD),$(error Give the folder of clones as WILD=FOLDER))) $(PYTEST) -m wild
 
 lint: .venv/ready
 	$(BIN)/ruff check .

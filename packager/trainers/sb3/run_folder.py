@@ -35,6 +35,7 @@ _MAX_STATISTICS_BYTES = 64 * MIB
 _ODD_ENDING = re.compile(r"\.(?:\d[\w-]*|pkl|model|pth?|bin|sb3|ckpt|dat)$")
 _MOST_SNIFFED = 200
 _MOST_ENVIRONMENTS = 32
+_STEPS_OF_EVALUATING = 10_000
 _OF_A_NORMALISER = re.compile(
     r"vec_?(?:env|norm\w*?(?=_|$))|(?<![a-z])(?:norm[a-z]*|stats|statistics|env|rms)(?![a-z])"
 )
@@ -129,13 +130,14 @@ def _stem_of(name: str) -> tuple[str, ...]:
 
 def _has_seen(folder: Folder, normaliser: str, steps: int) -> bool:
     """It counts each step's observation, and the first of each environment."""
-    with (
-        contextlib.suppress(Damaged, Unavailable, AttributeError, LookupError, TypeError),
-        folder.open(normaliser) as file,
-    ):
-        count = as_number(read_pickle(file, normaliser).value.states[0]["obs_rms"].states[0]["count"])
-        return count is not None and 0 <= count - steps <= max(_MOST_ENVIRONMENTS, steps / 100)
-    return False
+    return 0 <= _observations_seen(folder, normaliser) - steps <= max(_MOST_ENVIRONMENTS, steps / 100)
+
+
+def _observations_seen(folder: Folder, normaliser: str) -> float:
+    unreadable = contextlib.suppress(Damaged, Unavailable, AttributeError, LookupError, TypeError)
+    with unreadable, folder.open(normaliser) as file:
+        return as_number(read_pickle(file, normaliser).value.states[0]["obs_rms"].states[0]["count"]) or -1
+    return -1
 
 
 def _is_series(iterations: list[Iteration]) -> bool:
@@ -185,11 +187,11 @@ def _judge_normaliser(folder: Folder, iteration: Iteration, name: str) -> Iterat
     with folder.open(name) as file:
         judged = judge_globals(read_pickle(file, name).called, folder.where(name))
     yield from (finding for finding in judged if finding.severity == "error")
-    later = [one for one in _find(folder) if one.number > iteration.number and name in one.files]
+    later = [one.number for one in _find(folder) if one.number > iteration.number and name in one.files]
+    seen = int(_observations_seen(folder, name))
+    later += [seen] if not later and seen > 2 * iteration.number + _STEPS_OF_EVALUATING else []
     if later and not _STEPS.search(name):
-        message = (
-            f"These statistics may be those of step {later[-1].number}, and the weights are of step {iteration.number}."
-        )
+        message = f"These statistics may be those of step {later[-1]}, and the weights are of step {iteration.number}."
         fix = (
             "Pack the final model, or save the statistics with each model: CheckpointCallback(save_vecnormalize=True)."
         )
