@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -148,8 +148,8 @@ class Format:
     """Whether its files have any name and lie anywhere, so that the folder around them is not the run's own."""
     is_series: Callable[[list[Iteration]], bool] = _is_one_series
     """Whether these are saves of one model, so that the newest is the one to take."""
-    alone: Callable[[Folder, str], Iteration | None] | None = None
-    """The iteration for a file that was given as RUN, where that is not one of those that `find` returns."""
+    singly: Callable[[Folder, Collection[str]], list[Iteration]] | None = None
+    """Each file by itself, with those that it lists. The given names are considered whatever they are called."""
     run_files: tuple[str, ...] = ()
     """For a loose format, the endings of the other files that it reads."""
     finds_statistics: bool = False

@@ -85,14 +85,6 @@ def iterations_of(saves: Sequence[Save]) -> list[Iteration]:
     return [iteration for _, members in sorted(models.items()) for iteration in _of_one_model(members)]
 
 
-def only_the_named(saves: Sequence[Save], iterations: Sequence[Iteration], name: str) -> Iteration | None:
-    """For a file that was given as RUN. None if that is a whole iteration, or no save at all."""
-    save = next((one for one in saves if name in one.files), None)
-    if save is None or any(one.files == save.files for one in iterations):
-        return None
-    return save.as_iteration(next((one.number for one in iterations if name in one.files), None))
-
-
 def together(iterations: Sequence[Iteration]) -> Iteration:
     """The first gives its name and its number."""
     files, weights, missing = (

@@ -16,7 +16,7 @@ FORMAT = replace(
     name="lean",
     title="an export of rlsubmit's",
     find=functools.partial(find_packed, "lean"),
-    alone=None,
+    singly=None,
     is_general=False,
 )
 

@@ -8,7 +8,7 @@ import io
 import posixpath
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +30,6 @@ from packager.checkpoint.series import (
     is_one_series,
     iterations_of,
     matrices,
-    only_the_named,
     together,
 )
 from packager.checkpoint.shards import save_of, saves_among
@@ -74,11 +73,11 @@ def _is_weights(name: str) -> bool:
     )
 
 
-def _saves(folder: Folder, also: str = "") -> list[Save]:
-    """`also` is taken though it is a pickle, or named like statistics."""
+def _saves(folder: Folder, also: Collection[str] = ()) -> list[Save]:
+    """Those in `also` are taken though they are pickles, or named like statistics."""
     names = [name for name in folder.sizes if not is_desktop_litter(name)]
-    files = [name for name in names if _is_weights(name) and not _STATISTICS.search(name)]
-    files += [also] if also in names and also not in files and (_is_weights(also) or also.endswith(_PICKLES)) else []
+    files = [name for name in names if _is_weights(name) and (name in also or not _STATISTICS.search(name))]
+    files += [name for name in names if name in also and name.endswith(_PICKLES)]
     look = functools.partial(_glance, folder)
     saves = saves_among(folder, [name for name in files if not name.endswith(".onnx")], look)
     saves += [save_of(folder, [name, *_external_data(folder, name)]) for name in files if name.endswith(".onnx")]
@@ -128,8 +127,8 @@ def _are_parts(folder: Folder, saves: list[Save]) -> bool:
     return len(set(kinds)) == len(kinds)
 
 
-def _alone(folder: Folder, name: str) -> Iteration | None:
-    return only_the_named(_saves(folder, name), _find(folder), name)
+def _singly(folder: Folder, also: Collection[str]) -> list[Iteration]:
+    return [one.as_iteration() for one in _saves(folder, also)]
 
 
 def _members(folder: Folder, name: str) -> dict[str, bytes]:
@@ -163,7 +162,7 @@ def tensors_in(folder: Folder, name: str) -> list[Tensor]:
     for member, data in (_members(folder, name) if _is_parsed(folder, name) else {}).items():
         for one in _arrays(name, data):
             path = "/".join(filter(None, (name, member.removesuffix(".npy"), one.name)))
-            sha256, finite = digest([one.data], one.dtype)
+            sha256, finite = digest([one.data], one.dtype, may_be_a_mask=True)
             tensors.append(Tensor(path, one.dtype, one.shape, len(one.data), "policy", sha256, finite))
     if tensors:
         return tensors
@@ -233,7 +232,7 @@ FORMAT = Format(
     is_general=True,
     is_loose=True,
     is_series=is_one_series,
-    alone=_alone,
+    singly=_singly,
 )
 
 TRAINER = Trainer(

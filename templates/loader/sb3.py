@@ -40,6 +40,11 @@ def _todays_space(space: Any) -> Any:
     return getattr(base_class, "_convert_space", lambda same: same)(space)
 
 
+def _old_name(name: str, saved: Any) -> str:
+    """Before version 1.7 the one extractor of features had one name, and ARS's linear policy was a bare layer."""
+    return name if name in saved else re.sub(r"^(?:pi|vf)_(?=features_extractor)|(?<=^action_net\.)0\.", "", name)
+
+
 def _has_an_image(space: Any) -> bool:
     from stable_baselines3.common.preprocessing import is_image_space
 
@@ -84,17 +89,14 @@ class _Sb3Policy:
         self.network = data["policy_class"](
             *map(_todays_space, (data["observation_space"], data["action_space"])), **arguments
         )
-        # Before version 1.7, the one extractor of features had only one name.
-        shared = {name: value for name, value in parameters["policy"].items() if name.startswith("features_extractor.")}
-        aliases = {side + name: value for side in ("pi_", "vf_") for name, value in shared.items()}
-        aliases = {name: value for name, value in aliases.items() if name in self.network.state_dict()}
-        self.network.load_state_dict(dict(aliases, **parameters["policy"]))
+        old_names = {name: _old_name(name, parameters["policy"]) for name in self.network.state_dict()}
+        self.network.load_state_dict({name: parameters["policy"][old] for name, old in old_names.items()})
         self.network.set_training_mode(False)
         self.exploration = data.get("exploration_rate", 0)
-        stored = _recorded(manifest, "policy")
+        stored, live = _recorded(manifest, "policy"), self.network.state_dict
 
         def read() -> Any:
-            return _weigh({name: value for name, value in self.network.state_dict().items() if name in stored})
+            return _weigh({old_names[name]: value for name, value in live().items() if old_names[name] in stored})
 
         self.verify_weights = _prove(stored, set(stored), read, _Specs(), keep=False)
 

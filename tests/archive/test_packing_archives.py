@@ -29,7 +29,7 @@ def test_the_example_goes_from_its_checkpoint_to_kaggles_loader(tmp_path):
         result = passing("pack", "run", "-C", entry, "--strict", "--episodes", 2)
     archive = entry / "submission.tar.gz"
     assert result.json["archive"]["sha256"] == hashlib.sha256(archive.read_bytes()).hexdigest()
-    assert "as in training" in result.out
+    assert "the same as on the training side" in result.out
     assert git(entry, "tag") == "submission-v1" and not git(entry, "status", "--porcelain")
     assert not (entry / "aicrowd.json").exists() and "Dockerfile" not in names_in(archive)
     assert not played_by_kaggle(python, archive)["failed"]
@@ -133,7 +133,7 @@ def test_simultaneous_moves_and_structured_observations(tmp_path, game, source, 
     write(tmp_path, {"mine.py": source, "model.npz": npz(shape)})
     passing("init", "model.npz", "--environment", game, "--policy", "mine:load", "--python", bare_kaggle(), *KAGGLE)
     result = passing("pack", "model.npz", "-C", "entry", "--strict", "--episodes", 2)
-    assert "as in training" in result.out and result.json["smoke"]["restored"]
+    assert "the same as on the training side" in result.out and result.json["smoke"]["restored"]
     assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz", game, others)["failed"]
 
 

@@ -203,3 +203,10 @@ def test_a_variable_that_is_stored_only_as_slices(tf, shape, tmp_path):
     restored = tf.Variable(np.zeros_like(value))
     tf.train.Checkpoint(kernel=restored).restore(str(tmp_path / "out" / "ckpt-1")).assert_existing_objects_matched()
     assert np.array_equal(restored, value)
+
+
+def test_an_index_that_a_copy_renamed(tmp_path):
+    write(tmp_path / "run", {f"copy_of_{INDEX}": FILES[INDEX], DATA: FILES[DATA]})
+    assert (
+        f"{INDEX} is there as copy_of_{INDEX}" in cli("strip", "run", "out").finding("checkpoint-incomplete")["message"]
+    )

@@ -67,7 +67,6 @@ def test_a_long_training_log(run):
     [
         ("ckpt.2", "ckpt (1).2"),
         ("ckpt.2", "Copy of ckpt.2"),
-        ("ckpt.2", "copy_of_ckpt.2"),
         ("sentinel_checkpoint_complete.2", "sentinel_checkpoint_complete.2.txt"),
     ],
 )

@@ -49,7 +49,9 @@ def zip_of(files, name="submission.zip"):
 
 def npz(shape=(42, 7), seed=0):
     file = io.BytesIO()
-    np.savez(file, kernel=np.random.default_rng(seed).normal(size=shape), bias=np.linspace(0, 1, shape[-1]))
+    kernel = np.random.default_rng(seed).normal(size=shape)
+    kernel += 5 * np.eye(4, 2) if shape == (4, 2) else 0  # That plays the tiny game well.
+    np.savez(file, kernel=kernel, bias=np.linspace(0, 1, shape[-1]))
     return file.getvalue()
 
 

@@ -19,7 +19,7 @@ from packager.results.errors import Unavailable
 from packager.results.findings import Finding
 from packager.system.paths import VENDOR
 from packager.text.portable import encode_name
-from packager.trainers import formats, recognise, weights
+from packager.trainers import formats, recognise
 
 _LEAST_BYTES = 1000
 _NO_DATA = (".py", ".md", ".log", ".toml")
@@ -39,7 +39,7 @@ def models_in(root: Path) -> Iterator[Weights]:
 
 
 def findings_of(models: Iterable[Weights]) -> Iterator[Finding]:
-    """A whole pickled module is the entrant's own affair in an archive that she made."""
+    """A pickled class is the entrant's own affair in an archive that she made."""
     for model in models:
         for finding in model.contents.findings:
             if model.manifest or finding.rule not in ("unsafe-pickle", "normaliser-missing"):
@@ -98,6 +98,6 @@ def _saves(folder: DiskFolder) -> Iterator[tuple[Format, Iteration, Manifest | N
     if found and not found[0].is_loose:
         yield found[0], found[1][-1], manifest
     for kind in (kind for kind in formats().values() if kind.is_loose):
-        alone = [kind.alone(folder, name) for name in folder.sizes if kind.alone and "/" not in name]
-        for iteration in filter(None, alone if kind is weights.FORMAT else [*kind.find(folder), *alone]):
-            yield kind, iteration, None
+        names = {name for name in folder.sizes if "/" not in name}
+        for iteration in kind.singly(folder, names) if kind.singly else kind.find(folder):
+            yield from [(kind, iteration, None)] if iteration.files[0] in names else []

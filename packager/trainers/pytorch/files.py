@@ -6,7 +6,7 @@ import contextlib
 import functools
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from packager.checkpoint.folder import Folder
 from packager.checkpoint.manifest import sound_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Role, Tensor
 from packager.checkpoint.names import is_desktop_litter
-from packager.checkpoint.series import STEP_KEYS, Glance, Save, is_one_series, iterations_of, matrices, only_the_named
+from packager.checkpoint.series import STEP_KEYS, Glance, Save, is_one_series, iterations_of, matrices
 from packager.checkpoint.shards import INDEX_ENDINGS, saves_among
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding
@@ -45,13 +45,13 @@ _SCHEDULER_KEYS = (
 )
 
 
-def _saves(folder: Folder, also: str = "") -> list[Save]:
-    """`also` is taken whatever its ending."""
+def _saves(folder: Folder, also: Collection[str] = ()) -> list[Save]:
+    """Those in `also` are taken whatever their ending."""
     names = [name for name in folder.sizes if "/" not in name and not is_desktop_litter(name)]
     unsure = [name for name in names if Path(name).suffix in _SHARED_ENDINGS and not name.endswith(ENDINGS)]
-    sniffed = {name for name in (*unsure[-_MOST_SNIFFED:], also) if name in names and _is_torch_save(folder, name)}
+    sniffed = {name for name in (*unsure[-_MOST_SNIFFED:], *also) if name in names and _is_torch_save(folder, name)}
     names = [name for name in names if name in sniffed or (name.endswith(ENDINGS) and not _is_other(folder, name))]
-    names = [name for name in names if name == also or not _STATISTICS.search(name)] or names
+    names = [name for name in names if name in also or not _STATISTICS.search(name)] or names
     return saves_among(folder, names, functools.partial(_glance, folder))
 
 
@@ -80,8 +80,8 @@ def _is_other(folder: Folder, name: str) -> bool:
     return False
 
 
-def _alone(folder: Folder, name: str) -> Iteration | None:
-    return only_the_named(_saves(folder, name), _find(folder), name)
+def _singly(folder: Folder, also: Collection[str]) -> list[Iteration]:
+    return [one.as_iteration() for one in _saves(folder, also)]
 
 
 def _glance(folder: Folder, name: str) -> Glance:
@@ -149,7 +149,7 @@ def _read_saved(folder: Folder, name: str) -> Contents:
 def _safetensors(folder: Folder, name: str) -> Iterator[Tensor]:
     with folder.open(name) as file:
         for one in read_safetensors(file, name):
-            sha256, finite = digest(one.data.chunks(), one.dtype)
+            sha256, finite = digest(one.data.chunks(), one.dtype, may_be_a_mask=True)
             yield Tensor(
                 one.name, one.dtype, one.shape, one.data.size, "unknown", sha256, finite or may_be_infinite(one.name)
             )
@@ -198,5 +198,5 @@ FORMAT = Format(
     is_general=True,
     is_loose=True,
     is_series=is_one_series,
-    alone=_alone,
+    singly=_singly,
 )

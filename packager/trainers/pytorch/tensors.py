@@ -50,11 +50,11 @@ def _digest_of(read: TorchFile, view: View) -> tuple[str, bool]:
     chunks, stored = view.chunks(read.storages, read.name), read.storages[view.storage.key]
     key = (view, stored.crc)
     if not stored.crc or view.size != stored.size:
-        return digest(chunks, view.storage.dtype)
+        return digest(chunks, view.storage.dtype, may_be_a_mask=True)
     if key in _hashed:
         collections.deque(chunks, 0)  # This verifies the checksum.
     else:
-        _hashed[key] = digest(chunks, view.storage.dtype)
+        _hashed[key] = digest(chunks, view.storage.dtype, may_be_a_mask=True)
     return _hashed[key]
 
 

@@ -153,6 +153,17 @@ def _runs_below(path: Path, depth: int) -> list[Run]:
     return runs
 
 
+def _apart_from_its_iteration(
+    kind: Format, folder: DiskFolder, iterations: list[Iteration], name: str
+) -> Iteration | None:
+    """A file that is named is taken without the other parts of its model. None if it is a whole iteration."""
+    single = next((one for one in kind.singly(folder, [name]) if name in one.files), None) if kind.singly else None
+    whole = next((one for one in iterations if name in one.files), None)
+    if single and whole:
+        return None if single.files == whole.files else replace(single, number=whole.number)
+    return single
+
+
 def _from_file(path: Path, any_file: bool) -> Run:
     where = "Give the folder that training wrote to, or one of its checkpoint files."
     if not path.parent.is_dir():
@@ -160,8 +171,9 @@ def _from_file(path: Path, any_file: bool) -> Run:
     folder = DiskFolder(path.parent, 1)
     for kind in formats().values():
         iterations = kind.find(folder)
-        named = kind.alone(folder, path.name) if kind.alone and MANIFEST_FILE not in folder.sizes else None
-        if named:
+        if MANIFEST_FILE not in folder.sizes and (
+            named := _apart_from_its_iteration(kind, folder, iterations, path.name)
+        ):
             return _narrowed(Run(folder, kind, [named], named))
         for iteration in iterations:
             names = (iteration.prefix, f"{iteration.prefix}.meta", *iteration.files)
