@@ -44,8 +44,8 @@ class NamedBack:
 
 
 def renamed_files(folder: Folder, wanted: tuple[str, ...]) -> Finding | None:
-    """A finding if any of the wanted files is there under another name."""
-    renamed = {first: name for first, name in NamedBack(folder).renamed.items() if first in wanted}
+    """A finding if any of the wanted files is there under another name, or has been renamed to its own."""
+    renamed = {first: name for first, name in NamedBack(folder).renamed.items() if first in wanted or name in wanted}
     if not renamed:
         return None
     pairs = listing(f"{first} is there as {name}" for first, name in renamed.items())

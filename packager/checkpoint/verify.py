@@ -21,7 +21,7 @@ REPACK = "Pack again from the training run: rlsubmit pack RUN"
 
 
 def incomplete(folder: Folder, kind: Format, iteration: Iteration) -> Finding:
-    if renamed := renamed_files(folder, iteration.missing):
+    if renamed := renamed_files(folder, (*iteration.missing, *iteration.files)):
         return renamed
     message = f"Iteration {iteration.number} lacks {' and '.join(iteration.missing)}: {kind.consequence}."
     fix = "Wait until training has saved it, or use an earlier iteration."
