@@ -110,7 +110,10 @@ def _install(
         listed.write_text("\n".join(step.lines), "utf-8")
         options = [*step.options, "-r", listed.name]
         # uv installs the same packages many times faster. Where it fails, pip has the last word.
-        with_uv = run(sys.executable, "-I", "-m", "uv", "pip", "install", "--python", inner, *options)
+        # A protected run cannot keep the bytecode that it compiles, so that is done here.
+        with_uv = run(
+            sys.executable, "-I", "-m", "uv", "pip", "install", "--compile-bytecode", "--python", inner, *options
+        )
         is_installed = with_uv or run(inner, "-m", "pip", "install", *options)
         listed.unlink()
         if not is_installed:
