@@ -29,7 +29,7 @@ def installed(tmp_path_factory):
 
 @pytest.mark.container
 @pytest.mark.xdist_group("wheel")
-@pytest.mark.parametrize("framework", ["jax", "tf"])
+@pytest.mark.parametrize("framework", ["jax", pytest.param("tf", marks=pytest.mark.matrix)])
 def test_from_a_run_to_a_clone_that_plays(installed, framework, request, tmp_path):
     trained = request.getfixturevalue(f"{framework}_cartpole")
     run(installed, "init", trained.run, "--gin", trained.gin, "-C", "entry")

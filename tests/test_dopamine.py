@@ -117,11 +117,13 @@ def smoke(tf_entry, tmp_path):
     [INSTALL + SETUP + RUNNER + PLAY, SETUP + INSTALL + SUBCLASS, INSTALL + SETUP + BY_HAND.replace("AFTER", "")],
     ids=["stock Runner", "Runner subclass", "unbundle"],
 )
+@pytest.mark.matrix
 def test_own_run_py(smoke, script):
     assert smoke(script).json["ok"]
 
 
 @container
+@pytest.mark.matrix
 def test_a_vendored_dopamine(smoke, tmp_path):
     (package,) = [Path(folder) / "dopamine" for folder in sys.path if (Path(folder) / "dopamine" / "jax").is_dir()]
     for path in package.rglob("*.py"):

@@ -21,6 +21,7 @@ def names_in(archive):
         return tar.getnames()
 
 
+@pytest.mark.matrix
 def test_the_example_goes_from_its_checkpoint_to_kaggles_loader(tmp_path):
     entry, python = tmp_path / "entry", pytorch.python().path
     with contextlib.chdir(pytorch.example("connectx")):
@@ -51,6 +52,7 @@ stable_baselines3.PPO("MlpPolicy", Boards(), n_steps=64, n_epochs=1, seed=0).lea
 """
 
 
+@pytest.mark.matrix
 def test_a_lean_sb3_agent_plays_where_there_is_no_torch(tmp_path):
     write(tmp_path, {"mine.py": (TRAINERS / "connectx_sb3.py").read_text()})
     pytorch.python()("-c", TRAINING, cwd=tmp_path)
@@ -132,7 +134,7 @@ def load(folder):
 def test_simultaneous_moves_and_structured_observations(tmp_path, game, source, shape, others):
     write(tmp_path, {"mine.py": source, "model.npz": npz(shape)})
     passing("init", "model.npz", "--environment", game, "--policy", "mine:load", "--python", bare_kaggle(), *KAGGLE)
-    result = passing("pack", "model.npz", "-C", "entry", "--strict", "--episodes", 2)
+    result = passing("pack", "model.npz", "-C", "entry", "--strict", "--episodes", 2, "--min-return", -1)
     assert "the same as on the training side" in result.out and result.json["smoke"]["restored"]
     assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz", game, others)["failed"]
 
@@ -154,7 +156,8 @@ HELPERS = "import numpy\ndef masked(scores, board):\n    return numpy.where(boar
 
 
 @pytest.fixture
-def linear(tmp_path):
+def linear(tmp_path, monkeypatch):
+    monkeypatch.setenv("RLSUBMIT_MIN_RETURN", "-1")  # It was never trained.
     write(tmp_path, {"mine.py": LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
     passing("init", "model.npz", "--environment", "connectx", "--policy", "mine:load", *KAGGLE)
     return tmp_path / "entry"
@@ -192,6 +195,7 @@ def test_her_own_gitignore_gains_the_archive(tmp_path):
     ]
 
 
+@pytest.mark.matrix
 def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
     write(tmp_path, {"helpers.py": "import yaml\nassert yaml.__with_libyaml__\n" + HELPERS})
     assert "--vendor" in cli("pack", "model.npz", "-C", linear).finding("agent-crashed")["fix"]

@@ -132,6 +132,7 @@ def test_what_kaggles_machines_would_not_bear(head, flags, rule, words):
     assert result.errors == {rule} and words in result.out
 
 
+@pytest.mark.matrix
 def test_a_seats_children_end_with_it_and_shared_pages_count_once():
     head = "shared = bytes([1]) * 120_000_000\n" + CHILD.format("hoard = bytes([1]) * 80_000_000", 0.5)
     result = smoke({"main.py": head + BOT}, "--memory", "300MB", "--episodes", 12)
@@ -170,6 +171,7 @@ def agent(observation):
 @pytest.mark.parametrize(
     ("state", "errors"), [pytest.param("['model']", set(), marks=matrix), ("", {"policy-not-used"})]
 )
+@pytest.mark.matrix
 def test_a_torch_model_that_loads_nothing(state, errors):
     weights = (pytorch.example("connectx") / "run" / "model.pt").read_bytes()
     assert smoke({"main.py": TORCH.replace("STATE", state), "model.pt": weights}).errors == errors

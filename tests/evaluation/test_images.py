@@ -132,6 +132,7 @@ def test_requirements_runtime_and_apt(smoke, entry):
 
 
 @container
+@pytest.mark.matrix
 def test_environment_yml_comes_before_requirements(smoke, entry):
     base = conda_base()
     (entry / "Dockerfile").unlink()
@@ -146,6 +147,7 @@ def test_environment_yml_comes_before_requirements(smoke, entry):
 
 
 @container
+@pytest.mark.matrix
 def test_a_pipfile(smoke, entry):
     (entry / "Dockerfile").unlink()
     files = {

@@ -114,6 +114,7 @@ matrix = pytest.mark.matrix
     ],
     ids=["her own network", "an override", "an unknown operation", "an unknown draw"],
 )
+@pytest.mark.matrix
 def test_exporting_her_own_jax_agent(jax_cartpole, tmp_path, method, values, rule, words):
     write(tmp_path, {"own.py": OWN.replace("METHOD", method).replace("VALUES", values)})
     init(jax_cartpole, "entry", "--create-agent", "own:create")

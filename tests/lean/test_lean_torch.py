@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 
 
 @container
+@pytest.mark.matrix
 def test_a_ppo_with_its_normaliser_against_the_training_side(tmp_path):
     with contextlib.chdir(pytorch.example("sb3")):
         flags = ["--environment", "shifted:make", "--python", pytorch.python().path, "--challenge", "x"]
@@ -79,6 +80,7 @@ def pack_torch(tmp_path, result="self.inner(x)", policy="torch_lean:load", head=
 
 
 @container
+@pytest.mark.matrix
 def test_her_module_with_her_own_code_around_it(tmp_path):
     result = pack_torch(tmp_path)
     assert not result.rules and "shuffle" in [step["name"] for step in result.json["steps"]]
@@ -105,6 +107,7 @@ def test_her_module_with_her_own_code_around_it(tmp_path):
     ],
     ids=["a hidden counter", "an import", "a branch", "a draw", "an unknown operation", "no load_network"],
 )
+@pytest.mark.matrix
 def test_what_cannot_be_exported_gets_no_tag(tmp_path, mistake, rule, words):
     result = pack_torch(tmp_path, **mistake)
     assert result.errors == {rule} and words in result.out and result.json["tag"] is None

@@ -26,6 +26,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.matrix
 def test_a_research_project_and_its_second_version(tmp_path, monkeypatch):
     project, entry = shutil.copytree(RESEARCH, tmp_path / "project"), tmp_path / "entry"
     monkeypatch.chdir(project)
@@ -53,6 +54,7 @@ def test_a_research_project_and_its_second_version(tmp_path, monkeypatch):
     assert not git(entry, "status", "--porcelain")
 
 
+@pytest.mark.matrix
 def test_a_kit_that_imports_a_class_and_plays_in_threads(jax_cartpole, tmp_path, monkeypatch):
     kit = shutil.copytree(ROOT / "tests" / "samples" / "kit", tmp_path / "kit")
     git(kit, "init", "-q")

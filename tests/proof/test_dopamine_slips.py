@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.commands import cli, fingerprint, passing, write
+from tests.support.commands import cli, fingerprint, passing, rows, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
 
@@ -82,9 +82,13 @@ SOUND = {
 }
 
 
-@pytest.fixture(
-    scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("tf", "jax")]
-)
+FRAMEWORKS = [
+    pytest.param("tf", marks=[pytest.mark.xdist_group("tf"), pytest.mark.matrix]),
+    pytest.param("jax", marks=pytest.mark.xdist_group("jax")),
+]
+
+
+@pytest.fixture(scope="module", params=FRAMEWORKS)
 def made(request, tmp_path_factory):
     trained, entry = request.getfixturevalue(f"{request.param}_cartpole"), tmp_path_factory.mktemp("slips") / "entry"
     with contextlib.chdir(trained.folder):
@@ -103,14 +107,15 @@ def pack(made, changes, tmp_path, *flags):
     return result
 
 
-@pytest.mark.parametrize(("changes", "rule", "words"), SLIPS.values(), ids=SLIPS)
-def test_a_slip_gets_its_rule(made, changes, rule, words, tmp_path):
+@pytest.mark.parametrize("slip", rows(SLIPS, "the loop halves the observation", "epsilon_eval is 0.49"))
+def test_a_slip_gets_its_rule(made, slip, tmp_path):
+    changes, rule, words = slip
     result = pack(made, changes, tmp_path)
     assert result.errors == {rule} and result.json["tag"] is None, result
     assert any(word in result.finding(rule)["message"] for word in words), result
 
 
-@pytest.mark.parametrize("changes", SOUND.values(), ids=SOUND)
+@pytest.mark.parametrize("changes", rows(SOUND, "a policy for each thread"))
 def test_a_sound_entry_passes(made, changes, tmp_path):
     result = pack(made, changes, tmp_path)
     assert result.code == 0 and not result.rules and "differs" not in result.unchecked, result
@@ -119,6 +124,7 @@ def test_a_sound_entry_passes(made, changes, tmp_path):
     )
 
 
+@pytest.mark.matrix
 def test_without_a_reference_the_returns_settle_it(made, tmp_path):
     result = pack(made, lambda _: script("action = act(observation * [1, 1, -1, -1])"), tmp_path, "--no-reference")
     assert result.errors == {"low-return"} and result.json["smoke"]["episodes"] > 3, result

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support.commands import cli, fingerprint, passing, text, write
+from tests.support.commands import cli, fingerprint, passing, rows, text, write
 from tests.support.project import GREEDY, KERNEL, make_numpy_project, pack, policy_with
 
 pytestmark = pytest.mark.container
@@ -72,9 +72,12 @@ def choices_row(result):
     return next(step["figure"] for step in result.json["steps"] if step["name"] == "choices")
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
-def test_a_script_is_the_reference(name, tmp_path):
-    project(tmp_path, SCRIPTS[name], command=COMMAND + " --eval")
+@pytest.mark.parametrize(
+    "script",
+    rows(SCRIPTS, "a vector in children", "one that renders, pauses and never ends", "a training script with a flag"),
+)
+def test_a_script_is_the_reference(script, tmp_path):
+    project(tmp_path, script, command=COMMAND + " --eval")
     before = fingerprint(tmp_path, skip=["entry"])
     result = pack(tmp_path, "--strict")
     assert result.code == 0 and "as in training" in choices_row(result), result
@@ -89,13 +92,14 @@ SLIPS = {
 }
 
 
-@pytest.mark.parametrize("body", SLIPS.values(), ids=SLIPS)
+@pytest.mark.parametrize("body", rows(SLIPS, "a bias"))
 def test_a_slip_in_load_that_costs_little(body, tmp_path):
     project(tmp_path, PLAIN, body)
     result = pack(tmp_path)
     assert result.errors == {"behaviour-differs"} and np.mean(result.json["smoke"]["returns"]) > 25, result
 
 
+@pytest.mark.matrix
 def test_her_wrapper_may_be_in_the_entrys_act(tmp_path):
     script = "for _ in range(40):\n    episode(gymnasium.wrappers.TransformObservation(Game(), np.sin, None))\n"
     project(tmp_path, script, GREEDY.replace("observation @", "np.sin(observation) @"))
@@ -104,6 +108,7 @@ def test_her_wrapper_may_be_in_the_entrys_act(tmp_path):
     assert pack(tmp_path).errors == {"behaviour-differs"}
 
 
+@pytest.mark.matrix
 def test_a_script_that_samples(tmp_path):
     project(
         tmp_path, f"for _ in range(40):\n    episode(Game(), {SAMPLING.format(2)})\n", f"return {SAMPLING.format(2)}"
@@ -141,6 +146,7 @@ def test_without_it_nothing_is_said_to_be_as_in_training(tmp_path):
     assert "--evaluate 'python eval.py --eval --model {checkpoint}'" in text("init", "run", "-C", entry).out
 
 
+@pytest.mark.matrix
 def test_a_recorded_file_holds_it(tmp_path):
     entry = project(tmp_path, PLAIN, SLIPS["a bias"])
     passing("record", "run", "ref", "--python", sys.executable, "--evaluate", COMMAND, "-C", entry)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.commands import cli, commit, git, passing, write
+from tests.support.commands import cli, commit, git, passing, rows, write
 from tests.support.project import SOURCES, make_numpy_project, make_project, pack
 
 pytestmark = pytest.mark.container
@@ -85,7 +85,7 @@ LOOKS = {
 }
 
 
-@pytest.mark.parametrize("look", LOOKS.values(), ids=LOOKS)
+@pytest.mark.parametrize("look", rows(LOOKS, "a file that was absent"))
 def test_whatever_it_looked_at_renews_it(look, python, tmp_path, monkeypatch):
     make_numpy_project(tmp_path, SHIFTED.replace("SHIFT", look, 1), "--python", python, files={"tuning/notes": ""})
     write(tmp_path, {"unrelated.txt": ""})

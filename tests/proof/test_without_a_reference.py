@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from tests.support.commands import write
+from tests.support.commands import rows, write
 from tests.support.project import GREEDY, KERNEL, SOURCES, make_numpy_project, pack
 
 pytestmark = pytest.mark.container
@@ -122,7 +122,16 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+IN_CI = [name for name, case in CASES.items() if case.error or case.warning]
+IN_CI += [
+    "a critic is not used",
+    "statistics are in a wrapper without its environment",
+    "memory is reset",
+    "it samples",
+]
+
+
+@pytest.mark.parametrize("case", rows(CASES, *IN_CI))
 def test_the_verdict(case, tmp_path):
     files = {"game.py": GAMES, **case.files}
     make_numpy_project(tmp_path, case.body, *case.flags, files=files, arrays=case.arrays, environment=case.environment)

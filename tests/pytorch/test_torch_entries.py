@@ -105,6 +105,7 @@ def test_slips(packed, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", SOUND)
+@pytest.mark.matrix
 def test_sound_entries_that_look_like_slips(packed, tmp_path, name):
     assert SOUND[name][0] in NET
     result = smoke(packed, tmp_path, {"torch_net.py": NET.replace(*SOUND[name])})
@@ -112,6 +113,7 @@ def test_sound_entries_that_look_like_slips(packed, tmp_path, name):
 
 
 @pytest.mark.parametrize(("ending", "errors"), [("", set()), (".train()", {"training-mode"})])
+@pytest.mark.matrix
 def test_a_loop_of_her_own_without_a_policy(packed, tmp_path, ending, errors):
     script = """import rlsubmit_eval
 rlsubmit_eval.install()

@@ -104,3 +104,13 @@ def skip_or_fail(reason):
     import pytest
 
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def rows(table, *in_ci):
+    """A table's cases as parameters. Those that are not named run only in `make test-matrix`."""
+    import pytest
+
+    assert set(in_ci) <= set(table)
+    return [
+        pytest.param(case, id=name, marks=[] if name in in_ci else pytest.mark.matrix) for name, case in table.items()
+    ]
