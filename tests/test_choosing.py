@@ -37,7 +37,7 @@ def test_history_and_the_remark_on_a_loss(entry, remote, tmp_path):
     assert passing("history", "-C", entry).json["submissions"] == []
     pack("--push", "--seed", 7, "--iteration", 1)
     assert "clearly below" not in pack().out
-    worse = pack("--iteration", 0, "--episodes", 12)
+    worse = pack("--iteration", 0, "--episodes", 12, "--min-return", 0)
     assert "clearly below the 30.0 of submission-v2" in worse.out
     git(entry, "tag", "submission-zz")
 
@@ -64,7 +64,7 @@ def test_history_reads_the_first_releases_tags(tmp_path):
 
 @pytest.mark.slow
 def test_compare_refs_runs_and_iterations(entry):
-    pack("--iteration", 0)
+    pack("--iteration", 0, "--min-return", 0)
     before = state(entry)
     result = passing("compare", "submission-v1", "run", "run/checkpoints/ckpt.0", "-C", entry, *LOCAL)
     tag, latest, first = result.json["comparison"]

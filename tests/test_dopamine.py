@@ -135,7 +135,7 @@ def test_a_vendored_dopamine(smoke, tmp_path):
 @pytest.mark.parametrize(
     ("script", "rule", "words"),
     [
-        (SETUP + RUNNER + PLAY, "agent-not-restored", "never used the runtime"),
+        (SETUP + RUNNER + PLAY, "agent-not-restored", "never used rlsubmit_eval"),
         (SETUP + RUNNER + INSTALL + PLAY, "agent-not-restored", "no checkpoint was restored"),
         (
             INSTALL + SETUP + RUNNER.replace("'.'", "'./save'") + PLAY,

@@ -43,7 +43,7 @@ def test_folders_urls_and_archives(contest, trained, tmp_path):
 
 LOOKING = f"""\
 import glob; found = [p for p in glob.glob("/.rl*/**", recursive=True) + glob.glob("/proc/[0-9]*/[ce][mn][dv]*")]; \
-texts = [open(p, "rb").read() for p in found if os.path.isfile(p) and not p.endswith("contestant.py")]; \
+texts = [open(p, "rb").read() for p in found if os.path.isfile(p) and not p.endswith("-probe.zip")]; \
 assert not [t for t in texts if b"{SEEDS[0]}" in t or b"class Game" in t or b"referee" in t] and len(texts) == 2; \
 assert os.listdir("/sys/class/net") == ["lo"] and not os.access(os.environ["RLSUBMIT_SEAT"], os.W_OK)"""
 
