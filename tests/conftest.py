@@ -43,6 +43,12 @@ def engine():
 
 
 @pytest.fixture
+def barely_trained(monkeypatch):
+    """Accepts an agent that chance beats."""
+    monkeypatch.setenv("RLSUBMIT_MIN_RETURN", "-1000000")
+
+
+@pytest.fixture
 def run(tmp_path):
     return tiny.make_run(tmp_path / "run")
 

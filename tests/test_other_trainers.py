@@ -13,7 +13,7 @@ from tests.support import TRAINERS
 from tests.support.commands import cli, commit, git, passing, write
 from tests.support.training import Image, build, cached, stack_image
 
-pytestmark = pytest.mark.container
+pytestmark = [pytest.mark.container, pytest.mark.usefixtures("barely_trained")]
 matrix = pytest.mark.matrix
 
 
@@ -32,7 +32,7 @@ def values(python, kind, *folders):
     return [line for line in output.splitlines() if line.startswith("values ")]
 
 
-def packed(run, entry, *init_flags, pack_flags=()):
+def packed(run, entry, *init_flags, pack_flags=("--min-return", 0)):
     passing("init", run, "-C", entry, "--challenge", "matrix", *init_flags)
     result = passing("pack", run, "-C", entry, "--engine", "docker", *pack_flags)
     assert result.json["smoke"]["restored"] and len(result.json["smoke"]["returns"]) == 3 and not result.rules

@@ -27,9 +27,10 @@ def policy(read):
     return "import h5py\n" * ("h5py" in read) + POLICY.replace("READ", read)
 
 
-def pack(tmp_path, run, read):
+def pack(tmp_path, run, read, *init_flags):
     write(tmp_path, {"game.py": SOURCES["game.py"], "mine.py": policy(read)})
-    passing("init", run, "--policy", "mine:load", "--environment", "game:make", "-C", "entry", "--challenge", "x")
+    flags = ["--policy", "mine:load", "--environment", "game:make", "--challenge", "x", *init_flags]
+    passing("init", run, *flags, "-C", "entry")
     return cli("pack", run, "-C", "entry", "--engine", "local")
 
 
@@ -147,7 +148,7 @@ READERS = {
 def test_arrays_are_altered_as_their_reader_returns_them(tmp_path, name):
     save, read = READERS[name]
     save(tmp_path / name)
-    result = pack(tmp_path, name, read)
+    result = pack(tmp_path, name, read, "--python", sys.executable)
     assert result.code == 0 and "altering the weights changes" in result.out, result
     write(tmp_path, {"mine.py": policy(f"[{read}, np.eye(4, 2)][1]")})
     assert cli("pack", name, "-C", "entry", "--engine", "local").errors == {"policy-not-used"}

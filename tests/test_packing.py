@@ -74,7 +74,7 @@ def test_an_untracked_module_is_named(fresh, run):
 def test_an_untracked_script_is_named_without_a_build(fresh, run):
     git(own_files_added(fresh), "rm", "--cached", "run.py")
     result = cli("pack", run, "-C", fresh, *LOCAL)
-    assert [step["name"] for step in result.json["steps"]] == ["strip", "check"]
+    assert [step["name"] for step in result.json["steps"]] == ["seed", "strip", "check"]
     shell(result.finding("replay-not-overridden")["fix"])
     passing("pack", run, "-C", fresh, *LOCAL)
 
@@ -156,4 +156,4 @@ def test_a_merge_under_way_and_an_unknown_author(entry, run, monkeypatch):
 def test_nothing_is_built_once_the_verdict_is_settled(entry, run, keys, flags):
     write(entry, {"aicrowd.json": '{"challenge_id": "x", ' + keys + "}"})
     result = cli("pack", run, "-C", entry, "--engine", "local", *flags)
-    assert result.code == 1 and [step["name"] for step in result.json["steps"]] == ["strip", "check"]
+    assert result.code == 1 and [step["name"] for step in result.json["steps"]] == ["seed", "strip", "check"]

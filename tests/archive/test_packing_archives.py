@@ -206,6 +206,7 @@ def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
 
 
 @pytest.mark.matrix
+@pytest.mark.usefixtures("barely_trained")
 def test_a_pure_python_package_is_carried_unasked(tmp_path):
     write(tmp_path, {"mine.py": "import tqdm\n" + LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
     flags = ["--environment", "connectx", "--policy", "mine:load", "--python", pytorch.python().path]

@@ -139,6 +139,7 @@ AGENTS = [
 
 @matrix
 @pytest.mark.parametrize(("version", "agent", "task"), AGENTS)
+@pytest.mark.usefixtures("barely_trained")
 def test_each_agent(version, agent, task):
     python = Interpreter() if version == "4.1.2" else stack_image(f"dopamine-{version}", continuous=task == "pendulum")
     trained = briefly_trained(version, agent, task, python)
@@ -163,6 +164,7 @@ print(digest.hexdigest())
 
 @matrix
 @pytest.mark.parametrize("version", ["4.1.2", "2.0.5"])
+@pytest.mark.usefixtures("barely_trained")
 def test_every_screen_is_dopamines_through_lost_lives_and_ends(version, tmp_path):
     python = Interpreter() if version == "4.1.2" else stack_image(f"dopamine-{version}")
     trained = briefly_trained(version, "dqn", "pong", python)

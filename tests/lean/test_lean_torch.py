@@ -43,6 +43,7 @@ def test_a_ppo_with_its_normaliser_against_the_training_side(tmp_path):
         ("td3", "pendulum", ""),
     ],
 )
+@pytest.mark.usefixtures("barely_trained")
 def test_each_algorithm(tmp_path, name, game, settings):
     write(
         tmp_path,

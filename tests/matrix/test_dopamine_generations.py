@@ -27,6 +27,7 @@ MATRIX = [
 
 
 @pytest.mark.parametrize(("version", "agent", "task"), MATRIX)
+@pytest.mark.usefixtures("barely_trained")
 def test_packed_agent_acts_as_the_intact_one(version, agent, task, tmp_path):
     trained = briefly_trained(version, agent, task, stack_image(f"dopamine-{version}", continuous=task == "pendulum"))
     entry, own = tmp_path / "entry", ["--create-agent", "own:create_agent"] * (agent == "own")

@@ -118,7 +118,7 @@ def test_the_verdict_is_the_same(name, slip, tmp_path, monkeypatch):
     settings = settings.replace("# episodes = 3\n", f"episodes = 2\n{slip.settings}\n")
     write(entry, {"mine.py": target.policy(slip.body), "rlsubmit.toml": settings})
 
-    result = cli("pack", run, "-C", entry, "--strict")
+    result = cli("pack", run, "-C", entry, "--strict", *["--min-return", -1] * (name == "kaggle"))
     assert result.rules == {slip.rule} - {None}, result
     assert bool(git(entry, "tag")) == (slip.rule is None)
 

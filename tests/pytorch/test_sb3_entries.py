@@ -128,6 +128,7 @@ def test_the_zoo_on_atari(tmp_path):
         ("td3", "pendulum", []),
     ],
 )
+@pytest.mark.usefixtures("barely_trained")
 def test_each_algorithm(tmp_path, name, game, flags):
     write(tmp_path, {"sb3_games.py": (TRAINERS / "sb3_games.py").read_text()})
     init_and_pack(
@@ -136,6 +137,7 @@ def test_each_algorithm(tmp_path, name, game, flags):
 
 
 @pytest.mark.matrix
+@pytest.mark.usefixtures("barely_trained")
 def test_without_the_training_interpreter_and_without_docker(tmp_path):
     passing("init", pytorch.sb3_models() / "dqn" / "model.zip", "--environment", "CartPole-v1", "-C", "entry")
     passing("pack", pytorch.sb3_models() / "dqn" / "model.zip", "-C", "entry", "--engine", "local")
