@@ -25,6 +25,7 @@ MAX_EXPANDED_BYTES = 4 * GIB
 MAX_MEMBERS = 100_000
 _MAX_SOURCE_BYTES, _MAX_SOURCES_BYTES = 16 * MIB, 32 * MIB
 _MAX_HEADER_BYTES = MIB
+_MAX_NOTICE_BYTES = 2**16
 _CHUNK = 2**18
 _ERRORS = (
     tarfile.TarError,
@@ -56,6 +57,8 @@ class Listing:
     sizes: dict[str, int] = field(default_factory=dict)
     sources: dict[str, bytes] = field(default_factory=dict)
     """The Python files, as far as the limits allow."""
+    notices: dict[str, bytes] = field(default_factory=dict)
+    """The small files at its root, in which a platform may look for instructions."""
 
 
 def is_archive_name(text: str) -> bool:
@@ -98,9 +101,8 @@ def _members(path: Path, packing: str) -> Iterator[_Member]:
                     raise ValueError("a member begins before the file does")
                 mode = entry.external_attr >> 16
                 kind = "folder" if entry.filename.endswith("/") else "link" if stat.S_ISLNK(mode) else "file"
-                yield _Member(
-                    entry.filename, entry.file_size, kind, bool(mode & 0o100), functools.partial(zipped.open, entry)
-                )
+                # Python's zipfile, with which the platforms unpack, makes no file executable.
+                yield _Member(entry.filename, entry.file_size, kind, False, functools.partial(zipped.open, entry))
     else:
         with gzip.open(path) if packing == "tar.gz" else path.open("rb") as file:
             tar = tarfile.TarFile(fileobj=file, tarinfo=_Header)
@@ -152,6 +154,8 @@ def list_archive(path: Path) -> Listing:
                     is_wanted = name == "main.py" or (name.endswith(".py") and kept < _MAX_SOURCES_BYTES)
                     if is_wanted and member.size <= _MAX_SOURCE_BYTES:
                         listing.sources[name], kept = file.read(), kept + member.size
+                    elif "/" not in name and member.size <= _MAX_NOTICE_BYTES and kept < _MAX_SOURCES_BYTES:
+                        listing.notices[name], kept = file.read(), kept + member.size
                     while file.read(_CHUNK):
                         pass
     folders = {name[:at] for name in listing.sizes for at, letter in enumerate(name) if letter == "/"}

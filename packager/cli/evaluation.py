@@ -34,12 +34,22 @@ def smoke(
     profile: o.Profile = None,
     environment: Annotated[str | None, Option(metavar="GAME", help="For an archive: Kaggle's game.")] = None,
     opponent: o.Opponent = None,
+    seats: o.Seats = None,
+    max_steps: o.MaxSteps = None,
+    configuration: o.Configuration = None,
+    episode: Annotated[
+        Path | None, Option(metavar="REPLAY.json", help="For Kaggle: answer a recorded episode, in place of playing.")
+    ] = None,
+    replays: o.Replays = None,
     function: o.Function = None,
     ingestion: Annotated[
         str | None, Option("--command", metavar="TEXT", help="For a zip: the ingestion program.")
     ] = None,
     package: Annotated[
         list[str] | None, Option(metavar="NAME", help="For an archive: one that the platform has. Repeatable.")
+    ] = None,
+    image: Annotated[
+        str | None, Option(metavar="NAME", help="For an archive: the image that the platform has.")
     ] = None,
     settings: o.SettingsFile = None,
     strict: o.Strict = False,
@@ -67,16 +77,25 @@ def smoke(
     is_file = o.names_a_file(ref, directory)
 
     def work(outcome: Outcome) -> None:
-        options = archive.FileOptions(flags, settings, environment, function, ingestion, package)
+        options = archive.FileOptions(flags, settings, environment, function, ingestion, package, image)
         if is_file:
-            archive.smoke(outcome, Path(ref), options)
+            archive.smoke(outcome, Path(ref), options, episode)
         elif options != archive.FileOptions(flags):
-            message = "--environment, --function, --command, --package and --settings are for an archive."
+            message = "--environment, --function, --command, --package, --image and --settings are for an archive."
             raise UsageError(message, "A commit has them in its rlsubmit.toml.")
         else:
-            command.smoke(outcome, directory, ref, flags, clip=bool(report))
+            command.smoke(outcome, directory, ref, flags, clip=bool(report), episode=episode)
 
-    execute("smoke", ref if is_file else directory, output, work, strict=strict, page=report, guard=o.guard_for(force))
+    execute(
+        "smoke",
+        ref if is_file else directory,
+        output,
+        work,
+        strict=strict,
+        page=report,
+        replays=replays,
+        guard=o.guard_for(force),
+    )
 
 
 def run(
@@ -86,6 +105,11 @@ def run(
     shell: Annotated[bool, Option("--shell", help="Open a shell in the container instead.")] = False,
     profile: o.Profile = None,
     episodes: o.Episodes = None,
+    opponent: o.Opponent = None,
+    seats: o.Seats = None,
+    max_steps: o.MaxSteps = None,
+    configuration: o.Configuration = None,
+    replays: o.Replays = None,
     engine: o.Engine = None,
     memory: o.Memory = None,
     timeout: o.Timeout = None,
@@ -111,7 +135,7 @@ def run(
         else:
             command.run(outcome, directory, ref, flags, clip=bool(report))
 
-    execute("run", directory, output, work, page=report, guard=o.guard_for(force))
+    execute("run", directory, output, work, page=report, replays=replays, guard=o.guard_for(force))
 
 
 def compare(
@@ -121,6 +145,10 @@ def compare(
     iteration: Annotated[list[str] | None, Option(metavar="N|latest|best", help="Of each run. Repeatable.")] = None,
     episodes: Annotated[str | None, Option(metavar="N", help="Episodes for each. Default: 20.")] = None,
     seed: o.Seed = None,
+    seats: o.Seats = None,
+    max_steps: o.MaxSteps = None,
+    configuration: o.Configuration = None,
+    replays: o.Replays = None,
     profile: o.Profile = None,
     engine: o.Engine = None,
     memory: o.Memory = None,
@@ -130,6 +158,7 @@ def compare(
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
+    force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
     """Play refs, runs or iterations on the same seeds."""
@@ -137,5 +166,10 @@ def compare(
 
     flags = o.flags_in(context)
     execute(
-        "compare", directory, output, lambda outcome: command.compare(outcome, directory, names, iteration or (), flags)
+        "compare",
+        directory,
+        output,
+        lambda outcome: command.compare(outcome, directory, names, iteration or (), flags),
+        replays=replays,
+        guard=o.guard_for(force),
     )

@@ -46,6 +46,12 @@ Function = Annotated[
     str | None, Option(metavar="MODULE:FUNCTION", help="What a Codabench organiser's program imports.")
 ]
 Opponent = Annotated[str | None, Option(metavar="FILE|NAME", help="For Kaggle: another archive, or a built-in agent.")]
+Seats = Annotated[str | None, Option(metavar="N", help="For Kaggle: play only with this many seats.")]
+MaxSteps = Annotated[str | None, Option(metavar="N", help="For Kaggle: end each game after this many steps.")]
+Configuration = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="For Kaggle: an option of the game. Repeatable.")
+]
+Replays = Annotated[Path | None, Option(metavar="DIR", help="For Kaggle: keep each game as JSON and as a page.")]
 SettingsFile = Annotated[
     Path | None, Option("--settings", metavar="FILE", help="Settings to use, in place of any own.")
 ]

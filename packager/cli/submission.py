@@ -93,6 +93,9 @@ def pack(
     everything: Annotated[bool, Option("--all", help="Commit untracked files too.")] = False,
     archive: Annotated[Path | None, Option(metavar="FILE", help="Where the archive goes. Default: the entry.")] = None,
     opponent: o.Opponent = None,
+    seats: o.Seats = None,
+    max_steps: o.MaxSteps = None,
+    configuration: o.Configuration = None,
     lean: o.Lean = None,
     keep_copy: Annotated[
         list[str] | None, Option(metavar="FILE", help="Ship the entry's version of a stale copy. Repeatable.")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from packager import report
 from packager.results.errors import RlsubmitError, UsageError
 from packager.results.outcome import Outcome
-from packager.text.phrases import suggestion
+from packager.text.phrases import count, suggestion
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets
 
@@ -78,6 +78,7 @@ def execute(
     *,
     strict: bool = False,
     page: Path | None = None,
+    replays: Path | None = None,
     guard: Guard | None = None,
     formats: Collection[str] = ("text", "json"),
 ) -> NoReturn:
@@ -92,6 +93,8 @@ def execute(
             raise UsageError(f"--format {wrong} is not known to {command}.", suggestion(wrong, formats))
         if page and guard:
             claimed_page = _claim_page(guard, page)
+        if replays and guard:
+            outcome.save_replay = _replay_saver(guard, replays)
         outcomes = work(outcome) or outcomes
     except KeyboardInterrupt:
         outcome.error = Interrupted("Interrupted.", "Run the command again to finish.")
@@ -102,6 +105,8 @@ def execute(
     finally:
         signal.signal(signal.SIGTERM, previous)
         progress.stop()
+    if outcome.figures.replays:
+        outcome.notes.append(f"Kept {count(len(outcome.figures.replays), 'replay')} in {replays}.")
     for one in outcomes:
         one.hide_secrets()
     if claimed_page and guard:
@@ -117,11 +122,24 @@ def _claim_page(guard: Guard, path: Path) -> Path:
     return path
 
 
+def _replay_saver(guard: Guard, folder: Path) -> Callable[[str, bytes], Path]:
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"--replays cannot write to {folder}, which is not a folder.", "Give a folder.")
+
+    def save(name: str, content: bytes) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        guard.claim(folder / name, remedy="Give --replays another folder")
+        guard.write(folder / name, content)
+        return folder / name
+
+    return save
+
+
 def _write_page(outcome: Outcome, guard: Guard, path: Path) -> None:
     from packager.report import page
 
     try:
-        guard.write(path, page.render(outcome).encode(errors="replace"))
+        guard.write(path, page.render(outcome, path.parent).encode(errors="replace"))
         outcome.notes.append(f"Wrote {path}.")
     except (OSError, UsageError) as error:
         outcome.fail(error)

@@ -6,10 +6,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.proof.trial import Training
+from packager.proof.trying import TrialOptions
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Flags, Settings, read_value
 from packager.targets.archive.checking import archive_target, check_archive, settings_for_file
+from packager.targets.model import require_game
 from packager.text.quoting import command
 
 
@@ -21,6 +24,7 @@ class FileOptions:
     function: str | None = None
     command: str | None = None
     packages: list[str] | None = None
+    image: str | None = None
 
     def settings_for(self, path: Path) -> Settings:
         given = {
@@ -28,6 +32,7 @@ class FileOptions:
             "--function": ("archive.function", self.function),
             "--command": ("evaluation.command", self.command),
             "--package": ("archive.packages", self.packages),
+            "--image": ("image.base", self.image),
         }
         values = {key: read_value(key, value, flag) for flag, (key, value) in given.items() if value}
         return settings_for_file(path, self.settings_file, self.flags).having(values)
@@ -35,19 +40,21 @@ class FileOptions:
 
 def check(outcome: Outcome, path: Path, options: FileOptions) -> None:
     settings = options.settings_for(path)
-    check_archive(outcome, path, settings)
+    listing = check_archive(outcome, path, settings, will_play=False)
     outcome.add(
         NotChecked("the weights, and that the agent plays", "check reads only the listing and the Python files")
     )
     outcome.headline = "Passed. Only `rlsubmit smoke` shows that the agent plays."
-    needed = archive_target(settings).smoke_flags(settings)
+    needed = archive_target(settings).smoke_flags(listing, settings)
     if outcome.ok:
         outcome.next_command = command("rlsubmit", "smoke", path, "--profile", settings.profile, *needed)
 
 
-def smoke(outcome: Outcome, path: Path, options: FileOptions) -> None:
+def smoke(outcome: Outcome, path: Path, options: FileOptions, episode: Path | None) -> None:
     settings = options.settings_for(path)
-    listing = check_archive(outcome, path, settings)
-    if not outcome.has_errors:
-        with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
-            archive_target(settings).try_file(outcome, listing, settings, Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
+        trial = TrialOptions(scratch=Path(scratch), training=Training(), episode=episode)
+        require_game(settings, outcome, trial)
+        listing = check_archive(outcome, path, settings, will_play=True)
+        if not outcome.has_errors:
+            archive_target(settings).try_file(outcome, listing, settings, trial)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,6 @@ from packager.engines import choose_engine
 from packager.entry.reference.step import ReferenceOptions
 from packager.entry.stripping import StripOptions
 from packager.proof.intervals import interval, paired_difference
-from packager.proof.trying import measure
 from packager.repo.candidate import require_committable
 from packager.repo.git import Repository, find_repository, find_work_tree
 from packager.repo.lock import exclusive
@@ -20,6 +20,7 @@ from packager.results.figures import ComparisonRow
 from packager.results.outcome import Outcome
 from packager.rules.opening import CheckOptions, open_submission
 from packager.settings import Flags, load_settings
+from packager.targets.playing import measure
 from packager.targets.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
 from packager.text.phrases import count, listing
 from packager.trainers.runs.locate import locate
@@ -41,8 +42,8 @@ def compare(outcome: Outcome, path: Path, names: Sequence[str], iterations: Sequ
     flags = {**flags, "episodes": str(asked.evaluation.episodes), "seed": str(asked.evaluation.seed)}
 
     returns = {}
-    for name in dict.fromkeys(names):
-        if played := _play(outcome, repository, name, flags):
+    for number, name in enumerate(dict.fromkeys(names), 1):
+        if played := _play(outcome, repository, name, number, flags):
             returns[name] = played
     _show(outcome, returns, asked.evaluation.seed or 0)
 
@@ -67,15 +68,21 @@ def _require_known(repository: Repository, name: str) -> None:
         raise UsageError(f"{name} is neither a run nor a ref.", repository.printed_rlsubmit("history"))
 
 
-def _play(outcome: Outcome, repository: Repository, name: str, flags: Flags) -> list[float]:
+def _play(outcome: Outcome, repository: Repository, name: str, number: int, flags: Flags) -> list[float]:
     own = Outcome(outcome.command, name, progress=lambda text: outcome.progress(f"{name}: {text}"))
+    if save := outcome.save_replay:
+        own.save_replay = lambda file, content: save(
+            f"{number}-{re.sub(r'[^A-Za-z0-9_.@-]+', '-', name).strip('.-')}-{file}", content
+        )
     returns: list[float] = []
     try:
         with _commit_of(own, repository, name, flags) as commit:
             submission = open_submission(own, repository, CheckOptions(commit, flags=flags))
-            returns = measure(own, submission, choose_engine(submission.settings, own.notes.append))
+            returns = measure(own, submission)
     except SubmissionError as error:
         own.fail(error)
+    if own.figures.replays:
+        outcome.figures.replays = [*(outcome.figures.replays or ()), *own.figures.replays]
     errors = [finding for finding in own.findings if finding.severity == "error"]
     outcome.add(*(replace(finding, message=f"{name}: {finding.message}") for finding in errors), *own.not_checked)
     return [] if errors else returns

@@ -28,7 +28,7 @@ from packager.system.interrupts import uninterrupted
 from packager.system.paths import LOADER_FILE, without_home
 from packager.targets import target_of
 from packager.targets.git.tag_message import read_submissions
-from packager.targets.model import Destination, Target
+from packager.targets.model import Destination, Target, require_game
 from packager.targets.preparing import CandidateOptions, Prepared, gather_parts, prepare, settings_on_disk
 from packager.trainers.runs.locate import locate
 from packager.trainers.runs.saved_configuration import saved_configuration
@@ -60,6 +60,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
     outcome.figures.run = without_home(run.base.resolve())
     require_lfs(repository)
     require_committable(repository)
+    require_game(settings, outcome, TrialOptions())
     target = target_of(settings)(repository, settings, options.destination)
     engine = choose_engine(settings, outcome.notes.append)
 

@@ -6,15 +6,16 @@ import shlex
 from pathlib import Path
 
 from packager.engines import choose_engine
-from packager.proof.trying import TrialOptions, built, try_unchecked
+from packager.proof.trying import TrialOptions, built
 from packager.results.figures import Shell
 from packager.results.outcome import Outcome
 from packager.rules.opening import open_ref
 from packager.settings import Flags
+from packager.targets.playing import play_commit
 
 
 def run(outcome: Outcome, path: Path, ref: str, flags: Flags, *, clip: bool) -> None:
-    try_unchecked(outcome, open_ref(outcome, path, ref, flags), TrialOptions(live=True, clip=clip))
+    play_commit(outcome, open_ref(outcome, path, ref, flags), TrialOptions("watch", clip=clip))
 
 
 def shell(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:

@@ -26,6 +26,8 @@ _NAMES_IN_THE_DIGEST = {
     "archive.function": "imported_function",
     "archive.vendor": "vendored",
     "archive.packages": "present_packages",
+    "archive.seats": "archive_seats",
+    "archive.max_steps": "archive_max_steps",
     "archive.exclude": "excluded",
     "image.base": "base_image",
     "contest.include": "contest_files",

@@ -7,10 +7,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packager.images.packages import Line, installed_packages
+from packager.images.packages import REFEREE_FILE, Line, installed_packages, lines_of
 from packager.images.wheels import Wheel
 from packager.results.errors import BuildFailed, MachineError
 from packager.system.cache import ENVIRONMENTS
@@ -28,6 +28,8 @@ class _Step:
     source: str
     lines: list[str]
     options: list[str]
+    target: str = ""
+    """A folder of the environment's to install into, in place of its own packages'."""
 
 
 def find_python(version: str) -> str | None:
@@ -50,6 +52,7 @@ def ensure_environment(
         _step(packages.torch, ["--no-deps"]),
         _step(packages.pins, []),
         _step(packages.no_deps, ["--no-deps"]),
+        replace(_step(list(lines_of(tree, REFEREE_FILE)), ["--no-deps"]), target="referee"),
         _step(packages.resolved if packages.own else [], []),
     ]
     steps = [step for step in steps if step.lines]
@@ -108,7 +111,7 @@ def _install(
         # In the tree, so that the paths in it lead where they did.
         name, listed = step.source, tree / f"{SCRATCH_PREFIX}requirements.txt"
         listed.write_text("\n".join(step.lines), "utf-8")
-        options = [*step.options, "-r", listed.name]
+        options = [*step.options, *(["--target", str(folder / step.target)] if step.target else []), "-r", listed.name]
         # uv installs the same packages many times faster. Where it fails, pip has the last word.
         # A protected run cannot keep the bytecode that it compiles, so that is done here.
         with_uv = run(

@@ -33,6 +33,7 @@ class ImagePlan:
     is_lean: bool = False
     has_cpu_torch: bool = False
     strip_symbols: bool = False
+    has_referee: bool = False
 
     own_lists: Sequence[str] = ()
     """The entrant's, which are installed after the pins."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import msgspec
 
@@ -54,6 +55,7 @@ _NOT_PLAYED = (SETTINGS_FILE, ".gitattributes", ".gitignore")
 _HOW_IT_IS_TRIED = {
     *(f"evaluation.{name}" for name in ("episodes", "seed", "min_return", "timeout", "cpus", "memory", "engine")),
     *("submission.lean", "submission.remote", "image.wheels", "image.build_network", "rules"),
+    *("archive.opponent", "archive.max_steps"),
 }
 """Settings that make no difference to an export."""
 
@@ -77,6 +79,7 @@ def export_step(
     stripped: Stripped,
     settings: Settings,
     engine: Engine,
+    stand_in_game: Callable[[Path, int], Mapping[str, Any]],
     *,
     for_entry: bool,
     traced: bool,
@@ -84,6 +87,7 @@ def export_step(
     """`full` is a candidate that will never be published.
 
     With `for_entry` the export's needs are learned too, and with `traced` how the full entry plays.
+    `stand_in_game` takes a scratch folder and a number of observations, and gives orders for each run of the entry.
     """
     started, scratch = time.monotonic(), stripped.folder.parent / "export"
     exporter = exporter_for(stripped, full.repository.root)
@@ -97,7 +101,8 @@ def export_step(
     was_cached = export is not None
     if export is None or (for_entry and not export.needs) or (traced and not export.reference):
         scratch.mkdir()
-        with _full_image(outcome, full, stripped, settings, engine, exporter) as (image, snapshot):
+        game = stand_in_game(scratch, runs.OBSERVATIONS)
+        with _full_image(outcome, full, stripped, settings, engine, exporter, game) as (image, snapshot):
             export = export or runs.export_policy(image, exporter.module, _saved(scratch / "exporting.py", both))
             if for_entry and not export.needs:
                 folder = lean_checkpoint(stripped, export, scratch / "rehearsal").folder
@@ -119,7 +124,13 @@ def _saved(path: Path, text: str) -> Path:
 
 @contextmanager
 def _full_image(
-    outcome: Outcome, full: Candidate, stripped: Stripped, settings: Settings, engine: Engine, exporter: Exporter
+    outcome: Outcome,
+    full: Candidate,
+    stripped: Stripped,
+    settings: Settings,
+    engine: Engine,
+    exporter: Exporter,
+    game: Mapping[str, Any],
 ) -> Iterator[tuple[runs.FullImage, Snapshot]]:
     root = full.repository.root
     dockerfile = full.content("Dockerfile") or recipe_for(root, settings).dockerfile.encode()
@@ -133,6 +144,8 @@ def _full_image(
     with built(own, submission, engine, stripped.folder.parent) as build:
 
         def play(purpose: str, job: Job, listener: object) -> Recording:
+            modules = [*game.get("modules", ()), *cast(list[str], job.orders.get("modules", []))]
+            job = replace(job, orders={**game, **job.orders, "modules": modules})
             with Log("export") as log:
                 recording = Recording(settings, job, log, [listener])
                 engine.play(build, recording, lambda: own.progress(purpose))

@@ -50,6 +50,13 @@ class Player(Protocol):
     def after_playing(self) -> Answers | None:
         """Its answers once it has played those episodes already. None if it cannot be asked so."""
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it is known not to be asked about the end of any game."""
+
+    def at_length(self) -> Player | None:
+        """The same entry, asked about more of a game, which takes longer. None if there is no more."""
+
     def with_other_generators(self) -> Answers:
         """Its answers when the random generators that it keeps for itself have other seeds."""
 

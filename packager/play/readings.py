@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -44,7 +43,6 @@ class Variant:
 class VariantAnswers(msgspec.Struct):
     numbers: list[Numbers]
     arrays_altered: int = 0
-    caught: Sequence[str] = ()
 
 
 @dataclass

@@ -40,6 +40,10 @@ class _Replay:
 class EntryPlayer:
     first: Recording
     run: Callable[[str, Job], Recording]
+    is_cut_short = False
+
+    def at_length(self) -> None:
+        return None
 
     @property
     def baseline(self) -> Answers:

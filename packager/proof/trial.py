@@ -71,6 +71,13 @@ class Trial:
             self._found[find] = find(self)
         return cast(_Found, self._found[find])
 
+    def ask_at_length(self) -> bool:
+        """Weights may act only late in a game. Returns whether the player is now asked about more of one."""
+        longer = None if self.player.baseline.hidden else self.player.at_length()
+        if longer:
+            self.player, self._found = longer, {}
+        return longer is not None
+
     @property
     def settings(self) -> Settings:
         return self.recording.settings

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from packager.checkpoint.model import Score
-from packager.engines import choose_engine
 from packager.engines.job import Job
 from packager.engines.model import Build, Engine
 from packager.images.packages import is_lean
@@ -31,7 +31,6 @@ from packager.repo.snapshot import Snapshot
 from packager.results.figures import Smoke
 from packager.results.findings import FIXED_RULES, Finding, NotChecked
 from packager.results.outcome import Exhibits, Outcome, Step
-from packager.rules.checkpoint import presence
 from packager.rules.opening import name_checkpoint
 from packager.rules.submission import Submission
 from packager.system.log import Log
@@ -47,13 +46,18 @@ Alter = Callable[[Snapshot, Path], Snapshot]
 
 @dataclass(frozen=True)
 class TrialOptions:
-    live: bool = False
-    """Show each episode as it ends."""
+    purpose: Literal["test", "watch", "measure"] = "test"
+    """To watch is to show each episode as it ends. To measure is to take the returns, however low they are."""
     clip: bool = False
     scratch: Path | None = None
     training: Training = field(default_factory=lambda: Training(NO_REFERENCE))
-    judges: Sequence[Judge] = JUDGES
     alter: Alter | None = None
+    episode: Path | None = None
+    """A platform's record of an episode, whose observations are put to the entry in place of a game."""
+
+    @property
+    def judges(self) -> Sequence[Judge]:
+        return FOR_MEASURING if self.purpose == "measure" else JUDGES
 
 
 @contextmanager
@@ -81,27 +85,6 @@ def built(
         yield build
 
 
-def try_unchecked(outcome: Outcome, submission: Submission, options: TrialOptions) -> None:
-    """For a commit that the rules have not judged."""
-    engine = choose_engine(submission.settings, outcome.notes.append)
-    outcome.add(*presence(submission))
-    try_out(outcome, submission, engine, options)
-    outcome.headline = "Passed: the trained agent plays."
-
-
-def measure(outcome: Outcome, submission: Submission, engine: Engine) -> list[float]:
-    """Returns the returns of an entry whose trained agent was seen to play, however low they are."""
-    outcome.add(*presence(submission))
-    try_out(outcome, submission, engine, TrialOptions(judges=FOR_MEASURING))
-    returns = outcome.figures.smoke.returns if outcome.figures.smoke else []
-    if outcome.ok and len(returns) < 2:
-        fix = "Call rlsubmit_eval.record_episode(total_return) after each episode."
-        outcome.add(
-            Finding("no-episodes", None, "The entry gave fewer than two returns, so there is no interval.", fix)
-        )
-    return returns[: submission.settings.evaluation.episodes]
-
-
 def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
     settings, snapshot = submission.settings, submission.snapshot
     weights = committed_weights(submission)
@@ -122,7 +105,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
             with Log("agent") as log:
                 packed = [name for one in weights for name in one.readable]
                 recording = Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
-                _play(outcome, engine, build, recording, purpose, live=options.live and not purpose)
+                _play(outcome, engine, build, recording, purpose, live=options.purpose == "watch" and not purpose)
             return recording
 
         orders = (

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import re
+import urllib.parse
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from packager import __version__
@@ -74,7 +77,12 @@ def _times(smoke: Smoke) -> dict[str, str]:
     return {name: duration(value) for name, value in seconds.items() if value is not None}
 
 
-def render(outcome: Outcome) -> str:
+def _link(path: str, folder: Path) -> str:
+    return "./" + urllib.parse.quote(os.fsencode(os.path.relpath(path, folder).replace(os.sep, "/")))
+
+
+def render(outcome: Outcome, folder: Path) -> str:
+    """`folder` is where the page will lie."""
     smoke, checkpoint, exhibits = outcome.figures.smoke, outcome.figures.checkpoint, outcome.exhibits
     clip = exhibits.clip or ""
     memory = returns = None
@@ -105,6 +113,7 @@ def render(outcome: Outcome) -> str:
         notes=[printable(note) for note in outcome.notes] + [f"Not checked: {gap}" for gap in gaps(outcome)],
         run_bytes=bars(run_bytes),
         commit_bytes=bars(exhibits.largest_files),
+        replays=[(one, [_link(path, folder) for path in one.files]) for one in outcome.figures.replays or ()],
         memory=memory,
         returns=returns,
         clip=clip if re.fullmatch(r"[A-Za-z0-9+/=]+", clip) else None,

@@ -117,6 +117,21 @@ class Games:
     overage_seconds: float
     """The most that a seat took from its bank in one game."""
     peak_memory_bytes: int
+    seats: list[int]
+    """Each number of seats that was played."""
+    slowdown: float | None
+    """How many times slower a processor the agent would survive. None if it failed."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    seed: int
+    seats: int
+    seat: int | None
+    """The entry's, counted from 1. None where it had them all."""
+    status: str
+    result: str | None
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -216,6 +231,7 @@ class Figures:
     export: ExportFigures | None = None
     archive: ArchiveFigures | None = None
     games: Games | None = None
+    replays: list[Replay] | None = None
     shell: Shell | None = None
     changed: bool | None = None
     left_out: list[str] | None = None

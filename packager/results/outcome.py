@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from packager.results.errors import RlsubmitError, SubmissionError, explain
 from packager.results.figures import Figures
@@ -51,6 +52,8 @@ class Outcome:
     """Told what is under way, as often as that changes."""
     say: Callable[[str], None] = _ignore
     """Given lines that the user should see at once."""
+    save_replay: Callable[[str, bytes], Path] | None = None
+    """Set if the user wants the games' replays. It takes a file's name and content."""
     grades: Mapping[str, str] = field(default_factory=dict)
     """The `[rules]` table of the settings. Every finding that is added gets its severity from here."""
 

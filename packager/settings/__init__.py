@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, TypedDict
 
@@ -42,6 +42,9 @@ class Flags(TypedDict, total=False):
     wheels: str | None
     lean: bool | None
     opponent: str | None
+    seats: str | None
+    max_steps: str | None
+    configuration: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ _READERS = {**KEYS, "image.wheels": read.folder}
 _TABLES_OF_FLAGS = {
     **dict.fromkeys(("remote", "lean"), "submission."),
     **dict.fromkeys(("platform", "build_network", "wheels"), "image."),
-    "opponent": "archive.",
+    **dict.fromkeys(("opponent", "seats", "max_steps", "configuration"), "archive."),
     "profile": "",
 }
 """Any other flag is a key of `evaluation`."""
@@ -126,10 +129,11 @@ def load_settings(data: bytes | None, flags: Flags | None = None, file: str = SE
     for name in Flags.__annotations__:
         key, variable = _TABLES_OF_FLAGS.get(name, "evaluation.") + name, f"RLSUBMIT_{name.upper()}"
         origin, value = f"--{name.replace('_', '-')}", (flags or {}).get(name)
-        if value is None:
+        if value in (None, (), []):
             origin, value = variable, os.environ.get(variable) or None
         if value is not None:
-            values[key] = read_value(key, value, origin)
+            given = read_value(key, value, origin)
+            values[key] = values.get(key, {}) | given if isinstance(given, dict) else given
     profile = PROFILES[values.get("profile", Settings.profile)]
     for key in ("evaluation.variables", "environment.variables"):
         values[key] = {**profile.get(key, {}), **values.get(key, {})}

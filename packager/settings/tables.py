@@ -65,6 +65,10 @@ class ArchiveTable:
     game: str | None = key(read.name)
     competition: str | None = key(read.name)
     opponent: str | None = key(read.line)
+    seats: int | None = key(read.whole)
+    max_steps: int | None = key(read.whole)
+    configuration: Mapping[str, str] = key(read.options, {})
+    """The game's options, each as JSON or as plain text."""
     function: str | None = key(read.function)
     """What the organiser's program imports."""
     vendor: tuple[str, ...] = key(read.exact_versions, ())

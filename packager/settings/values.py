@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import shlex
@@ -99,6 +100,16 @@ def table(value: object) -> dict[str, str]:
     if bad := [key for key in value if not re.fullmatch(r"[\w.-]+", key) or "\0" in str(value[key])]:
         raise ValueError(f"{bad[0]!r} has an unusable name or value")
     return {key: str(item).lower() if isinstance(item, bool) else str(item) for key, item in value.items()}
+
+
+def options(value: object) -> dict[str, str]:
+    """From a table, or from texts of the form KEY=VALUE."""
+    if isinstance(value, dict):
+        return {key: item if isinstance(item, str) else json.dumps(item, default=str) for key, item in value.items()}
+    texts = lines(list(value) if isinstance(value, tuple) else value)
+    if wrong := [text for text in texts if "=" not in text]:
+        raise ValueError(f"{wrong[0]!r} is not of the form KEY=VALUE")
+    return {text.partition("=")[0].strip(): text.partition("=")[2].strip() for text in texts}
 
 
 def is_function_name(text: str) -> bool:

@@ -41,7 +41,7 @@ def _name_of(function: ast.expr) -> str | None:
     return getattr(function, "attr", None) or getattr(function, "id", None)
 
 
-def _nodes_of(source: bytes) -> Iterable[ast.AST]:
+def nodes_of(source: bytes) -> Iterable[ast.AST]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -51,14 +51,14 @@ def _nodes_of(source: bytes) -> Iterable[ast.AST]:
 
 
 def imports_of(source: bytes, package: Sequence[str] = ()) -> list[str]:
-    return [name for name, _ in imports_among(_nodes_of(source), package)]
+    return [name for name, _ in imports_among(nodes_of(source), package)]
 
 
 def libraries_in(source: bytes, wanted: Collection[str]) -> dict[str, int]:
     """Those of the wanted top-level modules that a file imports, each with the line of one import."""
     if not any(name.encode() in source for name in wanted):
         return {}
-    tops = ((name.partition(".")[0], line) for name, line in imports_among(_nodes_of(source)))
+    tops = ((name.partition(".")[0], line) for name, line in imports_among(nodes_of(source)))
     return {name: line for name, line in sorted(tops, reverse=True) if name in wanted}
 
 

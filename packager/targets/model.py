@@ -11,10 +11,13 @@ from packager.entry.scaffold.target_needs import EntryNeeds
 from packager.proof.trying import TrialOptions, try_out
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
+from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.system.guard import Guard
+from packager.targets import target_of
+from packager.text.phrases import listing
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,19 @@ class Destination:
 class Target(EntryNeeds, ABC):
     """Made before any work is done, so that a destination that cannot be used is refused at once."""
 
+    has_games = False
+
     @abstractmethod
     def __init__(self, repository: Repository, settings: Settings, destination: Destination) -> None: ...
 
     @abstractmethod
     def name_for(self, commit: str) -> str:
         """Returns the name that the candidate commit will be submitted under, or raises if it cannot have one."""
+
+    @staticmethod
+    def stand_in_game(outcome: Outcome, settings: Settings, scratch: Path, observations: int) -> dict[str, object]:
+        """For a game that only the platform has: the probe's orders to stand in for it in the entry's own image."""
+        return {}
 
     def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
         """Tests what would be handed in."""
@@ -51,3 +61,17 @@ class Target(EntryNeeds, ABC):
     @abstractmethod
     def deliver(self, outcome: Outcome) -> None:
         """Sends the submission on if that was asked for, and otherwise says how to."""
+
+
+def require_game(settings: Settings, outcome: Outcome, options: TrialOptions) -> None:
+    """Refuses the flags that mean something only in a platform's own game."""
+    archive = settings.archive
+    given = {
+        "--seats": archive.seats,
+        "--max-steps": archive.max_steps,
+        "--configuration": archive.configuration,
+        "--replays": outcome.save_replay,
+        "--episode": options.episode,
+    }
+    if (flags := [flag for flag, value in given.items() if value]) and not target_of(settings).has_games:
+        raise UsageError(f"The profile {settings.profile} has no games of its own.", f"Leave out {listing(flags)}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from packager.results.outcome import Outcome
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
 from packager.settings.values import path as repository_path
 from packager.system.paths import read_if_present
+from packager.targets import target_of
 from packager.text.phrases import listing
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.companions import with_companions
@@ -88,7 +90,13 @@ class Parts:
         full = self.staged(Outcome(outcome.command), "full")
         make_full(full)
         traced = for_entry and isinstance(self.reference, NotChecked)
-        return export_step(outcome, full, self.stripped, self.settings, engine, for_entry=for_entry, traced=traced)
+        settings = self.settings.having(
+            {"evaluation.engine": engine.name, "archive.opponent": None, "archive.max_steps": None}
+        )
+        game = functools.partial(target_of(settings).stand_in_game, outcome, settings)
+        return export_step(
+            outcome, full, self.stripped, self.settings, engine, game, for_entry=for_entry, traced=traced
+        )
 
 
 def gather_parts(

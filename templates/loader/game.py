@@ -49,29 +49,42 @@ def _plain(value: Any) -> Any:
 
 
 class _KaggleGame:
-    """Each seat in turn, against the game's random agent."""
+    """Each seat in turn, against the game's random agent. An episode's rewards add up to the game's own."""
 
     def __init__(self) -> None:
         import kaggle_environments
 
-        self.game, self.episodes = kaggle_environments.make(_setting("archive.game")), 0
+        self.kaggle, self.episodes = kaggle_environments, 0
+        self.game = self.kaggle.make(_setting("archive.game"))
         self.arguments_for = lambda act: (self.game.configuration,) if _takes_configuration(act) else ()
-        self.structured = kaggle_environments.utils.structify  # Its trainer leaves the shared fields as keys alone.
 
     def seed(self, seed: int) -> None:
         self.episodes = seed
-        if "seed" in self.game.configuration:
-            self.game.configuration.seed = seed
 
     def reset(self) -> Any:
-        seats: Any = ["random" if "random" in self.game.agents else next(iter(self.game.agents))] * _seats_of(self.game)
-        seats[self.episodes % len(seats)], self.episodes = None, self.episodes + 1
+        # A game fixes its map when it is made.
+        seeds = {key: self.episodes for key in ("seed", "randomSeed") if key in self.game.specification.configuration}
+        self.game = self.kaggle.make(_setting("archive.game"), seeds)
+        name = next((name for name in self.game.agents if name.startswith("random")), next(iter(self.game.agents)))
+        seats: Any = [self.built_in(name, position) for position in range(_seats_of(self.game))]
+        self.position, self.episodes, self.total = self.episodes % len(seats), self.episodes + 1, 0
+        seats[self.position] = None
         self.trainer = self.game.train(seats)
-        return self.structured(self.trainer.reset())
+        return self.kaggle.utils.structify(self.trainer.reset())  # Its trainer leaves the shared fields as keys alone.
+
+    def built_in(self, name: str, position: int) -> Any:
+        def with_legal_actions(observation: Any, configuration: Any) -> Any:
+            legal = self.game.os_state.legal_actions(position) if hasattr(self.game, "os_state") else []
+            return self.game.agents[name]({"legalActions": legal}, configuration)
+
+        return with_legal_actions if self.game.name.startswith("open_spiel") else name
 
     def step(self, action: Any) -> Tuple[Any, float, bool, Dict[str, Any]]:
-        observation, reward, done, info = self.trainer.step(_plain(action))
-        return self.structured(observation), reward or 0, done, info
+        observation, _, done, info = self.trainer.step(_plain(action))
+        before, self.total = self.total, self.game.state[self.position].reward
+        if self.total is None:  # A seat that forfeits has no reward, and has lost.
+            self.total = min(0, *(state.reward or 0 for state in self.game.state)) - 1 if done else before
+        return self.kaggle.utils.structify(observation), self.total - before, done, info
 
 
 _environment_makers["game"] = _KaggleGame

@@ -57,4 +57,4 @@ def announce() -> None:
                 package, version = stem.split("-")[:2]
                 versions[package] = version
     versions["python"] = ".".join(map(str, sys.version_info[:3]))
-    emit("installed", versions=versions, root=loader._ROOT, is_probe=True)
+    emit("installed", versions=versions, root=os.path.realpath(loader._ROOT), is_probe=True)

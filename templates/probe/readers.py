@@ -8,7 +8,7 @@ import contextlib
 import functools
 import os
 import sys
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 from ..loader.hooks import _when_imported, _wrap
 from .arrays import Walk, altered, description
@@ -43,6 +43,8 @@ class _Reading:
         self.arrays_altered = self.arrays_described = self.depth = 0
         self.opened: List[str] = []  # Of the packed files. The latest comes last.
         self.on_path: Callable[[str], None] = self.note_opening
+        # For what is read from no packed file: the source file that holds it, and a name for it.
+        self.embedded_source: Callable[[Any], Optional[Sequence[str]]] = lambda given: None
 
     def path_of(self, name: str) -> str:
         return os.path.join(self.root or loader._ROOT, name)
@@ -101,11 +103,13 @@ reading = _Reading()
 def _read(position: int, original: Any, *args: Any, **kwargs: Any) -> Any:
     """`position` is that of the argument that says what to read."""
     given = (*args, *kwargs.values())[position : position + 1]
-    file = None if reading.depth or not given else reading.source_of(given[0])
-    if file is None:
+    if reading.depth or not given:
         return original(*args, **kwargs)
-    # One file may hold several arrays or pickles, which are read in turn.
-    offset = given[0].tell() if hasattr(given[0], "tell") else 0
+    file = reading.source_of(given[0])
+    source = (file, _offset_in(given[0])) if file else reading.embedded_source(given[0])
+    if source is None:
+        return original(*args, **kwargs)
+    file, prefix = source
     reading.depth += 1
     try:
         result = original(*args, **kwargs)
@@ -113,9 +117,14 @@ def _read(position: int, original: Any, *args: Any, **kwargs: Any) -> Any:
         if type(lazy).__name__ in ("NpzFile", "File"):
             _watch_members(file, lazy)
             return result
-        return reading.seen(file, result, str(offset) if offset else "")
+        return reading.seen(file, result, prefix)
     finally:
         reading.depth -= 1
+
+
+def _offset_in(file: Any) -> str:
+    """One file may hold several arrays or pickles, which are read in turn."""
+    return str(file.tell() or "") if hasattr(file, "tell") else ""
 
 
 _lazy_files: Dict[Any, Tuple[str, Any]] = {}  # NumPy's archives by their id, and HDF5's files by their number.

@@ -1,29 +1,32 @@
-"""One seat of a Kaggle game: a process of its own, in which Kaggle's loader runs a `main.py`."""
+"""One seat of a Kaggle game: a process of its own, in which Kaggle's `Agent` runs a `main.py`."""
 
 import contextlib
 import glob
 import itertools
 import json
-import multiprocessing
 import os
 import signal
-import socket
 import sys
+import tempfile
 import threading
 import time
 import traceback
+import types
 from typing import Any, Dict, List, Optional
 
-from ..loader.hooks import _when_imported
+from ..loader.hooks import _when_imported, _wrap
+from .embedded import EmbeddedWeights
 from .evidence import emit
 from .readers import reading
-from .seeds import reseed
+from .seeds import mixed_seed, reseed, seed_new_generators
+from .swallowed import Swallowed, described
 from .values import numbers_of
 from .wire import Wire
 
-_MOST_BYTES = 2**30
 _MEMORY_INTERVAL = 0.01
 _CHILDREN_EVERY = 20  # Of those intervals, since a child's own pages take long to count.
+_CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
+_CALLS_TO_REACH_AGENT = 3
 
 
 def _descendants(pid: int) -> List[int]:
@@ -41,62 +44,57 @@ def _bytes_in(path: str, *names: str) -> int:
     return 0
 
 
-def _kill_with_descendants(pid: int) -> None:
+def kill_with_descendants(pid: int) -> None:
     """A search engine that an agent has started must not weigh on the next game."""
     for one in [*_descendants(pid), pid]:
         with contextlib.suppress(ProcessLookupError):
             os.kill(one, signal.SIGKILL)
 
 
+def _speed_up_clocks(factor: int) -> None:
+    """To a bot that watches its clock, this is a processor that many times slower."""
+
+    def speed_up(name: str) -> None:
+        start = getattr(time, name)()
+        _wrap(time, name, lambda clock: start + (clock() - start) * factor)
+
+    for name in _CLOCKS:
+        speed_up(name)
+        speed_up(name + "_ns")
+
+
 class _Player:
-    """Lives in the seat's process."""
-
     def __init__(self, path: str, orders: Dict[str, Any]) -> None:
-        import kaggle_environments.agent
-
-        self.loader, self.folder, self.orders = kaggle_environments.agent, os.path.dirname(path), orders
-        self.names: Dict[str, Any] = {}
+        self.kaggle: Any = sys.modules["kaggle_environments"]
+        self.folder, self.orders = os.path.dirname(path), orders
+        self.calls = self.peak = 0
         self.load_seconds: Optional[float] = None
-        self.caught: List[str] = []
-        self.peak = 0
+        self.displaced_by: Optional[str] = None  # The callable that Kaggle calls, until it is seen to call `agent`.
+        self.agents_code: Any = None
+        self.swallowed = Swallowed(self.folder) if orders.get("traced") else None
+        self.embedded = EmbeddedWeights(self.folder, orders.get("embedded", ()))
         reading.root, reading.alteration = self.folder, orders.get("alteration")
-        vars(self.loader)["exec"] = self.execute
-        self.agent = self.loader.build_agent(path, {}, "")[0]
+        vars(self.kaggle.agent).update(exec=self.execute, compile=self.embedded.compile)
+        self.agent = self.kaggle.Agent(path, types.SimpleNamespace(configuration={}, debug=False, name="", agents={}))
         _when_imported("torch".__eq__, lambda torch: torch.manual_seed(orders.get("load_seed", 0)))
 
     def execute(self, code: Any, names: Dict[str, Any]) -> None:
-        """What the loader does with the text of `main.py`, which it tells nobody of."""
-        started, self.names = time.perf_counter(), names
+        """What Kaggle's loader does with the text of `main.py`, which it tells nobody of."""
+        started = time.perf_counter()
         exec(code, names)
-        self.load_seconds = time.perf_counter() - started
+        self.load_seconds, self.embedded.is_unpacking = time.perf_counter() - started, False
         reseed(self.seed)
+        callables = {name: value for name, value in names.items() if callable(value)}
+        self.agents_code = getattr(callables.get("agent"), "__code__", None)
+        if self.agents_code and list(callables.values())[-1] is not callables["agent"]:
+            self.displaced_by = list(callables)[-1]
+            sys.setprofile(self.look_for_agent)
 
-    def described(self, error: BaseException, frames: Any) -> str:
-        while "Invalid raw Python" in str(error) and error.__context__:
-            error = error.__context__
-            frames = traceback.extract_tb(error.__traceback__)
-        own = [
-            frame
-            for frame in frames
-            if frame.filename.startswith(self.folder) and "rlsubmit_eval" not in frame.filename
-        ]
-        text = "".join(traceback.format_exception_only(type(error), error)).strip()[:1500]
-        return f"{text}\nat {os.path.relpath(own[-1].filename, self.folder)}, line {own[-1].lineno}" if own else text
-
-    def trace(self, frame: Any, event: str, argument: Any) -> Any:
-        """Notes the exceptions that pass through the archive's own code, which a catch-all may hide."""
-        name = frame.f_code.co_filename
-        if not name.startswith(self.folder) or "rlsubmit_eval" in name or "/vendor/" in name:
-            return None
-        frame.f_trace_lines = False
-        if (
-            event == "exception"
-            and not isinstance(argument[1], (StopIteration, GeneratorExit))
-            and len(self.caught) < 20
-        ):
-            text = self.described(argument[1], traceback.extract_stack(frame))
-            self.caught += [] if any(text.partition("\n")[0] in earlier for earlier in self.caught) else [text]
-        return self.trace
+    def look_for_agent(self, frame: Any, event: str, argument: Any) -> None:
+        if frame.f_code is self.agents_code:
+            self.displaced_by = None
+        if not self.displaced_by or self.calls >= _CALLS_TO_REACH_AGENT:
+            sys.setprofile(None)
 
     def watch_memory(self) -> None:
         for turn in itertools.count():
@@ -109,68 +107,62 @@ class _Player:
             self.peak = max(self.peak, size)
             if size > self.orders["memory"]:
                 emit("seat-out-of-memory", folder=os.path.basename(self.folder))
-                _kill_with_descendants(os.getpid())
+                kill_with_descendants(os.getpid())
             time.sleep(_MEMORY_INTERVAL)
 
-    def displaced_by(self) -> Optional[str]:
-        """The name of a later callable that Kaggle calls in place of `agent`, and that does not call it."""
-        callables = {name: value for name, value in self.names.items() if callable(value)}
-        name = list(callables)[-1] if "agent" in callables else "agent"
-        if name == "agent" or callables[name] is callables["agent"]:
-            return None
-        return None if "agent" in getattr(getattr(callables[name], "__code__", None), "co_names", ()) else name
+    def act(self, call: Dict[str, Any]) -> Any:
+        """Returns the action or the exception, and Kaggle's log of the call."""
+        self.seed, self.embedded.is_unpacking = call["seed"], not self.calls
+        reseed(self.seed if self.calls else mixed_seed(self.seed, self.orders.get("load_seed", 0)))
+        self.agent.configuration = self.kaggle.utils.structify(call["configuration"])
+        observation = self.kaggle.utils.structify(call["observation"])
+        try:
+            with self.swallowed.watching(self.calls) if self.swallowed else contextlib.ExitStack():
+                return self.agent.act(observation)
+        except BaseException as error:  # Kaggle's runner lets `sys.exit` end the seat.
+            return error, {"stderr": traceback.format_exc()}
 
     def answer(self, call: Dict[str, Any]) -> Dict[str, Any]:
-        is_first, self.seed = not self.names, call["seed"]
-        answer: Dict[str, Any] = {}
-        reseed(self.seed)
-        sys.settrace(self.trace if self.orders.get("traced") else None)
-        try:
-            action = self.agent(*map(self.loader.structify, (call["observation"], call["configuration"])))
-            sys.settrace(None)
-            answer["numbers"], answer["shown"] = numbers_of(action), repr(action)[:200]
+        action, log = self.act(call)
+        self.calls += 1
+        os.write(2, (log.get("stdout", "") + log["stderr"]).encode(errors="replace"))
+        answer = {"seconds": log["duration"]} if "duration" in log else {}
+        if isinstance(action, self.kaggle.errors.DeadlineExceeded):
+            answer["is_late"] = True
+        elif isinstance(action, BaseException):
+            answer["error"] = described(_cause_of(action), self.folder)
+        else:
+            answer["shown"] = repr(action)[:200]
+            answer["numbers"] = numbers_of(action) if self.swallowed else ()
             with contextlib.suppress(TypeError, ValueError):  # Kaggle's seats answer in JSON too.
                 answer["action"] = json.loads(json.dumps(action))
-        except BaseException as error:
-            sys.settrace(None)
-            traceback.print_exc()
-            answer["error"] = self.described(error, traceback.extract_tb(error.__traceback__))
-        if is_first:
-            answer.update(load_seconds=self.load_seconds, displaced_by=self.displaced_by())
-        return dict(answer, peak=self.peak, caught=self.caught, arrays_altered=reading.arrays_altered)
+        if self.swallowed:
+            answer.update(swallowed=self.swallowed.news(), arrays_altered=reading.arrays_altered)
+        return dict(answer, peak=self.peak, load_seconds=self.load_seconds, displaced_by=self.displaced_by)
 
 
-def _sit(connection: socket.socket, path: str, orders: Dict[str, Any]) -> None:
-    player, wire = _Player(path, orders), Wire(connection, _MOST_BYTES)
-    if os.path.exists("/proc/self/status"):
-        threading.Thread(target=player.watch_memory, daemon=True).start()
-    while True:
-        wire.send(text=json.dumps(player.answer(json.loads(wire.receive()["text"]))))
+def _cause_of(error: BaseException) -> BaseException:
+    """Kaggle's loader raises an exception of its own for any that `main.py` does."""
+    return error.__context__ if "Invalid raw Python" in str(error) and error.__context__ else error
 
 
-class Seat:
-    """Calls and answers cross the wire as JSON text, as they do on Kaggle."""
-
-    def __init__(self, path: str, orders: Dict[str, Any]) -> None:
-        ours, theirs = socket.socketpair()
-        self.wire = Wire(ours, _MOST_BYTES)
-        self.process = multiprocessing.get_context("fork").Process(target=_sit, args=(theirs, path, orders))
-        self.process.start()
-        theirs.close()
-
-    def ask(self, call: Dict[str, Any], patience: float) -> Dict[str, Any]:
-        self.wire.deadline = time.perf_counter() + patience
-        try:
-            self.wire.send(text=json.dumps(call))
-            return dict(json.loads(self.wire.receive()["text"]))
-        except socket.timeout:
-            return {"is_late": True}
-        except OSError:
-            self.process.join()
-            return {"error": f"The seat's process ended, with code {self.process.exitcode}."}
-
-    def leave(self) -> None:
-        if self.process.pid and self.process.is_alive():
-            _kill_with_descendants(self.process.pid)
-        self.process.join()
-        self.wire.connection.close()
+def sit(wire: Wire, path: str, orders: Dict[str, Any]) -> None:
+    """Answers calls until the process is ended."""
+    try:
+        os.chdir(tempfile.mkdtemp())  # On Kaggle, the working folder does not lead to the archive.
+        if orders.get("cores") and hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, orders["cores"])
+        if orders.get("clock_speed"):
+            _speed_up_clocks(orders["clock_speed"])
+        seed_new_generators()
+        player = _Player(path, orders)
+        if os.path.exists("/proc/self/status"):
+            threading.Thread(target=player.watch_memory, daemon=True).start()
+        while True:
+            wire.send(text=json.dumps(player.answer(json.loads(wire.receive()["text"]))))
+    except ConnectionError:
+        pass
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)

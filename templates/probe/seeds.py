@@ -5,6 +5,7 @@ import random
 import sys
 from typing import Any, Optional
 
+from ..loader.hooks import _wrap
 from .evidence import EVIDENCE, JOB, this_thread
 
 FIRST_SEED: Optional[int] = JOB.get("seed")
@@ -35,6 +36,17 @@ def reseed(seed: int) -> None:
     if hasattr(sys.modules.get("torch"), "default_generator"):
         sys.modules["torch"].default_generator.manual_seed(seed)
     this_thread.policy_seed = seed
+
+
+def seed_new_generators() -> None:
+    """A generator that is made without a seed then takes one from the global generator, and not from the system."""
+    import numpy.random
+
+    def seed(original: Any, generator: Any, a: Any = None, *args: Any, **kwargs: Any) -> None:
+        original(generator, random.getrandbits(64) if a is None else a, *args, **kwargs)
+
+    _wrap(random.Random, "seed", seed)
+    numpy.random.bit_generator.randbits = random.getrandbits
 
 
 def reseed_tensorflow(seed: int) -> None:

@@ -146,3 +146,19 @@ def decode(value: Any, fetch: Callable[[Any], Any] = _from_text) -> Any:
         return {decode(key, fetch): decode(item, fetch) for key, item in value["dict"]}
     items = [decode(item, fetch) for item in value["tuple" if "tuple" in value else "list"]]
     return tuple(items) if "tuple" in value else items
+
+
+def structured(value: Any) -> Any:
+    """Plain JSON values as Kaggle hands them to an agent."""
+    if isinstance(value, dict):
+        return _Struct({key: structured(item) for key, item in value.items()})
+    return [structured(item) for item in value] if isinstance(value, list) else value
+
+
+def packed(lines: List[str]) -> Any:
+    """The many observations of one game, each a line of JSON, as one short text."""
+    return as_text(zlib.compress("\n".join(lines).encode(), 1))
+
+
+def unpacked(text: str) -> List[str]:
+    return zlib.decompress(base64.b64decode(text)).decode().splitlines()

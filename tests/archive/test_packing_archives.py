@@ -11,6 +11,7 @@ import pytest
 from tests.support import TRAINERS, pytorch
 from tests.support.archives import bare_kaggle, npz, played_by_kaggle
 from tests.support.commands import cli, commit, git, passing, state, text, write
+from tests.support.training import briefly_trained, stack_image
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
 KAGGLE = ("--profile", "kaggle", "-C", "entry")
@@ -186,6 +187,39 @@ def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path):
     ]
 
 
+def test_run_and_compare_play_kaggles_own_games(linear, tmp_path):
+    passing("pack", "model.npz", "-C", linear, "--episodes", 1)
+    result = passing("run", "-C", linear, "--episodes", 3, "--replays", "kept")
+    assert "episode 3: return" in result.err and [one["seat"] for one in result.json["replays"]] == [1, 2, 1]
+
+    write(tmp_path, {"second/model.npz": npz(seed=1)})
+    rows = passing("compare", "HEAD", "second/model.npz", "-C", linear, "--episodes", 6).json["comparison"]
+    assert all(len(row["returns"]) == 6 and set(row["returns"]) <= {-1, 0, 1} for row in rows)
+
+    commit(linear, {"helpers.py": "import numpy\ndef masked(scores, board):\n    return numpy.arange(9)\n"})
+    assert cli("compare", "HEAD", "HEAD~", "-C", linear, "--episodes", 2).errors == {"invalid-action"}
+
+
+@pytest.mark.matrix
+def test_an_agent_from_an_old_python_enters_lean(tmp_path):
+    trained = briefly_trained("3.0.1", "dqn", "cartpole", stack_image("dopamine-3.0.1"))
+    write(tmp_path, {"mine.py": BALANCING})
+    flags = [
+        "--gin",
+        trained.gin,
+        "--environment",
+        "connectx",
+        "--policy",
+        "mine:load",
+        "--lean",
+        "--dopamine",
+        "3.0.1",
+    ]
+    passing("init", trained.run, *flags, *KAGGLE)
+    assert passing("pack", trained.run, "-C", "entry", "--min-return", -1).json["smoke"]["restored"]
+    assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz")["failed"]
+
+
 def test_her_own_gitignore_gains_the_archive(tmp_path):
     write(tmp_path, {"mine.py": LINEAR, "helpers.py": HELPERS, "model.npz": npz(), "entry/.gitignore": "notes/\n"})
     passing("init", "model.npz", "--environment", "connectx", "--policy", "mine:load", *KAGGLE)
@@ -197,22 +231,24 @@ def test_her_own_gitignore_gains_the_archive(tmp_path):
 
 @pytest.mark.matrix
 def test_a_package_that_kaggle_lacks_is_vendored_as_advised(linear, tmp_path):
-    write(tmp_path, {"helpers.py": "import yaml\nassert yaml.__with_libyaml__\n" + HELPERS})
+    write(tmp_path, {"helpers.py": "import msgspec\n" + HELPERS})
     assert "--vendor" in cli("pack", "model.npz", "-C", linear).finding("agent-crashed")["fix"]
     assert not (linear / "submission.tar.gz").exists()
-    passing("init", "model.npz", "--vendor", "pyyaml", "-C", linear)
+    passing("init", "model.npz", "--vendor", "msgspec", "--vendor", "cloudpickle", "-C", linear)
     passing("pack", "model.npz", "-C", linear)
-    assert "vendor/yaml/__init__.py" in names_in(linear / "submission.tar.gz")
+    assert {"vendor/msgspec/__init__.py", "vendor/cloudpickle/__init__.py"} <= set(
+        names_in(linear / "submission.tar.gz")
+    )
 
 
 @pytest.mark.matrix
 @pytest.mark.usefixtures("barely_trained")
 def test_a_pure_python_package_is_carried_unasked(tmp_path):
-    write(tmp_path, {"mine.py": "import tqdm\n" + LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
+    write(tmp_path, {"mine.py": "import mpmath\n" + LINEAR, "helpers.py": HELPERS, "model.npz": npz()})
     flags = ["--environment", "connectx", "--policy", "mine:load", "--python", pytorch.python().path]
     passing("init", "model.npz", *flags, *KAGGLE)
     passing("pack", "model.npz", "-C", "entry", "--episodes", 2)
-    assert "vendor/tqdm/__init__.py" in names_in("entry/submission.tar.gz")
+    assert "vendor/mpmath/__init__.py" in names_in("entry/submission.tar.gz")
     assert not played_by_kaggle(bare_kaggle(), "entry/submission.tar.gz")["failed"]
 
 
@@ -236,6 +272,9 @@ def make_agent():
 PLAYING = "import os\nimport numpy as np\ndef load(folder):\n    kernel = np.load(folder + '/model.npz')['kernel']\n"
 PLAYING += "    return lambda observation: int((observation @ kernel).argmax())\n"
 INGESTION = """
+import os, sys
+assert os.getcwd() == "/app/program" and not os.access("/app/ingested_program/run.sh", os.X_OK)
+sys.path.append("/app/ingested_program")
 import game, rlsubmit_eval, submission
 rlsubmit_eval.play(submission.make_agent(), game.make())
 """

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import pytorch
-from tests.support.archives import BOT, FIRST_FREE, npz, played_by_kaggle, tar_of, zip_of
+from tests.support.archives import BOT, FIRST_FREE, npz, played_by_kaggle, tar_of
 from tests.support.commands import cli, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
@@ -69,7 +69,8 @@ def test_a_dead_model_behind_a_catch_all_which_kaggle_takes(path, fallback, caus
     [
         ('HERE + "/w.bin"', []),
         ('"w.bin"', ["error"]),
-        ('"w.bin" if os.path.exists("w.bin") else "/dev/null"', ["warning"]),
+        ('"w.bin" if os.path.exists("w.bin") else "/dev/null"', ["error"]),
+        ('HERE + "/w.bin" if len(HERE) < 0 else "/dev/null"', ["warning"]),
     ],
 )
 def test_weights_of_no_known_format_that_are_never_read(path, severities):
@@ -95,6 +96,7 @@ TRAPS = {
         "agent-crashed",
         "No module named 'inner'",
     ),
+    "a stream's descriptor": ("import sys\nsys.stderr.fileno()\n" + BOT, "agent-crashed", "UnsupportedOperation"),
     "a relative path": ("open('helper.py')\n" + BOT, "agent-crashed", "relative path"),
     "a method": ("class A:\n    def act(self, o):\n        return 0\nagent = A().act\n", "agent-crashed", "`self`"),
     "only in the second seat": (
@@ -120,7 +122,7 @@ CHILD = "import os, time\nif not os.fork():\n    {}\n    time.sleep(999)\ntime.s
 @pytest.mark.parametrize(
     ("head", "flags", "rule", "words"),
     [
-        ("import yaml\n", [], "agent-crashed", "Kaggle is not known to have yaml"),
+        ("import tomlkit\n", [], "agent-crashed", "Kaggle is not known to have tomlkit"),
         ("import time\nhoard = b'x' * 400_000_000\ntime.sleep(1)\n", ["--memory", "200MB"], "out-of-memory", "200 MB"),
         (CHILD.format("hoard = bytes([1]) * 250_000_000", 2), ["--memory", "200MB"], "out-of-memory", "200 MB"),
         ("import os\nos._exit(3)\n", [], "agent-crashed", "with code 3"),
@@ -175,23 +177,3 @@ def agent(observation):
 def test_a_torch_model_that_loads_nothing(state, errors):
     weights = (pytorch.example("connectx") / "run" / "model.pt").read_bytes()
     assert smoke({"main.py": TORCH.replace("STATE", state), "model.pt": weights}).errors == errors
-
-
-@pytest.mark.parametrize(
-    ("source", "flags", "errors", "words"),
-    [
-        ("def make_agent():\n    pass\n", [], set(), "own ingestion program"),
-        ("open('metadata')\n", [], {"agent-crashed"}, "FileNotFoundError"),
-        (
-            "make_agent = None\n",
-            ["--command", "python kit/ingestion.py"],
-            {"agent-crashed"},
-            "NoneType",
-        ),
-    ],
-)
-def test_a_zip_for_codabench_is_imported_from_another_folder(tmp_path, source, flags, errors, words):
-    write(tmp_path, {"kit/ingestion.py": "import helper, submission\nsubmission.make_agent()\n", "kit/helper.py": ""})
-    archive = zip_of({"metadata": "", "submission/__init__.py": source})
-    result = cli("smoke", archive, "--function", "submission:make_agent", *flags)
-    assert result.errors == errors and words in result.out

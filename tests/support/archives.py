@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from packager.targets.kaggle.vendoring import KAGGLE_PINS
+from packager.targets.kaggle.packages import KAGGLE_PINS
 from tests.support.commands import run
 from tests.support.training import cached
 

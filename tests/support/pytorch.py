@@ -4,7 +4,7 @@ import functools
 import json
 import sys
 
-from packager.targets.kaggle.vendoring import KAGGLE_PINS
+from packager.targets.kaggle.packages import KAGGLE_PINS
 from packager.trainers.stacks import known_stack, read_pins
 from tests.support import ROOT, TRAINERS
 from tests.support.commands import run, write

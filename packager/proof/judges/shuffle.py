@@ -57,6 +57,8 @@ def judge_shuffled(trial: Trial) -> Verdicts:
         yield _unused(player, None, message, "Load every layer from the weights' files, and keep the result.")
         return
     verdicts = [(group, _judge_group(trial, group)) for group in groups if group not in untried]
+    if any(isinstance(verdict, Finding) for _, verdict in verdicts) and trial.ask_at_length():
+        verdicts = [(group, _judge_group(trial, group)) for group, _ in verdicts]
     # Beside a model that acts, one that rlsubmit did not pack may be a reserve, or have been left in by mistake.
     one_acts = not player.baseline.hidden and any(isinstance(verdict, Step) for _, verdict in verdicts)
     for group, verdict in verdicts:
@@ -120,6 +122,9 @@ def _judge_small_effect(player: Player, path: str | None, effect: float) -> Find
         return _unused(player, path, message, fix)
     if Control.of(player).noise > NOISE:
         return _unused(player, path, "The actions change as much between two runs as when the weights are shuffled.")
+    if not effect and player.is_cut_short and not player.baseline.hidden:
+        message = f"None of {what} changes when the weights are shuffled or negated. They may act later in a game."
+        return Finding(_RULE, path, message, "To settle that, play whole games.", "warning")
     if not effect:
         return _unused(player, path, f"None of {what} changes when the weights are shuffled or negated.")
     message = f"Only {effect:.1%} of {what} change when the weights are shuffled or negated."
@@ -142,10 +147,10 @@ def _judge_blanked(trial: Trial, group: list[Weights], path: str | None) -> Find
 
 def judge_data_files(trial: Trial) -> Verdicts:
     """For an entry without known weights. A file was never read if nothing changes when it holds nonsense."""
-    if trial.weights:
+    if trial.weights or trial.has_failed:
         return
     yield NotChecked("the weights", "the entry has none of a known format, as a heuristic bot need not")
-    if trial.has_failed or not trial.data_files:
+    if not trial.data_files:
         return
     control = Control.of(trial.player)
     with tempfile.TemporaryDirectory(dir=trial.tree.parent) as scratch:
@@ -153,7 +158,9 @@ def judge_data_files(trial: Trial) -> Verdicts:
         nonsense.write_bytes(b"\xff")
         without = trial.player.with_files("without its data files", dict.fromkeys(trial.data_files, nonsense))
     plays_alike = len(without.actions) == len(control.first.actions) and without.hidden == control.first.hidden
-    if plays_alike and not control.stands_out(without):
+    if plays_alike and not control.stands_out(without) and trial.ask_at_length():
+        yield from judge_data_files(trial)
+    elif plays_alike and not control.stands_out(without):
         signs = ("__file__", *(name.rpartition("/")[2] for name in trial.data_files))
         severity: Severity = "error" if any(sign in "".join(without.hidden) for sign in signs) else "warning"
         message = f"The code names {listing(trial.data_files)}, and plays no differently without."

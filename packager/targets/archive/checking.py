@@ -42,12 +42,12 @@ def settings_for_file(path: Path, settings_file: Path | None, flags: Flags) -> S
     return settings
 
 
-def check_archive(outcome: Outcome, path: Path, settings: Settings) -> Listing:
+def check_archive(outcome: Outcome, path: Path, settings: Settings, *, will_play: bool) -> Listing:
     outcome.grades = settings.rules
     with outcome.step("archive") as step:
         listing, size = list_archive(path), path.stat().st_size
         outcome.figures.archive = ArchiveFigures(str(path), size, None)
-        outcome.add(*judge_listing(listing, settings))
+        outcome.add(*judge_listing(listing, settings, will_play=will_play))
         step.figure = f"{count(len(listing.sizes), 'file')}, {format_size(size)}"
         if settings.limits.archive:
             step.figure += f" of {format_size(settings.limits.archive)}"
@@ -69,8 +69,10 @@ def archive_target(settings: Settings) -> type[ArchiveTarget]:
     return cast("type[ArchiveTarget]", target_of(settings))
 
 
-def judge_listing(listing: Listing, settings: Settings) -> list[Finding | NotChecked]:
-    return [*judge_size(listing, settings), *archive_target(settings).judge_listing(listing, settings)]
+def judge_listing(listing: Listing, settings: Settings, *, will_play: bool = False) -> list[Finding | NotChecked]:
+    target = archive_target(settings)
+    foreseen = () if will_play else target.foresee(listing, settings)
+    return [*judge_size(listing, settings), *target.judge_listing(listing, settings), *foreseen]
 
 
 def not_at_the_root(listing: Listing, wanted: list[str]) -> Finding:

@@ -38,12 +38,14 @@ def models_in(root: Path) -> Iterator[Weights]:
                     yield Weights(place, folder, kind, iteration, manifest, verify(folder, kind, iteration))
 
 
-def findings_of(models: Iterable[Weights]) -> Iterator[Finding]:
-    """A pickled class is the entrant's own affair in an archive that she made."""
+def findings_of(models: Iterable[Weights], *, will_play: bool = False) -> Iterator[Finding]:
+    """In an archive that the entrant made, a pickled class is her own affair, and only playing shows what is used."""
     for model in models:
         for finding in model.contents.findings:
-            if model.manifest or finding.rule not in ("unsafe-pickle", "normaliser-missing"):
+            if model.manifest:
                 yield replace(finding, path=model.name)
+            elif finding.rule not in ("unsafe-pickle", "normaliser-missing"):
+                yield replace(finding, path=model.name, severity="warning" if will_play else finding.severity)
 
 
 def against_manifests(root: Path) -> Iterator[Finding]:

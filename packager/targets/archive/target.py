@@ -64,12 +64,17 @@ class ArchiveTarget(Target):
 
     @staticmethod
     @abstractmethod
-    def smoke_flags(settings: Settings) -> tuple[str, ...]:
+    def foresee(listing: Listing, settings: Settings) -> Iterator[Finding | NotChecked]:
+        """What playing would probably show, for a command that only reads."""
+
+    @staticmethod
+    @abstractmethod
+    def smoke_flags(listing: Listing, settings: Settings) -> tuple[str, ...]:
         """What `smoke FILE` must be told."""
 
     @staticmethod
     @abstractmethod
-    def try_file(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
+    def try_file(outcome: Outcome, listing: Listing, settings: Settings, options: TrialOptions) -> None:
         """Plays an archive that came without an entry."""
 
     def name_for(self, commit: str) -> str:
@@ -84,7 +89,7 @@ class ArchiveTarget(Target):
                 name for name in submission.snapshot.entries if _is_sent(name, settings) and (tree / name).is_file()
             ]
             self.write(tree, {name: tree / name for name in names}, settings, self.made)
-        listing = check_archive(outcome, self.made, settings)
+        listing = check_archive(outcome, self.made, settings, will_play=True)
         outcome.figures.archive = None
         outcome.findings = [
             replace(one, path=self.name) if one.path == str(self.made) else one for one in outcome.findings

@@ -1,154 +1,182 @@
-"""Runs the arena, in which Kaggle's own loader starts an archive, and supplies the archive as a player."""
+"""Runs the arena: the probe's program in which Kaggle's own runner starts an archive, in a game or by itself."""
 
 from __future__ import annotations
 
-import statistics
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from functools import cached_property
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from packager.engines.job import Job
-from packager.engines.probe import PROBE_FILE
-from packager.play.player import Answers
-from packager.play.readings import ArrayAlteration, Readings, Variant, VariantAnswers
+from packager.engines.probe import PROBE_FILE, write_probe
+from packager.play.events import Event
 from packager.play.recording import Recording
-from packager.play.reference import Reference
-from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import last_exception
-from packager.proof.entry_player import in_order
-from packager.results.errors import MachineError, SubmissionError
+from packager.results.errors import MachineError, SubmissionError, UsageError
+from packager.results.figures import Replay
 from packager.results.findings import Finding
+from packager.results.outcome import Outcome
 from packager.settings import Settings
-from packager.targets.archive.platform_image import PlatformImage
-from packager.targets.kaggle.games import ArenaEvents, remedy_for
-from packager.text.phrases import count
-from packager.text.sizes import format_size
+from packager.targets.archive.platform_image import PlatformImage, build_platform_image, files_in
+from packager.targets.kaggle.events import ArenaEvents, Game
+from packager.targets.kaggle.packages import HOME, platform_for
+from packager.text.phrases import count, suggestion
+from packager.text.sizes import GB, format_size
 
-_FEWEST_REPLAYED, _MOST_REPLAYED, _REPLAY_SECONDS = 30, 150, 30
-_LOADING_SECONDS = 120
-_VARIANT_SECONDS = 45
-Call = dict[str, Any]
+_MOST_SEATS = 4
+_REFEREE_MEMORY = 2 * GB
+_CONTESTED_SEATS = {"hungry_geese": [4], "mab": [2]}
+"""These games take other numbers too, which no competition has used."""
 
 
-@dataclass(frozen=True)
+class PackagesAdded(Exception):
+    """The image lacked packages that Kaggle has. It has them now, so whatever was played must be played again."""
+
+
 class Arena:
-    image: PlatformImage
-    settings: Settings
-    """Its limits are each seat's."""
-    files: Mapping[str, Path]
-    progress: Callable[[str], None]
+    def __init__(
+        self, outcome: Outcome, settings: Settings, folders: Sequence[Path], scratch: Path, *, has_game: bool = True
+    ) -> None:
+        """`folders` hold the unpacked archives, ours first. The limits of the settings are each seat's."""
+        self.outcome, self.settings, self.folders, self.scratch = outcome, settings, folders, scratch
+        self.game = settings.archive.game if has_game else None
+        self.added: set[str] = set()
+        self.image = self._build()
+        if self.image.engine.name == "local":  # There the archives cannot lie where Kaggle puts them.
+            for folder in folders:
+                replace_in_code(folder, HOME, str(self.image.build.tree))
+        self.files = files_in(folders, scratch) | {PROBE_FILE: write_probe(scratch)}
+        self.is_live = False
 
-    def run(
-        self, purpose: str, orders: Mapping[str, object], replaced: Mapping[str, Path], probe: Mapping[str, object]
-    ) -> tuple[Recording, ArenaEvents]:
-        """`orders` are the arena's own, and `probe` those that it shares with every other run."""
-        events, files = ArenaEvents(), {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}}
-        job = Job(
-            1,
-            self.settings.evaluation.timeout,
-            {"arena": {**orders, "memory": self.settings.evaluation.memory}, **probe},
-            files=files,
-        )
-        command = ("python", PROBE_FILE, "arena")
-        recording = self.image.play(job, events, lambda: self.progress(f"smoke: {purpose}{events.so_far}"), command)
-        if recording.timed_out:
-            over = count(len(events.games), "game")
-            message = f"The agent was still {purpose} after {self.settings.evaluation.timeout:g} s, with {over} over."
-            raise SubmissionError(Finding("timed-out", None, message, "Raise --timeout, or lower --episodes."))
-        if events.is_out_of_memory or recording.out_of_memory:
-            message = f"A seat needed more than the cap of {format_size(self.settings.evaluation.memory)}."
-            raise SubmissionError(Finding("out-of-memory", None, message, "Make the agent use less memory."))
-        if not events.is_done:
-            cause = last_exception(recording.log.tail()) or recording.log.last_lines(8)
-            fix = "Not every game of kaggle-environments starts offline. Name any package that it lacks with --package."
-            raise MachineError(f"The game itself failed.\n{cause}\nIts log: {recording.log.path}", fix)
-        return recording, events
-
-
-@dataclass
-class SeatPlayer:
-    """Each set of answers comes from a new seat, which gets observations of the games that were played."""
-
-    arena: Arena
-    games: ArenaEvents
-    names: Set[str]
-    """Of the archive's files."""
-    packed: Sequence[str]
-    """Those of them that are weights."""
-    sees_actions = True
-    observation_size = 0
-    after_playing = None
+    def _build(self) -> PlatformImage:
+        evaluation = self.settings.evaluation
+        self.platform = platform_for(self.settings, self.game, self.folders, self.added)
+        for_all_seats = {
+            "evaluation.memory": evaluation.memory * _MOST_SEATS + _REFEREE_MEMORY,
+            "evaluation.cpus": None if self._seats_act_at_once else evaluation.cpus,
+            "evaluation.variables": {"PYTHONHASHSEED": "0", **evaluation.variables},
+        }
+        settings = self.settings.having(for_all_seats)
+        return build_platform_image(self.outcome, self.platform, settings, self.folders, self.scratch)
 
     @property
-    def baseline(self) -> Answers:
-        return _as_answers(self._unaltered.variants[0])
+    def _seats_act_at_once(self) -> bool:
+        """Each is then held to whole cores of its own. A part of a core can only be given to the container."""
+        return (self.settings.evaluation.cpus or 1) >= 1
 
-    @property
-    def readings(self) -> Readings:
-        return self._unaltered
+    def play(self, plan: str, games: int, seed: int, **more: object) -> tuple[Recording, ArenaEvents]:
+        archive = self.settings.archive
+        orders = {
+            **{name: getattr(archive, name) for name in ("game", "configuration", "opponent", "seats", "max_steps")},
+            "contested": _CONTESTED_SEATS.get(str(archive.game), []),
+            "plan": plan,
+            "games": games,
+            "seed": seed,
+            "memory": self.settings.evaluation.memory,
+            "cpus": self.settings.evaluation.cpus,
+            "at_once": self._seats_act_at_once,
+            "replays": self.outcome.save_replay and ("failed" if plan == "more" else "all"),
+        }
+        return self._run("playing", orders | more, {}, {})
 
-    @property
-    def reloaded(self) -> Answers:
-        return _as_answers(self._unaltered.variants[1])
-
-    def with_other_generators(self) -> Answers:
-        return self._answer("with other generators", [Variant()], probe={"moved": 1})[0]
-
-    def with_files(self, purpose: str, files: Mapping[str, Path]) -> Answers:
-        return self._answer(purpose, [Variant()], files=files)[0]
-
-    def with_arrays(self, alteration: ArrayAlteration) -> Answers:
-        return self._answer("with altered weights", [Variant(alteration)])[0]
-
-    def in_variants(self, variants: Sequence[Variant]) -> list[VariantAnswers]:
-        return self._run("with altered weights", [one.orders for one in variants], self._calls).variants
-
-    def asked(self, seed_offsets: Sequence[int]) -> list[Answers]:
-        return self._answer("answering under other seeds", [Variant(offset=offset) for offset in seed_offsets])
-
-    def beside(self, reference: Reference, *, in_environment: bool, seed_offset: int = 0) -> TraceEvents:
-        configuration = self._calls[0]["configuration"]
-        calls = [
-            {"encoded": call.observation, "seed": call.seed, "configuration": configuration}
-            for call in reference.trace.calls
-        ]
-        (answers,) = self._run("answering the reference's observations", [Variant().orders], calls).variants
-        # A seat that fails gives no more answers, and no answer is another choice than training's.
-        return TraceEvents(answers=[answers.numbers + [[]] * (len(calls) - len(answers.numbers))])
-
-    def remedy(self, hidden: Sequence[str], otherwise: str) -> str:
-        return remedy_for("\n".join(hidden), self.names, otherwise)
-
-    @cached_property
-    def _calls(self) -> list[Call]:
-        """Fewer of an agent that searches for as long as it may."""
-        calls = [call for seat in reversed(self.games.our_seats) for call in seat.calls]
-        pace = statistics.median([call["seconds"] for call in calls] or [1])
-        return calls[: min(_MOST_REPLAYED, max(_FEWEST_REPLAYED, int(_REPLAY_SECONDS / pace)))]
-
-    @cached_property
-    def _unaltered(self) -> Readings:
-        variants = [Variant().orders | {"load_seed": seed} for seed in (0, 1)]
-        return self._run("answering the same observations again", variants, self._calls, probe={"describe": True})
-
-    def _answer(self, purpose: str, variants: Sequence[Variant], **options: Any) -> list[Answers]:
-        readings = self._run(purpose, [one.orders for one in variants], self._calls, **options)
-        return list(map(_as_answers, readings.variants))
-
-    def _run(
+    def ask(
         self,
         purpose: str,
-        variants: Sequence[Mapping[str, object]],
-        calls: list[Call],
-        files: Mapping[str, Path] | None = None,
+        orders: Mapping[str, object],
+        replaced: Mapping[str, Path] | None = None,
         probe: Mapping[str, object] | None = None,
-    ) -> Readings:
-        orders = {"calls": calls, "variants": variants, "at_least": 2, "seconds": _VARIANT_SECONDS}
-        orders |= {"traced": True, "patience": _LOADING_SECONDS}
-        return self.arena.run(purpose, orders, files or {}, {"packed": self.packed, **(probe or {})})[0].readings
+    ) -> tuple[Recording, ArenaEvents]:
+        """`replaced` are files to put in the place of the archive's, and `probe` the orders that any run may have."""
+        return self._run(purpose, {**orders, "memory": self.settings.evaluation.memory}, replaced or {}, probe or {})
+
+    def add_missing_packages(self, exceptions: Sequence[str]) -> None:
+        """A pickle, or a library in the archive, may import what the archive's own code does not name."""
+        missing = set(re.findall(r"No module named '(\w+)", "\n".join(exceptions)))
+        if new := (missing & self.platform.packages.keys()) - self.added - self.image.modules:
+            self.added |= new
+            self.image = self._build()
+            raise PackagesAdded
+
+    def _run(
+        self, purpose: str, orders: Mapping[str, object], replaced: Mapping[str, Path], probe: Mapping[str, object]
+    ) -> tuple[Recording, ArenaEvents]:
+        replays: list[tuple[Game, dict[str, bytes]]] = []
+
+        def on_game(game: Game, replay: dict[str, bytes]) -> None:
+            replays.extend([(game, replay)] if replay else [])
+            if self.is_live:
+                played = f"{game.result} from seat {(game.position or 0) + 1} of {len(game.seats)}"
+                self.outcome.say(
+                    f"episode {len(events.games)}: return {game.reward:g} in {count(game.steps, 'step')}, {played}"
+                )
+
+        def tick() -> None:
+            self.outcome.progress(f"smoke: {purpose}{events.so_far}")
+            while replays:  # Here, and not in the thread that reads the events, so that a failure to write is seen.
+                self._save_replay(*replays.pop(0))
+
+        events, files = (
+            ArenaEvents(on_game),
+            {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}},
+        )
+        job = Job(1, self.settings.evaluation.timeout, {"arena": orders, **probe}, files=files)
+        recording = self.image.play(job, events, tick, ("python", PROBE_FILE, "arena"))
+        tick()
+        self._require_ended_well(purpose, recording, events)
+        return recording, events
+
+    def _save_replay(self, game: Game, files: dict[str, bytes]) -> None:
+        assert self.outcome.save_replay
+        seat = "itself" if game.position is None else f"seat-{game.position + 1}-of"
+        name = f"{self.game}-seed-{game.seed}-{seat}-{len(game.seats)}"
+        paths = [str(self.outcome.save_replay(name + ending, content)) for ending, content in sorted(files.items())]
+        game.replay = paths[0]
+        number, result = (None, None) if game.position is None else (game.position + 1, game.result)
+        status = game.first_to_fail.status if game.first_to_fail else "DONE"
+        replay = Replay(game.seed, len(game.seats), number, status, result, paths)
+        # A game that is played again, in an image with more packages, takes the place of the first.
+        self.outcome.figures.replays = [
+            *(one for one in self.outcome.figures.replays or () if one.files != paths),
+            replay,
+        ]
+
+    def _require_ended_well(self, purpose: str, recording: Recording, events: ArenaEvents) -> None:
+        evaluation = self.settings.evaluation
+        if events.refusal:
+            raise _usage_error(events.refusal, str(self.game))
+        if recording.timed_out:
+            message = f"The agent was still {purpose}{events.so_far} after {evaluation.timeout:g} s."
+            raise SubmissionError(
+                Finding("timed-out", None, message, "Raise --timeout, or lower --episodes or --max-steps.")
+            )
+        if events.is_out_of_memory or recording.out_of_memory:
+            message = f"A seat needed more than the cap of {format_size(evaluation.memory)}."
+            raise SubmissionError(Finding("out-of-memory", None, message, "Make the agent use less memory."))
+        if events.game_failure or not events.is_done:
+            cause = events.game_failure or last_exception(recording.log.tail()) or recording.log.last_lines(8)
+            message = f"The game {self.settings.archive.game} does not run here, so the agent was not judged.\n{cause}"
+            fix = "Check any --configuration. A game that needs the network cannot be played. "
+            fix += "If it lacks a package, name that with --package."
+            raise MachineError(f"{message}\nIts log: {recording.log.path}", fix)
 
 
-def _as_answers(variant: VariantAnswers) -> Answers:
-    return in_order(variant.numbers, variant.caught[::-1])
+def described(game: Game) -> str:
+    seats = len(game.seats)
+    where = (
+        f"Against itself in {count(seats, 'seat')}"
+        if game.position is None
+        else f"From seat {game.position + 1} of {seats}"
+    )
+    return f"{where}, with seed {game.seed}"
+
+
+def replace_in_code(folder: Path, old: str, new: str) -> None:
+    for path in filter(Path.is_file, folder.rglob("*.py")):
+        path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
+
+
+def _usage_error(refusal: Event, game: str) -> UsageError:
+    what, name = refusal["what"], str(refusal["name"])
+    if what == "value":
+        return UsageError(f"{game} does not take the option {name}: {refusal['cause']}", "Correct that value.")
+    messages = {"game": f"There is no game {name}.", "seats": f"{game} is not played with {name} seats."}
+    return UsageError(messages.get(what, f"{game} has no {what} {name}."), suggestion(name, refusal["known"]))

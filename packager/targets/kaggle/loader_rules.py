@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from packager.results.findings import Finding
 from packager.system.python_imports import imports_among, libraries_in
@@ -27,16 +28,21 @@ def _parsed(source: bytes) -> ast.Module:
         return ast.parse(source.decode())
 
 
-def judge_main(sources: Mapping[str, bytes]) -> Iterator[Finding]:
+def judge_syntax(source: bytes) -> Iterator[Finding]:
     try:
-        tree = _parsed(sources[MAIN])
+        _parsed(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         message = f"Kaggle reads it as UTF-8 without a byte order mark, and it is then no Python: {error}"
         yield Finding("archive-invalid", MAIN, message, "Correct it.", line=getattr(error, "lineno", None))
-        return
-    yield from _file_name(tree)
-    yield from _later_callable(tree)
-    yield from _late_imports(tree, sources)
+
+
+def foresee(sources: Mapping[str, bytes]) -> Iterator[Finding]:
+    """For `check`, which cannot play."""
+    if not any(judge_syntax(sources[MAIN])):
+        tree = _parsed(sources[MAIN])
+        yield from _file_name(tree)
+        yield from _later_callable(tree)
+        yield from _late_imports(tree, sources)
 
 
 def _always_run(nodes: list[ast.stmt]) -> Iterator[ast.AST]:
@@ -76,8 +82,19 @@ def _later_callable(tree: ast.Module) -> Iterator[Finding]:
     name, last = next(reversed(first.items()), ("agent", None))
     if "agent" in first and name != "agent" and isinstance(last, (ast.ClassDef, *_FUNCTIONS)):
         is_wrapper = any(isinstance(node, ast.Name) and node.id == "agent" for node in ast.walk(last))
-        if not is_wrapper and not any(isinstance(node, ast.Delete) for node in tree.body):
-            yield displaced(name, last.lineno)
+        later = [node for statement in tree.body[tree.body.index(last) + 1 :] for node in ast.walk(statement)]
+        is_rebound = any(
+            isinstance(node, ast.Name) and node.id == "agent" and isinstance(node.ctx, ast.Store) for node in later
+        )
+        if not (is_wrapper or is_rebound or any(isinstance(node, ast.Delete) for node in tree.body)):
+            yield replace(displaced(name, last.lineno), severity="warning" if _may_be_an_agent(last) else "error")
+
+
+def _may_be_an_agent(definition: ast.stmt) -> bool:
+    if not isinstance(definition, ast.FunctionDef):
+        return False
+    names = [one.arg for one in definition.args.args]
+    return bool(definition.args.vararg) or (0 < len(names) - len(definition.args.defaults) <= 2 and "obs" in names[0])
 
 
 def _bound_by(statement: ast.stmt) -> list[str]:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from packaging.version import Version
+
 from packager.entry.project.scripts import MAIN, free_name
+from packager.entry.scaffold.packages import own_files
 from packager.entry.scaffold.target_needs import Draft
 from packager.entry.scaffold.training_python import libraries_of
 from packager.results.errors import UsageError
 from packager.settings import values as read
-from packager.targets.kaggle.vendoring import KAGGLE_PINS, on_kaggle, with_dependencies
+from packager.targets.kaggle.packages import KAGGLE_PINS, on_kaggle
+from packager.targets.kaggle.vendoring import with_dependencies
 from packager.text.package_names import library_name
 from packager.text.templating import render
 from packager.trainers.stacks import Stack, read_pins
@@ -18,16 +22,23 @@ HER_MAIN_IN_AN_ARCHIVE = "own_main.py"
 """Kaggle starts main.py, so in the archive ours takes that name. `import main` is led to this one."""
 
 
-def _with_the_games(stack: Stack) -> Stack:
-    """The entry's own image plays the game too, for `run`, `compare` and the export."""
+def _with_kaggles_library(draft: Draft) -> Stack:
+    """The entry's own image exports the policy, whose code may import `kaggle_environments`."""
+    stack, python = draft.stack, draft.request.options.python
     resolved, no_deps = read_pins(KAGGLE_PINS)
-    resolved = {name: version for name, version in resolved.items() if name not in stack.no_deps}
+    if Version(stack.python) < Version(draft.settings.host.default_python):  # Kaggle's versions need its Python.
+        modules = {"kaggle_environments", "jsonschema", "requests"}
+        hers = libraries_of(python, modules) if python and "kaggle_environments" in draft.project.imported else {}
+        no_deps = {name: version for name, (version, _) in hers.items() if name in no_deps}
+        resolved = {name: version for name, (version, _) in hers.items() if name not in no_deps}
+    own = own_files(draft.root, draft.project)
+    resolved = {name: one for name, one in resolved.items() if name not in stack.no_deps and not own.mentions(name)}
     return replace(stack, resolved=resolved | stack.resolved, no_deps=stack.no_deps | no_deps)
 
 
 def add_kaggle(draft: Draft) -> None:
     scaffold, root, settings, options = draft.scaffold, draft.root, draft.settings, draft.request.options
-    draft.stack = _with_the_games(draft.stack)
+    draft.stack = _with_kaggles_library(draft)
     if not (options.policy or settings.submission.policy):
         message = "Kaggle's observations are not those that the agent was trained on. Write a function like this:\n"
         message += "def load(folder):\n    model = rlsubmit_eval.load_agent(folder)\n"
@@ -60,7 +71,7 @@ def _vendored(draft: Draft) -> list[str]:
         is_settled = "==" in asked.get(name, "") or any(
             text.startswith(f"{name}==") for text in settings.archive.vendor
         )
-        if name in there or is_lean or is_settled:
+        if (name in there and name not in asked) or is_lean or is_settled:
             continue
         if is_pure or name in asked:
             asked[name] = f"{name}=={version}"

@@ -13,7 +13,7 @@ from packager.entry.project.scripts import MAIN, OTHER_NAMES, SCRIPT, name_in, p
 from packager.entry.scaffold.request import EntryOptions
 from packager.entry.scaffold.target_needs import Draft
 from packager.images.packages import FRAMEWORKS, LEAN_FILE, is_lean, lines_of
-from packager.proof.trial import Training
+from packager.images.recipe import recipe_for
 from packager.proof.trying import TrialOptions
 from packager.results.errors import UsageError
 from packager.results.findings import Finding, NotChecked
@@ -22,18 +22,23 @@ from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.targets.archive.checking import not_at_the_root
 from packager.targets.archive.target import ArchiveTarget
-from packager.targets.kaggle.loader_rules import judge_main
+from packager.targets.kaggle.loader_rules import foresee, judge_syntax
+from packager.targets.kaggle.packages import on_kaggle
 from packager.targets.kaggle.scaffold import HER_MAIN_IN_AN_ARCHIVE, add_kaggle
-from packager.targets.kaggle.trial import try_on_kaggle
-from packager.targets.kaggle.vendoring import on_kaggle, vendored_files
+from packager.targets.kaggle.trial import recorded_game, try_on_kaggle
+from packager.targets.kaggle.vendoring import vendored_files
 from packager.text.package_names import library_name
 from packager.text.quoting import command
 
 _ONLY_FOR_THE_IMAGE = re.compile(r"run\.sh|requirements[\w-]*\.txt|apt\.txt|\.dockerignore|Dockerfile(?:\.full)?")
+_OLD_PYTHONS = ("3.6", "3.7", "3.8")
+_RUNTIME_FOR_NUMPY_2 = "onnxruntime==1.23.2"
+"""Those that an entry on an old Python has do not work with Kaggle's NumPy."""
 
 
 class Kaggle(ArchiveTarget):
     name = "submission.tar.gz"
+    has_games = True
     own_libraries = ("kaggle-environments",)  # It requires 1.7 GB that its games do without.
 
     @staticmethod
@@ -64,22 +69,33 @@ class Kaggle(ArchiveTarget):
         if MAIN not in listing.sizes:
             yield not_at_the_root(listing, [MAIN])
         elif MAIN in listing.sources:
-            yield from judge_main(listing.sources)
-        else:
+            yield from judge_syntax(listing.sources[MAIN])
+
+    @staticmethod
+    def foresee(listing: Listing, settings: Settings) -> Iterator[Finding | NotChecked]:
+        if MAIN in listing.sources:
+            yield from foresee(listing.sources)
+        elif MAIN in listing.sizes:
             yield NotChecked(MAIN, "it is too large to be read")
 
     @staticmethod
-    def smoke_flags(settings: Settings) -> tuple[str, ...]:
+    def stand_in_game(outcome: Outcome, settings: Settings, scratch: Path, observations: int) -> dict[str, object]:
+        return recorded_game(outcome, settings, scratch, observations)
+
+    @staticmethod
+    def smoke_flags(listing: Listing, settings: Settings) -> tuple[str, ...]:
         return ("--environment", settings.archive.game or "GAME")
 
     @staticmethod
-    def try_file(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
-        try_on_kaggle(outcome, listing, settings, scratch, Training())
-        outcome.headline = "Passed: the archive plays."
+    def try_file(outcome: Outcome, listing: Listing, settings: Settings, options: TrialOptions) -> None:
+        try_on_kaggle(outcome, listing, settings, options)
+        outcome.headline = "Passed: the archive " + ("answers the episode." if options.episode else "plays.")
 
     def write(self, tree: Path, files: dict[str, Path], settings: Settings, out: Path) -> None:
         there, lean = on_kaggle(settings), lines_of(tree, LEAN_FILE) if is_lean(tree) else ()
         pins = {line.library: line.text for line in lean if line.library not in there}
+        if "onnxruntime" in pins and recipe_for(tree, settings).python in _OLD_PYTHONS:
+            pins["onnxruntime"] = _RUNTIME_FOR_NUMPY_2
         pins |= {library_name(text.partition("==")[0]): text for text in settings.archive.vendor}
         if is_lean(tree):
             pins = {name: text for name, text in pins.items() if name not in FRAMEWORKS.values()}
@@ -91,14 +107,7 @@ class Kaggle(ArchiveTarget):
     def play(
         self, outcome: Outcome, listing: Listing, submission: Submission, engine: Engine, options: TrialOptions
     ) -> None:
-        assert options.scratch
-        try_on_kaggle(
-            outcome,
-            listing,
-            submission.settings.having({"evaluation.engine": engine.name}),
-            options.scratch,
-            options.training,
-        )
+        try_on_kaggle(outcome, listing, submission.settings.having({"evaluation.engine": engine.name}), options)
 
     def deliver(self, outcome: Outcome) -> None:
         competition = self.settings.archive.competition or str(self.settings.archive.game).replace("_", "-")

@@ -13,12 +13,9 @@ from packager.results.errors import MachineError, UsageError
 from packager.settings import Settings
 from packager.system.cache import VENDORED
 from packager.system.paths import VENDOR
+from packager.targets.kaggle.packages import on_kaggle
 from packager.text.package_names import library_name
-from packager.text.templating import PINS
-from packager.trainers.stacks import read_pins
 
-KAGGLE_PINS = PINS / "kaggle.txt"
-_COME_WITH_THEM = {"jaxlib", "cloudpickle", "farama-notifications", "setuptools", "protobuf", "ml-dtypes"}
 # Its image is Ubuntu 22.04.
 _FOR_KAGGLE = ("--python-version=3.11", "--python-platform=x86_64-manylinux_2_35", "--only-binary=:all:", "--no-config")
 # What tells of this machine, and what running a model never reads.
@@ -26,13 +23,6 @@ _LEFT_OUT = re.compile(
     r"bin/|\.lock$|.*__pycache__/|[^/]*\.dist-info/(?:RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_cache\.json)"
     r"|onnxruntime/(?:transformers/|quantization/|tools/|capi/libonnxruntime\.so)"
 )
-
-
-def on_kaggle(settings: Settings) -> set[str]:
-    """The libraries that need no vendoring."""
-    loader = {name for versions in read_pins(KAGGLE_PINS) for name in versions}
-    said = {library_name(text.partition("==")[0]) for text in settings.archive.packages}
-    return {*settings.host.packages, *loader, *said, *_COME_WITH_THEM}
 
 
 def _uv(arguments: list[str], settings: Settings, requirements: Sequence[str]) -> str:
@@ -51,9 +41,8 @@ def _uv(arguments: list[str], settings: Settings, requirements: Sequence[str]) -
     ]
     with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder:
         Path(folder, "wanted.txt").write_text("\n".join(requirements))
-        Path(folder, "there.txt").write_text(
-            "".join(f"{name} ; sys_platform == 'none'\n" for name in on_kaggle(settings))
-        )
+        there = on_kaggle(settings) - {library_name(text.partition("==")[0]) for text in requirements}
+        Path(folder, "there.txt").write_text("".join(f"{name} ; sys_platform == 'none'\n" for name in there))
         result = subprocess.run(command, capture_output=True, cwd=folder, text=True, errors="replace", check=False)
     if not result.returncode:
         return result.stdout
