@@ -6,14 +6,15 @@ from tests.support.commands import cli, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container, pytest.mark.matrix]
 
-# The game's own agent, for games in which a legal move is hard to find. It needs the game's packages in the seat too.
-OWN = "__import__('kaggle_environments').environments[{!r}]['agents']['random'](observation)"
+# The game's own agents, where a legal move is hard to find. They need the game's packages in the seat too.
+DRAWING = "__import__('kaggle_environments.envs.cabt.cabt', fromlist='*').agents['random'](observation)"
 ASSOCIATING = (
     "{'clue': 'zebra', 'number': 1} if observation.current_turn % 2 == 0 else observation.revealed.index(False)"
 )
+HOWLING = "__import__('kaggle_environments.envs.werewolf.werewolf', fromlist='*').agents['random'](observation)"
 # A legal action, and an illegal one.
 GAMES = {
-    "cabt": (OWN.format("cabt"), "[999]"),
+    "cabt": (DRAWING, "[999]"),
     "connectx": ("observation.board.index(0) % 7", "7"),
     "crawl": ("{}", "{'0-0': 5}"),
     "halite": ("{}", "{'0-1': 'FLY'}"),
@@ -29,12 +30,12 @@ GAMES = {
     ),
     "lux_ai_s3": ("{'action': [[0, 0, 0]] * 16}", "{'action': 'nonsense'}"),
     "mab": ("0", "-1"),
-    "orbit_wars": ("[]", "[['a', 'b']]"),
+    "orbit_wars": ("[]", "'north'"),
     "planet_wars": ("[]", "[[99, 99, 99]]"),
     "pyxis": ("{}", "{'investments': 'all'}"),
     "reinforce_tactics": ("[{'type': 'end_turn'}]", "'end_turn'"),
     "rps": ("0", "3"),
-    "werewolf": (OWN.format("werewolf"), "'howl'"),
+    "werewolf": (HOWLING, "'howl'"),
     "word_art": ("'* *'", "5"),
     "word_association": (ASSOCIATING, "[]"),
 }

@@ -18,7 +18,7 @@ from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.targets.archive.platform_image import PlatformImage, build_platform_image, files_in
 from packager.targets.kaggle.events import ArenaEvents, Game
-from packager.targets.kaggle.packages import HOME, platform_for
+from packager.targets.kaggle.packages import HOME, modules_of_the_game, platform_for
 from packager.text.phrases import count, suggestion
 from packager.text.sizes import GB, format_size
 
@@ -40,6 +40,7 @@ class Arena:
         self.outcome, self.settings, self.folders, self.scratch = outcome, settings, folders, scratch
         self.game = settings.archive.game if has_game else None
         self.added: set[str] = set()
+        self._reported = (list(outcome.steps), outcome.findings, outcome.not_checked)
         self.image = self._build()
         if self.image.engine.name == "local":  # There the archives cannot lie where Kaggle puts them.
             for folder in folders:
@@ -92,7 +93,9 @@ class Arena:
         """A pickle, or a library in the archive, may import what the archive's own code does not name."""
         missing = set(re.findall(r"No module named '(\w+)", "\n".join(exceptions)))
         if new := (missing & self.platform.packages.keys()) - self.added - self.image.modules:
-            self.added |= new
+            self.added |= new | modules_of_the_game(self.platform, new)
+            steps, self.outcome.findings, self.outcome.not_checked = self._reported
+            self.outcome.steps = list(steps)
             self.image = self._build()
             raise PackagesAdded
 

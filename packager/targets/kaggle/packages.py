@@ -21,14 +21,15 @@ KAGGLE_PINS = PINS / "kaggle.txt"
 # Each is MODULE, or MODULE=PACKAGE where the names differ, and then perhaps ==VERSION.
 _LISTED = """
     absl=absl-py brotli cachetools cffi chex==0.1.90 click cloudpickle==3.1.1 cv2=opencv-python-headless
-    dateutil=python-dateutil dill==0.3.8 einops==0.8.1 filelock flax==0.10.6 google=protobuf gym==0.25.2 gymnax==0.0.8
-    h5py==3.14.0 imageio jinja2 joblib==1.5.1 keras lightgbm==4.6.0 matplotlib ml_dtypes=ml-dtypes
-    more_itertools=more-itertools msgpack==1.1.1 networkx==3.5 numba omegaconf onnx==1.18.0 optax==0.2.5
-    orbax=orbax-checkpoint==0.11.19 orjson==3.11.1 packaging pandas==2.2.2 pettingzoo PIL=pillow==11.3.0
-    pokerkit==0.6.3 polars==1.25.2 psutil pyarrow pydantic pygame pyspiel=open-spiel==2.0.1
-    open_spiel=open-spiel==2.0.1 ray regex rich safetensors==0.5.3 seaborn shapely shimmy six skimage=scikit-image
+    dateutil=python-dateutil dill==0.3.8 dotenv=python-dotenv einops==0.8.1 filelock flask flax==0.10.6
+    google=protobuf gym==0.25.2 gymnax==0.0.8 h5py==3.14.0 imageio jinja2 joblib==1.5.1 keras lightgbm==4.6.0
+    matplotlib ml_dtypes=ml-dtypes more_itertools=more-itertools msgpack==1.1.1 networkx==3.5 numba omegaconf
+    onnx==1.18.0 open_spiel=open-spiel==2.0.1 optax==0.2.5 orbax=orbax-checkpoint==0.11.19 orjson==3.11.1 packaging
+    pandas==2.2.2 pettingzoo PIL=pillow==11.3.0 pokerkit==0.6.3 polars==1.25.2 psutil pyarrow pydantic pygame pyjson5
+    pyspiel=open-spiel==2.0.1 ray regex rich safetensors==0.5.3 seaborn shapely shimmy six skimage=scikit-image
     sklearn=scikit-learn sortedcontainers sympy==1.13.1 tabulate tenacity termcolor timm==1.0.19 toml toolz
-    torchvision==0.21.0 tqdm transformers tree=dm-tree xgboost==2.0.3 yaml=pyyaml zstandard==0.23.0
+    torchvision==0.21.0 tqdm transformers tree=dm-tree upath=universal-pathlib xgboost==2.0.3 yaml=pyyaml
+    zstandard==0.23.0
 """
 _RESTS_ON = {
     **dict.fromkeys(("chex", "flax", "gymnax", "optax", "orbax"), ("jax", "scipy")),
@@ -73,3 +74,10 @@ def platform_for(settings: Settings, game: str | None, folders: Sequence[Path], 
     }
     apt = [name for name, is_needed in programs.items() if is_needed]
     return Platform(HOME, settings.host.default_python, _packages(settings), KAGGLE_PINS, pins, apt, modules)
+
+
+def modules_of_the_game(platform: Platform, missing: Set[str]) -> set[str]:
+    """An agent that lacks one of these has probably imported the game itself, and would lack the next one too."""
+    pins = read_pins(platform.referee_pins)[0] if platform.referee_pins else {}
+    modules = {module for module, package in platform.packages.items() if package.name in pins}
+    return modules if modules & missing else set()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,20 +60,15 @@ def try_on_kaggle(outcome: Outcome, listing: Listing, settings: Settings, option
     if outcome.has_errors:
         return
 
-    arena = Arena(outcome, settings, folders, options.scratch, has_game=not episode)
     outcome.add(NotChecked("Kaggle's own image and machines", "the test image has only what is known of them"))
-    if episode:
-        _until_nothing_is_added(outcome, lambda: try_episode(outcome, arena, episode, listing.sizes.keys()))
-    else:
-        _until_nothing_is_added(outcome, lambda: _try_games(outcome, arena, listing, models, options))
-
-
-def _until_nothing_is_added(outcome: Outcome, attempt: Callable[[], None]) -> None:
-    findings = outcome.findings
+    arena = Arena(outcome, settings, folders, options.scratch, has_game=not episode)
     while True:
         with contextlib.suppress(PackagesAdded):
-            return attempt()
-        outcome.findings = findings
+            if episode:
+                try_episode(outcome, arena, episode, listing.sizes.keys())
+            else:
+                _try_games(outcome, arena, listing, models, options)
+            return
 
 
 def _try_games(outcome: Outcome, arena: Arena, listing: Listing, models: list[Weights], options: TrialOptions) -> None:
@@ -107,7 +102,7 @@ def _gaps(settings: Settings, events: ArenaEvents) -> Iterator[NotChecked]:
         yield NotChecked("the rest of each game", why + "or time or memory that runs out only later, was not seen")
     if events.unplayable:
         yield NotChecked(
-            f"games of {listed(events.unplayable)} seats", "the game allows them, and does not run with them"
+            f"games of {listed(events.unplayable, 20)} seats", "the game allows them, and does not run with them"
         )
 
 
