@@ -76,6 +76,7 @@ def test_compare_refs_runs_and_iterations(entry):
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_compare_goes_on_past_one_that_fails(entry):
     pack()
     write(entry, {"run.py": "raise SystemExit(3)"})

@@ -58,6 +58,7 @@ def test_shell_completion(installed):
 
 
 @pytest.mark.container
+@pytest.mark.matrix
 def test_the_image_checks_a_repository_without_root(entry):
     run("docker", "build", "--quiet", NETWORK, "--tag", "rlsubmit-tests/cli", ROOT)
     command = ["docker", "run", "--rm", "--network=none", f"--volume={entry}:/entry:ro"]
@@ -68,6 +69,7 @@ def test_the_image_checks_a_repository_without_root(entry):
     assert subprocess.run([*command, "rlsubmit-tests/cli"], capture_output=True).returncode == 1
 
 
+@pytest.mark.matrix
 def test_the_pre_commit_hook(entry, tmp_path):
     source = tmp_path / "source"
     for name in ("packager", "templates"):

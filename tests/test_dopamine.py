@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import cli, commit, fingerprint, git, passing, write
+from tests.support.commands import cli, commit, fingerprint, git, passing, rows, write
 from tests.support.training import Interpreter, briefly_trained, stack_interpreter
 
 pytestmark = pytest.mark.slow
@@ -131,29 +131,29 @@ def test_a_vendored_dopamine(smoke, tmp_path):
     assert smoke(INSTALL + SETUP + "assert r.__file__.startswith('/home/aicrowd/')\n" + RUNNER + PLAY).json["ok"]
 
 
+MISTAKES = {
+    "no override": (SETUP + RUNNER + PLAY, "agent-not-restored", "never used rlsubmit_eval"),
+    "late": (SETUP + RUNNER + INSTALL + PLAY, "agent-not-restored", "no checkpoint was restored"),
+    "uncommitted": (
+        INSTALL + SETUP + RUNNER.replace("'.'", "'./save'") + PLAY,
+        "agent-not-restored",
+        "save/checkpoints is on your disk",
+    ),
+    "patched": (INSTALL + SETUP + PATCHED + RUNNER, "weights-mismatch", "Missing from the checkpoint: global_step"),
+    "initialised again": (
+        INSTALL + SETUP + BY_HAND.replace("AFTER", "agent._sess.run(tf.compat.v1.global_variables_initializer())"),
+        "weights-mismatch",
+        "With other values",
+    ),
+    "actions": (INSTALL + SETUP + BY_HAND.replace("Mine(None, 2)", "Mine(None, 3)"), "spec-mismatch", "2 actions. Now"),
+    "exploring": (INSTALL + SETUP + BY_HAND.replace("AFTER", "agent.epsilon_eval = 1"), "policy-not-used", "only 0 of"),
+}
+
+
 @container
-@pytest.mark.parametrize(
-    ("script", "rule", "words"),
-    [
-        (SETUP + RUNNER + PLAY, "agent-not-restored", "never used rlsubmit_eval"),
-        (SETUP + RUNNER + INSTALL + PLAY, "agent-not-restored", "no checkpoint was restored"),
-        (
-            INSTALL + SETUP + RUNNER.replace("'.'", "'./save'") + PLAY,
-            "agent-not-restored",
-            "save/checkpoints is on your disk",
-        ),
-        (INSTALL + SETUP + PATCHED + RUNNER, "weights-mismatch", "Missing from the checkpoint: global_step"),
-        (
-            INSTALL + SETUP + BY_HAND.replace("AFTER", "agent._sess.run(tf.compat.v1.global_variables_initializer())"),
-            "weights-mismatch",
-            "With other values",
-        ),
-        (INSTALL + SETUP + BY_HAND.replace("Mine(None, 2)", "Mine(None, 3)"), "spec-mismatch", "2 actions. Now"),
-        (INSTALL + SETUP + BY_HAND.replace("AFTER", "agent.epsilon_eval = 1"), "policy-not-used", "only 0 of"),
-    ],
-    ids=["no override", "late", "uncommitted", "patched", "initialised again", "actions", "exploring"],
-)
-def test_mistakes(smoke, tmp_path, script, rule, words):
+@pytest.mark.parametrize("mistake", rows(MISTAKES, "no override", "initialised again"))
+def test_mistakes(smoke, tmp_path, mistake):
+    script, rule, words = mistake
     write(tmp_path / "entry", {".gitignore": "save\n", "save/checkpoints/ckpt.1": ""})
     result = smoke(script)
     assert words in result.finding(rule)["message"] and result.code == 1

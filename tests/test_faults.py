@@ -24,7 +24,7 @@ from tests.support.commands import run as run_program
 from tests.support.project import SOURCES
 
 pytestmark = pytest.mark.slow
-SIGNALS = pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+SIGNALS = pytest.mark.parametrize("name", ["SIGKILL", pytest.param("SIGINT", marks=pytest.mark.matrix)])
 WORK = {"tiny_agent.py": "# Unfinished.\n", "notes.txt": "untracked"}
 AS_IN_A_TERMINAL = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 WAITING = tiny.PRELUDE + tiny.RESTORE + "time.sleep(3)\n" + tiny.PLAY

@@ -74,6 +74,7 @@ def test_kept_whole_and_proved_as_far_as_can_be(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["policy.npz", "policy.h5"])
+@pytest.mark.matrix
 def test_an_entry_that_plays_the_same_without_them(tmp_path, name):
     KINDS[name][0](tmp_path / name)
     assert pack(tmp_path, name, "np.eye(4, 2)").errors == {"policy-not-used"}
@@ -144,7 +145,9 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize(
+    "name", ["policy.pkl", *(pytest.param(one, marks=pytest.mark.matrix) for one in READERS if one != "policy.pkl")]
+)
 def test_arrays_are_altered_as_their_reader_returns_them(tmp_path, name):
     save, read = READERS[name]
     save(tmp_path / name)

@@ -10,7 +10,7 @@ import pytest
 from packager.targets.kaggle.events import Swallowed
 from packager.targets.kaggle.hidden import Code
 from tests.support.archives import npz, tar_of
-from tests.support.commands import cli, write
+from tests.support.commands import cli, rows, write
 
 KERNEL = np.load(io.BytesIO(npz()))["kernel"]
 BLOB = base64.b64encode(lzma.compress(KERNEL.tobytes())).decode()
@@ -62,9 +62,9 @@ ARCHIVES = {
 
 @pytest.mark.slow
 @pytest.mark.container
-@pytest.mark.parametrize("name", ARCHIVES)
-def test_how_it_loads(name):
-    loading, files, errors, words = ARCHIVES[name]
+@pytest.mark.parametrize("case", rows(ARCHIVES, "left out", "a broken blob", "a sound blob", "one path after another"))
+def test_how_it_loads(case):
+    loading, files, errors, words = case
     archive = tar_of({"main.py": f"import base64, lzma, os\nimport numpy as np\n{loading}{PLAYING}", **files})
     result = cli("smoke", archive, "--environment", "connectx", "--min-return", -1)
     assert result.rules == errors and words in result.out, result

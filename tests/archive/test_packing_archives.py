@@ -128,10 +128,11 @@ def load(folder):
     ("game", "source", "shape", "others"),
     [
         ("hungry_geese", GEESE, (77, 4), ["greedy"] * 3),
-        pytest.param("orbit_wars", ORBITS, (7, 2), ["random"], marks=pytest.mark.matrix),
+        ("orbit_wars", ORBITS, (7, 2), ["random"]),
     ],
     ids=["Hungry Geese", "Orbit Wars"],
 )
+@pytest.mark.matrix
 def test_simultaneous_moves_and_structured_observations(tmp_path, game, source, shape, others):
     write(tmp_path, {"mine.py": source, "model.npz": npz(shape)})
     passing("init", "model.npz", "--environment", game, "--policy", "mine:load", "--python", bare_kaggle(), *KAGGLE)

@@ -28,6 +28,7 @@ def test_every_number_of_seats_is_played_unless_one_is_named():
     assert result.code == 0 and result.json["games"]["seats"] == [2] and "the rest of each game" in result.unchecked
 
 
+@pytest.mark.matrix
 def test_a_seed_gives_one_game_and_each_seed_its_own_map():
     def played(folder):
         result = smoke("return {}", "crawl", "--max-steps", 8, "--seed", 5, "--replays", folder)
@@ -61,6 +62,7 @@ def test_an_option_reaches_the_game_and_the_agent():
     assert smoke(body, "connectx", "--configuration", "columns=5", "--min-return", -1).code == 0
 
 
+@pytest.mark.matrix
 def test_seats_that_act_at_once_share_the_games_time():
     flags = ["--max-steps", 6, "--configuration"]
     assert smoke("time.sleep(0.2); return 0", "rps", *flags, "runTimeout=1.6", head="import time\n").code == 0
@@ -78,6 +80,7 @@ def test_a_bot_that_goes_by_its_clock_survives_a_slower_machine(body, is_safe):
     assert result.code == 0 and (result.json["games"]["slowdown"] > 3) == is_safe == ("slow-action" not in result.rules)
 
 
+@pytest.mark.matrix
 def test_a_package_that_only_a_pickle_names_is_installed():
     head = "import pickle\nbar = pickle.loads(b'ctoolz\\nidentity\\n.')\n"
     assert smoke("return bar(0)", "rps", "--max-steps", 3, head=head).code == 0

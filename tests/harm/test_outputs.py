@@ -37,6 +37,7 @@ def pack(*flags):
     return cli("pack", "run", "-C", "entry", "--all", *LOCAL, *flags)
 
 
+@pytest.mark.matrix
 def test_every_command_that_writes_among_her_own_files(tmp_path):
     tiny.make_run(tmp_path / "run")
     field.write_contest(tmp_path)

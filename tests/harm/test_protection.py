@@ -141,6 +141,7 @@ def test_a_training_script_that_is_imported_is_named(project, what, monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_a_slow_import_beside_training_that_goes_on_is_no_training_script(project):
     on_import(project, "import time\ntime.sleep(2.5)\n")
     stop = threading.Event()

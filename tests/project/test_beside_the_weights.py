@@ -33,6 +33,7 @@ def test_what_load_opens_is_packed_and_stays_so(tmp_path):
 
 
 @pytest.mark.container
+@pytest.mark.matrix
 def test_such_a_file_is_private_like_any_other(tmp_path):
     git(tmp_path, "init", "--quiet")
     files = {"run/config.json": '{"sign": -1}', ".gitignore": "run/\n"}
@@ -43,6 +44,7 @@ def test_such_a_file_is_private_like_any_other(tmp_path):
 
 
 @pytest.mark.container
+@pytest.mark.matrix
 def test_a_file_that_is_read_by_the_checkpoint_folders_name(tmp_path):
     folder = tmp_path / "my-packages"
     body = 'kernel = kernel * json.load(open("checkpoints/gain.json"))\n' + GREEDY

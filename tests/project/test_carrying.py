@@ -49,6 +49,7 @@ def test_a_changed_original_is_renewed_with_what_it_now_imports(project):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [["--dry-run"], ["--min-return", 99]])
+@pytest.mark.matrix
 def test_a_pack_that_makes_no_tag_renews_nothing(project, flags):
     write(project, {"game.py": GAME + "# new\n"})
     before = state(project / "entry")
@@ -112,6 +113,7 @@ def test_files_in_the_repository_are_used_in_place(bare, started_in, monkeypatch
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_training_that_started_in_a_folder_of_the_entry(project, monkeypatch):
     entry = project / "entry"
     for name in (*SOURCES, ".git/rlsubmit/origins.json"):
@@ -148,6 +150,7 @@ def test_watching_shows_what_to_carry(bare):
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_a_package_that_is_newly_used_is_pinned(bare):
     init(*POLICY, "--python", sys.executable)
     write(bare, {"game.py": GAME + "import tomlkit\n"})

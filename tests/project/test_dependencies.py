@@ -121,6 +121,7 @@ def wheel(folder, name, version, tag="py3-none-any", requires=""):
 
 
 @pytest.mark.parametrize("engine_name", ENGINES)
+@pytest.mark.matrix
 def test_wheels_from_a_folder(tmp_path, engine_name, monkeypatch):
     wheels = tmp_path / "my wheels"
     wheel(wheels, "rlsubmit_test_game", "1.0", requires="Requires-Dist: rlsubmit-test-rules\n")

@@ -74,7 +74,7 @@ def choices_row(result):
 
 @pytest.mark.parametrize(
     "script",
-    rows(SCRIPTS, "a vector in children", "one that renders, pauses and never ends", "a training script with a flag"),
+    rows(SCRIPTS, "one that renders, pauses and never ends", "a training script with a flag"),
 )
 def test_a_script_is_the_reference(script, tmp_path):
     project(tmp_path, script, command=COMMAND + " --eval")
@@ -130,6 +130,7 @@ def test_a_script_that_samples(tmp_path):
         ("import mine\nepisode(Game(), mine.load('run'))", COMMAND, "calls mine:load"),
     ],
 )
+@pytest.mark.matrix
 def test_a_script_that_shows_nothing_stops_pack(script, command, words, tmp_path):
     np.savez(tmp_path / "best.npz", kernel=2 * KERNEL)
     entry = project(tmp_path, PLAIN, command=COMMAND)

@@ -34,6 +34,7 @@ def test_a_second_pack_does_not_record_again(project, python):
     assert pack(project, "--python", python).json["reference"]["cached"] is True and starts(project) == 2
 
 
+@pytest.mark.matrix
 def test_an_edited_original_is_recorded_again(project, python):
     pack(project, "--python", python)
     write(project, {"game.py": SOURCES["game.py"].replace("scale=1.0", "scale=3.0")})
@@ -41,6 +42,7 @@ def test_an_edited_original_is_recorded_again(project, python):
     assert not result.json["reference"]["cached"] and result.json["renewed"] == ["game.py"] and not result.rules
 
 
+@pytest.mark.matrix
 def test_a_clone_starts_no_interpreter(project, python, monkeypatch):
     monkeypatch.chdir(project)
     passing("init", "run", "-C", "entry", "--python", python, "--policy", "own_policy:load")
@@ -53,6 +55,7 @@ def test_a_clone_starts_no_interpreter(project, python, monkeypatch):
     assert [gap["why"] for gap in result.json["not_checked"] if "--python" in gap["why"]]
 
 
+@pytest.mark.matrix
 def test_a_run_that_was_trained_elsewhere(project, python, tmp_path, monkeypatch):
     monkeypatch.chdir(project)
     originals = ("--policy", "own_policy:load", "--environment", "game:make")
@@ -104,6 +107,7 @@ def test_a_file_that_is_no_reference(project, python, content, tmp_path):
     assert (tmp_path / "mine").read_bytes() == content
 
 
+@pytest.mark.matrix
 def test_a_competitions_own_environment_is_not_compared(project, python):
     write(project / "entry", {"game.py": SOURCES["game.py"].replace("scale=1.0", "scale=3.0")})
     settings = (project / "entry" / "rlsubmit.toml").read_text() + '[environment]\ncommand = ["true"]\n'
@@ -112,6 +116,7 @@ def test_a_competitions_own_environment_is_not_compared(project, python):
     assert result.code == 0 and "environment-differs" in result.unchecked and "behaviour" not in result.unchecked
 
 
+@pytest.mark.matrix
 def test_a_seed_gives_the_same_returns(tmp_path):
     entry = make_project(tmp_path, "load_sampling")
     write(entry, {"own_policy.py": SOURCES["own_policy.py"].replace("8 * ", "4 * ")})

@@ -8,7 +8,7 @@ from textwrap import dedent, indent
 
 import pytest
 
-from tests.support.commands import cli, git, write
+from tests.support.commands import cli, git, rows, write
 from tests.support.project import SOURCES, make_project
 
 pytestmark = pytest.mark.container
@@ -504,14 +504,34 @@ def pack(case, folder):
     return result
 
 
-@pytest.mark.parametrize("case", SLIPS.values(), ids=SLIPS)
+SLIPS_IN_CI = (
+    *(
+        "crash in one episode of several",
+        "crash caught around the loop",
+        "crash hidden by os._exit",
+        "crash in a thread",
+    ),
+    *("crash in a child", "exit in mid-episode", "no end is shown", "loop ignores the action", "fallback hides a bug"),
+    *("own policy keeps a random layer", "own policy never reads its weights", "own policy hides its own bug"),
+    *("loop changes the observation", "sampling policy got hotter", "environment was rescaled", "a slow action"),
+)
+
+
+@pytest.mark.parametrize("case", rows(SLIPS, *SLIPS_IN_CI))
 def test_a_slip_gets_its_rule(case, tmp_path):
     result = pack(case, tmp_path)
     assert result.code == 1 and result.errors == {case.rule}, result
     assert case.words in result.finding(case.rule)["message"] + result.finding(case.rule)["fix"], result
 
 
-@pytest.mark.parametrize("case", SOUND.values(), ids=SOUND)
+SOUND_IN_CI = (
+    *("own loop", "threads", "forked children", "spawned children", "vector environment", "old Gym", "dm_env"),
+    *("a table of actions", "a frame skip in the loop", "own policy", "own policy that samples"),
+    "weights that only guide a search",
+)
+
+
+@pytest.mark.parametrize("case", rows(SOUND, *SOUND_IN_CI))
 def test_a_sound_entry_passes(case, tmp_path):
     result = pack(case, tmp_path)
     assert result.code == 0 and not result.rules, result
@@ -519,7 +539,7 @@ def test_a_sound_entry_passes(case, tmp_path):
     assert ("behaviour-differs" in result.unchecked) != case.reference, result
 
 
-@pytest.mark.parametrize("case", WARNED.values(), ids=WARNED)
+@pytest.mark.parametrize("case", rows(WARNED, "fewer episodes", "a variable that only rlsubmit sets", "a leak"))
 def test_a_warning(case, tmp_path):
     result = pack(case, tmp_path)
     assert result.code == 0 and result.rules == {case.rule}, result

@@ -122,13 +122,10 @@ CASES = {
 }
 
 
-IN_CI = [name for name, case in CASES.items() if case.error or case.warning]
-IN_CI += [
-    "a critic is not used",
-    "statistics are in a wrapper without its environment",
-    "memory is reset",
-    "it samples",
-]
+IN_CI = (
+    *("statistics in a file are not read", "statistics are empty", "memory is never reset", "it samples"),
+    *("an action that the game lacks", "the configuration differs", "it is worse than random"),
+)
 
 
 @pytest.mark.parametrize("case", rows(CASES, *IN_CI))
@@ -145,6 +142,7 @@ def test_min_return_accepts_an_agent_that_chance_beats(tmp_path):
     assert pack(tmp_path, "--min-return", 0, "--strict").code == 0
 
 
+@pytest.mark.matrix
 def test_a_monitor_file_holds_the_entry_to_its_returns(tmp_path):
     rows = "".join(f"{29 + row % 2},30,{row}\n" for row in range(200))
     make_numpy_project(tmp_path, arrays={"kernel": KERNEL[::-1]})

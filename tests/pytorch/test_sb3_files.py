@@ -135,6 +135,7 @@ def test_a_normaliser_that_the_model_was_not_trained_with_is_left(models, tmp_pa
     assert not list((tmp_path / "out").glob("*.pkl"))
 
 
+@pytest.mark.matrix
 def test_best_goes_by_the_evaluations(tmp_path):
     run = pytorch.example("sb3") / "run"
     rows = passing("inspect", run).json["iterations"]

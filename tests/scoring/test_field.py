@@ -158,6 +158,7 @@ def test_a_workers_fault_is_never_the_entrants(field, tmp_path):
     assert [row["rank"] for row in result.json["leaderboard"]] == [1, 2] and "the worker" in result.unchecked
 
 
+@pytest.mark.matrix
 def test_a_real_dopamine_agent_that_raises_its_own_step_limit(tf_cartpole, tmp_path):
     binding = "--gin-binding=Runner.max_steps_per_episode=9999"
     passing("init", tf_cartpole.run, "--gin", tf_cartpole.gin, binding, "-C", "entry", "--challenge", "x")

@@ -73,6 +73,7 @@ def test_a_build_reaches_the_listed_host_and_nothing_else_of_this_machine(traine
 
 
 @pytest.mark.container
+@pytest.mark.matrix
 def test_a_build_installs_from_the_package_index_under_a_memory_cap(trained, tmp_path):
     write_contest(tmp_path)
     installing = f"RUN pip install --no-cache-dir six && apt-get update && echo {tmp_path.name} {os.getpid()}\n"

@@ -62,7 +62,6 @@ def test_each_seat_ends_as_under_kaggles_own_run(row, tmp_path):
         entry = tar_of({str(path.relative_to(entry)): path.read_bytes() for path in entry.rglob("*") if path.is_file()})
     flags = ["--episodes", 1, "--min-return", -1e9, "--replays", "replays", "--max-steps", row["steps"] or 10**6]
     result = cli("smoke", entry, "--environment", row["game"], "--engine", "docker", *flags)
-    assert ";".join(sorted(result.errors)) == row["errors"], result
 
     unpack(list_archive(entry), tmp_path / "agent")
     endings = []
@@ -72,4 +71,4 @@ def test_each_seat_ends_as_under_kaggles_own_run(row, tmp_path):
         fixture = (row["game"], replay["seats"], position, replay["seed"], steps)
         endings.append(under_kaggles_run(result.json["image"]["name"], tmp_path / "agent", *fixture))
         assert endings[-1] == replay["status"], (replay, result)
-    assert ";".join(sorted(set(endings))) == row["endings"]
+    assert (";".join(sorted(result.errors)), ";".join(sorted(set(endings)))) == (row["errors"], row["endings"]), result
