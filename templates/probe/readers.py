@@ -57,7 +57,7 @@ class _Reading:
     def note_opening(self, path: str) -> None:
         """An environment may read a copy of a packed file that lies elsewhere."""
         for name in JOB.get("packed", ()):
-            if os.path.basename(path) == name.rpartition("/")[2]:
+            if os.path.basename(path) == name.rpartition("/")[2] and os.path.exists(path):
                 if name not in self.opened:
                     emit("opened", file=name)
                 self.opened = [*(one for one in self.opened if one != name), name]

@@ -104,7 +104,7 @@ def rows():
             yield pytest.param(target, SLIPS[slip], id=f"{target}: {slip}", marks=marks)
 
 
-@pytest.mark.parametrize(("name", "slip"), rows())
+@pytest.mark.parametrize(("name", "slip"), list(rows()))
 def test_the_verdict_is_the_same(name, slip, tmp_path, monkeypatch):
     target, run, entry = TARGETS[name], tmp_path / "model.npz", tmp_path / "entry"
     write(tmp_path, {one: (TRAINERS / one).read_text() for one in ("game.py", "torch_net.py")})
