@@ -52,9 +52,8 @@ GAMES |= {f"open_spiel_{name}": (LEGAL, "{'submission': 99999}") for name in OPE
 
 def smoke(folder, game, action):
     write(folder, {"main.py": f"def agent(observation, configuration):\n    return {action}\n"})
-    options = ["--episodes", 1, "--min-return", -1e9]
-    options += ["--configuration", "includeLegalActions=true"] if game.startswith("open_spiel") else []
-    return cli("smoke", "main.py", "--environment", game, "--max-steps", 12, *options)
+    options = ["--configuration", "includeLegalActions=true"] if game.startswith("open_spiel") else []
+    return cli("smoke", "main.py", "--environment", game, "--episodes", 1, "--max-steps", 12, *options)
 
 
 @pytest.mark.parametrize("game", GAMES)

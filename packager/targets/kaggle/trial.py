@@ -86,6 +86,7 @@ def _try_games(outcome: Outcome, arena: Arena, listing: Listing, models: list[We
         failures = [*reported_failures(trial), *(one for one in endings if one.severity == "error")]
         if not failures:
             trial.weights += embedded_weights(player)
+        trial.out_of_sight = _out_of_sight(trial, events)
         shown = judge(outcome, trial, failures[:1], (judge_loading, *options.judges))  # The others follow from it.
         slowdown = None if failures else slowdown_of(arena, events.contested)
         outcome.add(*(one for one in endings if one.severity == "warning"), *_gaps(settings, events))
@@ -94,6 +95,18 @@ def _try_games(outcome: Outcome, arena: Arena, listing: Listing, models: list[We
     outcome.steps += shown
     is_proved = outcome.ok and any(one.name == "shuffle" for one in shown)
     show_games(outcome, trial, events, slowdown, arena.image.engine.name, is_proved=is_proved)
+
+
+def _out_of_sight(trial: Trial, events: ArenaEvents) -> dict[str, str]:
+    if any(game.is_cut_short for game in events.contested):
+        why = "the games were cut short"
+    elif events.matches and not trial.random_returns:
+        why = "the opponent is not the game's random agent"
+    elif not trial.weights and trial.settings.evaluation.episodes < Settings().evaluation.episodes:
+        why = "that takes more games than --episodes asks for, and for a hand-written bot it is only a warning"
+    else:
+        return _OUT_OF_SIGHT
+    return _OUT_OF_SIGHT | {"no-better-than-random": why}
 
 
 def _gaps(settings: Settings, events: ArenaEvents) -> Iterator[NotChecked]:
@@ -156,11 +169,7 @@ def _as_trial(
     # Training's returns were against other opponents.
     models = [replace(model, scores={}) for model in models]
     trial = Trial(recording, models, snapshot_of(folder, ""), folder, player, play_more, has_own_loop=False)
-    trial.data_files, trial.out_of_sight = named_data(listing), _OUT_OF_SIGHT
-    if any(game.is_cut_short for game in events.contested):
-        trial.out_of_sight = _OUT_OF_SIGHT | {"no-better-than-random": "the games were cut short"}
-    elif events.matches and not recording.random_returns:
-        trial.out_of_sight = _OUT_OF_SIGHT | {"no-better-than-random": "the opponent is not the game's random agent"}
+    trial.data_files = named_data(listing)
     trial.version_remedy = "Kaggle's versions cannot be changed. Train with them, or put yours in with init --vendor."
     return trial
 
