@@ -133,11 +133,10 @@ class _Player:
             answer["error"] = described(_cause_of(action), self.folder)
         else:
             answer["shown"] = repr(action)[:200]
-            answer["numbers"] = numbers_of(action) if self.swallowed else ()
+            answer["numbers"] = numbers_of(action) if self.orders.get("gives_numbers") else ()
             with contextlib.suppress(TypeError, ValueError):  # Kaggle's seats answer in JSON too.
                 answer["action"] = json.loads(json.dumps(action))
-        if self.swallowed:
-            answer.update(swallowed=self.swallowed.news(), arrays_altered=reading.arrays_altered)
+        answer.update(swallowed=self.swallowed.news() if self.swallowed else [], arrays_altered=reading.arrays_altered)
         return dict(answer, peak=self.peak, load_seconds=self.load_seconds, displaced_by=self.displaced_by)
 
 

@@ -21,10 +21,11 @@ from packager.targets.kaggle.hidden import Code
 from packager.targets.kaggle.seats import remedy_for
 
 # An agent is asked for as many calls as it answers in so many seconds, and for at least so many.
-_ENOUGH = ((1000, 2), (150, 30))
+_ENOUGH = ((1000, 2), (150, 8))
 _FEWEST_CALLS = 30
 _SECONDS_AT_LENGTH = 120
 _VARIANT_SECONDS = 45
+_WATCHED = Variant().orders | {"traced": True}
 Sitting = list[dict[str, object]]
 """The games that one seat is asked about, each with the number of its calls to use."""
 
@@ -51,19 +52,19 @@ class SeatPlayer:
 
     @property
     def baseline(self) -> Answers:
-        return self._as_answers(self._unaltered, 0)
+        return in_order(self.readings.variants[0].numbers, self._suspects(self._watched))
 
     @property
     def readings(self) -> Readings:
-        return self._unaltered.readings
+        return self._unaltered
 
     @property
     def reloaded(self) -> Answers:
-        return self._as_answers(self._unaltered, 1)
+        return in_order(self.readings.variants[1].numbers)
 
     @property
     def swallowed(self) -> list[Swallowed]:
-        return _swallowed_in(self._unaltered.answers[0])
+        return _swallowed_in(self._watched)
 
     @property
     def is_cut_short(self) -> bool:
@@ -80,7 +81,10 @@ class SeatPlayer:
         return self._answer("with other generators", [Variant()], probe={"moved": 1})[0]
 
     def with_files(self, purpose: str, files: Mapping[str, Path]) -> Answers:
-        return self._answer(purpose, [Variant()], files=files)[0]
+        if any(name in self.packed for name in files):
+            return self._answer(purpose, [Variant()], files=files)[0]
+        asked = self._ask(purpose, [Variant().orders, _WATCHED], files=files)
+        return in_order(asked.readings.variants[0].numbers, self._suspects(asked.answers[1]))
 
     def with_arrays(self, alteration: ArrayAlteration) -> Answers:
         return self._answer("with altered weights", [Variant(alteration)])[0]
@@ -135,19 +139,24 @@ class SeatPlayer:
         return max(sum(int(str(game["count"])) for game in sitting) for sitting in self._sittings)
 
     @cached_property
-    def _unaltered(self) -> _Asked:
+    def _unaltered(self) -> Readings:
+        _ = self._watched  # First, since it may show that the image lacks a package.
         variants = [Variant().orders | {"load_seed": seed} for seed in (0, 1)]
-        asked = self._ask("answering the same observations again", variants, probe={"describe": True})
-        self.arena.add_missing_packages([one.text for one in _swallowed_in(asked.answers[0])])
-        return asked
+        return self._ask("answering the same observations again", variants, probe={"describe": True}).readings
+
+    @cached_property
+    def _watched(self) -> list[Answer]:
+        """Watching for exceptions slows a bot down, and so may change its choices. These are not compared."""
+        (answers,) = self._ask("being watched for hidden exceptions", [_WATCHED]).answers
+        self.arena.add_missing_packages([one.text for one in _swallowed_in(answers)])
+        return answers
+
+    def _suspects(self, answers: Sequence[Answer]) -> list[str]:
+        return [one.text for one in self.code.suspects(_swallowed_in(answers), self.readings.opened)]
 
     def _answer(self, purpose: str, variants: Sequence[Variant], **options: Any) -> list[Answers]:
         asked = self._ask(purpose, [one.orders for one in variants], **options)
-        return [self._as_answers(asked, number) for number in range(len(asked.answers))]
-
-    def _as_answers(self, asked: _Asked, number: int) -> Answers:
-        hidden = self.code.suspects(_swallowed_in(asked.answers[number]), self.readings.opened)
-        return in_order(asked.readings.variants[number].numbers, [one.text for one in hidden])
+        return [in_order(one.numbers) for one in asked.readings.variants]
 
     def _ask(
         self,
@@ -157,7 +166,7 @@ class SeatPlayer:
         files: Mapping[str, Path] | None = None,
         probe: Mapping[str, object] | None = None,
     ) -> _Asked:
-        seat = {"traced": True, "embedded": self.embedded}
+        seat = {"gives_numbers": True, "embedded": self.embedded}
         orders = {
             "sittings": sittings or self._sittings,
             "variants": variants,

@@ -33,7 +33,7 @@ def judge_loading(trial: Trial) -> Verdicts:
     if not (player.code.names_absent_weights or player.embedded or trial.weights):
         return
     has_weights = bool(trial.weights or trial.data_files)
-    has_read_blobs = any(array.file in player.embedded for array in player.readings.arrays)
+    has_read_blobs = bool(player.embedded) and any(array.file in player.embedded for array in player.readings.arrays)
     verdicts = list(player.code.judge(player.swallowed, has_weights=has_weights, has_read_blobs=has_read_blobs))
     # It may load them only late in a game.
     if player.code.names_absent_weights and not (verdicts or has_weights) and (longer := player.at_length()):
