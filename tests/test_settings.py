@@ -87,7 +87,7 @@ def test_moving_the_checkpoint_keeps_comments():
 
 def test_every_flagged_setting_has_a_variable(monkeypatch):
     values = {"profile": "github", "remote": "contest", "engine": "local", "memory": "1GB", "platform": "linux/arm64"}
-    values |= {"wheels": ".", "lean": "true"}
+    values |= {"wheels": ".", "lean": "true", "configuration": "rows=7"}
     for name in Flags.__annotations__:
         before = load_settings(None).values()
         monkeypatch.setenv(f"RLSUBMIT_{name.upper()}", values.get(name, "7"))
@@ -95,5 +95,5 @@ def test_every_flagged_setting_has_a_variable(monkeypatch):
         assert name in [key.rpartition(".")[2] for key in changed]
     commands = typer.main.get_command(app).commands
     flags = {parameter.name for name in ("pack", "smoke", "push") for parameter in commands[name].params}
-    names = {key.rpartition(".")[2] for key in KEYS} - {"command", "function", "environment", "archive"}
+    names = {key.rpartition(".")[2] for key in KEYS} - {"command", "function", "environment", "archive", "image"}
     assert flags & names <= set(Flags.__annotations__)
