@@ -32,6 +32,7 @@ def pack(*flags):
     return passing("pack", "run", "-C", "entry", "--all", *LOCAL, *flags)
 
 
+@pytest.mark.matrix
 @pytest.mark.slow
 def test_history_and_the_remark_on_a_loss(entry, remote, tmp_path):
     assert passing("history", "-C", entry).json["submissions"] == []

@@ -88,6 +88,7 @@ def test_the_pre_commit_hook(entry, tmp_path):
     assert refused.returncode and "manifest-invalid" in refused.stdout + refused.stderr
 
 
+@pytest.mark.matrix
 def test_the_actions_steps(entry, tmp_path):
     commit(entry, {"logs/log_1": "x"})
     install, check = (step["run"] for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"])

@@ -132,6 +132,7 @@ def test_saved_model(tf_agents, tmp_path):
     assert cli("strip", damaged, tmp_path / "out").errors == {"checkpoint-incomplete"}
 
 
+@pytest.mark.matrix
 def test_a_triggers_folder_is_one_run(tf_agents, tmp_path):
     python, folder = tf_agents
     assert [row["iteration"] for row in passing("inspect", folder / "policies").json["iterations"]] == [10, 20]

@@ -188,6 +188,7 @@ def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path):
     ]
 
 
+@pytest.mark.matrix
 def test_run_and_compare_play_kaggles_own_games(linear, tmp_path):
     passing("pack", "model.npz", "-C", linear, "--episodes", 1)
     result = passing("run", "-C", linear, "--episodes", 3, "--replays", "kept")

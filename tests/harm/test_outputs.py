@@ -178,7 +178,12 @@ HER_SCRIPT = "def prepare(seen):\n    return seen\n\nif __name__ == '__main__':\
 
 @pytest.mark.parametrize(
     ("entry", "flags"),
-    [("../entry", []), (".", []), ("../entry", ["--entry", "play.py"]), ("../entry", ["--profile", "codabench"])],
+    [
+        (".", []),
+        pytest.param("../entry", [], marks=pytest.mark.matrix),
+        pytest.param("../entry", ["--entry", "play.py"], marks=pytest.mark.matrix),
+        pytest.param("../entry", ["--profile", "codabench"], marks=pytest.mark.matrix),
+    ],
 )
 def test_her_run_py_and_ours_both_survive(entry, flags, tmp_path, monkeypatch):
     play = "import game, rlsubmit_eval\nrlsubmit_eval.play(rlsubmit_eval.load_policy(), game.make())\n"

@@ -45,7 +45,7 @@ def test_an_ignored_file_that_the_entry_does_without(project, entry):
     assert result.code == 0 and "Left out" in result.out and not is_committed(entry)
 
 
-@pytest.mark.parametrize("name", ["local.json", ".env"])
+@pytest.mark.parametrize("name", ["local.json", pytest.param(".env", marks=pytest.mark.matrix)])
 def test_one_that_it_needs_stops_pack_until_it_is_included(project, name):
     write(project, {".env": f"PASSWORD={PASSWORD}"})
     on_import(project, f"print(open({name!r}).read())\n")

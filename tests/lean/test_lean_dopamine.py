@@ -39,6 +39,7 @@ def test_the_same_policy_without_its_framework(packed, tf_cartpole, tmp_path):
     assert git(entry, "lfs", "ls-files", "-n") == "checkpoints/policy.onnx" and not git(entry, "status", "--porcelain")
 
 
+@pytest.mark.matrix
 @one_worker
 def test_a_fresh_clone_and_a_second_pack(packed, tf_cartpole, tmp_path):
     git(tmp_path, "-c", "filter.lfs.process=git-lfs filter-process", "clone", "-q", packed[0], "clone")
@@ -51,6 +52,7 @@ def test_a_fresh_clone_and_a_second_pack(packed, tf_cartpole, tmp_path):
     assert (tmp_path / "policy.onnx").read_bytes() == (packed[0] / "checkpoints" / "policy.onnx").read_bytes()
 
 
+@pytest.mark.matrix
 @one_worker
 def test_switching_back(packed, tf_cartpole, tmp_path):
     entry = shutil.copytree(packed[0], tmp_path / "entry")

@@ -32,6 +32,7 @@ def pack(tmp_path, script, *flags):
     return cli("pack", "run", "-C", "entry", "--all", *flags)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("engine_name", ENGINES)
 def test_a_kits_list_and_the_projects(tmp_path, engine_name):
     write(tmp_path, {"requirements.txt": "-e .\n-r base.txt\n", "base.txt": "humanfriendly==10.0  # for logs\n"})

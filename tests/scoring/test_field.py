@@ -128,6 +128,7 @@ def cluster(folder, *workers):
         yield address, processes
 
 
+@pytest.mark.matrix
 def test_a_cluster_gives_the_same_though_a_worker_is_killed(field, engine, tmp_path):
     arguments, here, _ = field
     with (
