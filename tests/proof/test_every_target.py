@@ -3,6 +3,7 @@
 A slip is the body of an `act` function. It may use `best()`, which is the weights' choice, and `allowed`.
 """
 
+import re
 import sys
 from dataclasses import dataclass
 from textwrap import dedent, indent
@@ -114,7 +115,7 @@ def test_the_verdict_is_the_same(name, slip, tmp_path, monkeypatch):
         monkeypatch.setenv("RLSUBMIT_WHEELS", str(pytorch.wheels()))
     flags = ["--python", training_python(name)] if slip.after_training else []
     passing("init", run, "--policy", "mine:load", *target.flags, *flags, "-C", entry)
-    settings = (entry / "rlsubmit.toml").read_text().partition("# What the training interpreter had")[0]
+    settings = re.sub(r"\[training\.versions\]\n(.+\n)*", "", (entry / "rlsubmit.toml").read_text())
     settings = settings.replace("# episodes = 3\n", f"episodes = 2\n{slip.settings}\n")
     write(entry, {"mine.py": target.policy(slip.body), "rlsubmit.toml": settings})
 
