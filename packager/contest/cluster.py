@@ -158,10 +158,11 @@ class Cluster:
                 entry_tar.read_bytes(),
                 key=f"score-{uuid.uuid4().hex}",
                 resources={RESOURCE: self.contest.memory},
-                workers=others or None,
-                allow_other_workers=bool(others),
+                workers=others or None,  # As a mere preference, it would let the idle worker that failed take it back.
             )
-            answer = self._result(future, tick)
+            answer = self._result(future, others, tick)
+            if answer is None:
+                continue
             if isinstance(answer, Played):
                 return answer
             address, code, message, fix = answer
@@ -169,8 +170,8 @@ class Cluster:
             failed[address] = error = kind(f"On {address}: {message}", fix)
         raise error
 
-    def _result(self, future: Any, tick: Callable[[], None]) -> Any:
-        """Dask itself sends the entry of a worker that dies to another."""
+    def _result(self, future: Any, workers: list[str], tick: Callable[[], None]) -> Any:
+        """Dask itself sends the entry of a worker that dies to another. None means that all of `workers` have gone."""
         last_seen = looked = time.monotonic()
         try:
             while not future.done():
@@ -178,7 +179,10 @@ class Cluster:
                 time.sleep(0.1)
                 if time.monotonic() > looked + 30:
                     looked = time.monotonic()
-                    last_seen = looked if self._slots() else last_seen
+                    slots = self._slots()
+                    last_seen = looked if slots else last_seen
+                    if workers and slots.keys().isdisjoint(workers):
+                        return None
                 if looked > last_seen + _SECONDS_WITHOUT_WORKERS:
                     raise ClusterLost("The cluster has had no worker for five minutes.", _MEND)
             return future.result()
