@@ -117,7 +117,7 @@ class Watch:
 
         observation = step.observation
         if self.size or (is_playing and not _is_set(step.is_first)):
-            self.trace.is_cut = is_truncated(result)
+            self.trace.is_cut = is_truncated(self.inner_step[1] if isinstance(result, Exception) else result)
             observation = self.trace.after_step(observation, step.reward, not self.size and _is_set(step.done))
             step, result = self.overruled(environment, step, result)
             for index in range(len(self.episodes)):
