@@ -54,9 +54,11 @@ class SeatPlayer:
     def baseline(self) -> Answers:
         return in_order(self.readings.variants[0].numbers, self._suspects(self._watched))
 
-    @property
+    @cached_property
     def readings(self) -> Readings:
-        return self._unaltered
+        _ = self._watched  # First, since it may show that the image lacks a package.
+        variants = [Variant().orders | {"load_seed": seed} for seed in (0, 1)]
+        return self._ask("answering the same observations again", variants, probe={"describe": True}).readings
 
     @property
     def reloaded(self) -> Answers:
@@ -137,12 +139,6 @@ class SeatPlayer:
     @property
     def _calls_asked(self) -> int:
         return max(sum(int(str(game["count"])) for game in sitting) for sitting in self._sittings)
-
-    @cached_property
-    def _unaltered(self) -> Readings:
-        _ = self._watched  # First, since it may show that the image lacks a package.
-        variants = [Variant().orders | {"load_seed": seed} for seed in (0, 1)]
-        return self._ask("answering the same observations again", variants, probe={"describe": True}).readings
 
     @cached_property
     def _watched(self) -> list[Answer]:
