@@ -104,7 +104,11 @@ matrix = pytest.mark.matrix
         ("end_episode", "jax.nn.gelu(values / 99) + jax.random.normal(jax.random.PRNGKey(0), (2,)) / 1e3", None, ""),
         ("step", "values", "export-unsupported", "`step`, at own.py, line 8"),
         pytest.param(
-            "end_episode", "values + jax.numpy.cumprod(values)[1]", "export-unsupported", "cumprod", marks=matrix
+            "end_episode",
+            "values + jax.numpy.cumprod(values)[1]",
+            "export-unsupported",
+            "operation cumprod",
+            marks=matrix,
         ),
         pytest.param(
             "end_episode",
