@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support import pytorch
-from tests.support.commands import cli, fingerprint, git, passing, write
+from tests.support.commands import cli, fingerprint, git, passing, rows, write
 from tests.support.project import SOURCES
 
 pytestmark = pytest.mark.slow
@@ -145,9 +145,7 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize(
-    "name", ["policy.pkl", *(pytest.param(one, marks=pytest.mark.matrix) for one in READERS if one != "policy.pkl")]
-)
+@pytest.mark.parametrize("name", rows({name: name for name in READERS}, "policy.pkl"))
 def test_arrays_are_altered_as_their_reader_returns_them(tmp_path, name):
     save, read = READERS[name]
     save(tmp_path / name)
