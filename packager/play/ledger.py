@@ -28,7 +28,9 @@ class Episode:
     slowest_action: float = 0.0
     side: str = "agent"
     memory: int | None = None
-    """In use at its end."""
+    """In use by all the entry's processes, when its end was heard of. On a busy machine that is episodes later."""
+    own_memory: int | None = None
+    """In use by the process that played it, at its very end."""
 
 
 @dataclass
@@ -96,6 +98,7 @@ class Ledger:
             slowest_action=float(event.get("slowest_action", 0)),
             side=str(event.get("side", "agent")),
             memory=self.memory_in_use(),
+            own_memory=int(event.get("own_memory", 0)) or None,
         )
 
     def _on_began(self, event: Event) -> None:

@@ -13,6 +13,7 @@ from typing import Any, Dict, List, Optional
 
 from .entry import listens_to
 from .evidence import emit, this_thread
+from .processes import own_memory
 from .restores import restores
 from .shares import Choice, Shares
 from .values import Numbers
@@ -109,6 +110,7 @@ class Episode:
             timed_actions=self.timed_actions,
             action_seconds=self.action_seconds,
             slowest_action=self.slowest_action,
+            own_memory=own_memory(),
         )
 
     def close(self) -> bool:

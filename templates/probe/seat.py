@@ -1,22 +1,21 @@
 """One seat of a Kaggle game: a process of its own, in which Kaggle's `Agent` runs a `main.py`."""
 
 import contextlib
-import glob
 import itertools
 import json
 import os
-import signal
 import sys
 import tempfile
 import threading
 import time
 import traceback
 import types
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, Optional
 
 from ..loader.hooks import _when_imported, _wrap
 from .embedded import EmbeddedWeights
 from .evidence import emit
+from .processes import kill_with_descendants, memory_of_descendants, own_memory
 from .readers import reading
 from .seeds import mixed_seed, reseed, seed_new_generators
 from .swallowed import Swallowed, described
@@ -27,28 +26,6 @@ _MEMORY_INTERVAL = 0.01
 _CHILDREN_EVERY = 20  # Of those intervals, since a child's own pages take long to count.
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _CALLS_TO_REACH_AGENT = 3
-
-
-def _descendants(pid: int) -> List[int]:
-    children: List[int] = []
-    for path in glob.glob(f"/proc/{pid}/task/*/children"):
-        with contextlib.suppress(OSError), open(path) as file:
-            children += map(int, file.read().split())
-    return children + [below for child in children for below in _descendants(child)]
-
-
-def _bytes_in(path: str, *names: str) -> int:
-    """Nothing for a process that has ended."""
-    with contextlib.suppress(OSError), open(path) as file:
-        return sum(int(line.split()[1]) * 1024 for line in file if line.startswith(names))
-    return 0
-
-
-def kill_with_descendants(pid: int) -> None:
-    """A search engine that an agent has started must not weigh on the next game."""
-    for one in [*_descendants(pid), pid]:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(one, signal.SIGKILL)
 
 
 def _speed_up_clocks(factor: int) -> None:
@@ -99,11 +76,8 @@ class _Player:
     def watch_memory(self) -> None:
         for turn in itertools.count():
             if turn % _CHILDREN_EVERY == 0:
-                # What a fork still shares with this process is counted here already.
-                below = sum(
-                    _bytes_in(f"/proc/{pid}/smaps_rollup", "Private_Dirty") for pid in _descendants(os.getpid())
-                )
-            size = below + _bytes_in("/proc/self/status", "RssAnon", "RssShmem")
+                below = memory_of_descendants()
+            size = below + own_memory()
             self.peak = max(self.peak, size)
             if size > self.orders["memory"]:
                 emit("seat-out-of-memory", folder=os.path.basename(self.folder))

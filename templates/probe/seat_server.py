@@ -12,8 +12,9 @@ import threading
 import time
 from typing import Any, Dict
 
+from .processes import kill_with_descendants
 from .readers import watch_readers
-from .seat import kill_with_descendants, sit
+from .seat import sit
 from .wire import Wire
 
 MOST_BYTES = 2**30

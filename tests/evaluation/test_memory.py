@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
 from packager.engines.docker_engine import limits_not_enforced
 from packager.engines.watch import CgroupMeter
+from packager.play.ledger import Episode
+from packager.proof.judges.memory import _leak_in
 from packager.settings import Settings
+from packager.text.sizes import MB
 from tests.support import ROOT
 from tests.support.tiny import PLAY, RESTORE
 
@@ -65,3 +70,10 @@ def test_recorded_readings(version):
 def test_an_engine_that_cannot_hold_the_cap(changes, words):
     gaps = limits_not_enforced({"MemoryLimit": True, "SwapLimit": True, "MemTotal": 10**11} | changes, Settings())
     assert [words in gap.why for gap in gaps] == [True] * bool(words)
+
+
+def test_a_leak_is_seen_though_its_episodes_were_heard_of_all_at_once():
+    """A busy machine holds up the supervisor, whose reading is then the same for each."""
+    episodes = [Episode(0, 1, 0, 0, memory=200 * MB, own_memory=(50 + 40 * n) * MB) for n in range(3)]
+    assert _leak_in(episodes, 1000 * MB) == (40 * MB, 23)
+    assert _leak_in([replace(one, own_memory=50 * MB) for one in episodes], 1000 * MB) is None

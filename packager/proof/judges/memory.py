@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from packager.play.recording import Recording
+from packager.play.ledger import Episode
 from packager.proof.trial import Trial, Verdicts
 from packager.results.findings import Finding, NotChecked
 from packager.text.sizes import MB, format_size
@@ -28,14 +28,14 @@ def judge_headroom(trial: Trial) -> Verdicts:
 
 def judge_growth(trial: Trial) -> Verdicts:
     cap = trial.settings.evaluation.memory
-    sizes = max(map(_sizes, (trial.recording, *trial.more)), key=len)
-    leak = _leak(sizes, cap)
-    if leak and len(sizes) < _EPISODES_TO_CONFIRM and not trial.has_failed:
+    episodes = max((one.ledger.finished for one in (trial.recording, *trial.more)), key=len)
+    leak = _leak_in(episodes, cap)
+    if leak and len(episodes) < _EPISODES_TO_CONFIRM and not trial.has_failed:
         # A cache that fills in the first episodes looks the same. The longer run stops short of the cap.
         wanted = min(_EPISODES_TO_CONFIRM, leak[1] - 2)
-        longer = trial.play_more(wanted) if wanted > len(sizes) else None
-        if longer and len(_sizes(longer)) >= len(sizes):
-            leak = _leak(_sizes(longer), cap)
+        longer = trial.play_more(wanted) if wanted > len(episodes) else None
+        if longer and len(longer.ledger.finished) >= len(episodes):
+            leak = _leak_in(longer.ledger.finished, cap)
     if leak:
         growth, episode = leak
         message = f"Memory grows by {format_size(growth)} with each episode, "
@@ -44,8 +44,12 @@ def judge_growth(trial: Trial) -> Verdicts:
         yield Finding("memory-grows", None, message, fix, "warning")
 
 
-def _sizes(recording: Recording) -> list[int]:
-    return [episode.memory for episode in recording.ledger.finished if episode.memory is not None]
+def _leak_in(episodes: list[Episode], cap: int) -> tuple[float, int] | None:
+    """The process that plays is measured exactly. A leak in any other shows only in the whole."""
+    own = [one.own_memory for one in episodes if one.own_memory is not None]
+    whole = [one.memory for one in episodes if one.memory is not None]
+    of_others = max(0, whole[-1] - own[-1]) if own and whole else 0
+    return _leak(own, cap - of_others) or _leak(whole, cap)
 
 
 def _leak(sizes: list[int], cap: int) -> tuple[float, int] | None:
