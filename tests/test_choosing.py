@@ -7,7 +7,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from packager.proof.intervals import interval, is_clearly_below
+from packager.stats.means import interval, is_clearly_below
 from tests.support import ROOT, tiny
 from tests.support.commands import cli, git, passing, state, text, write
 from tests.support.project import make_project

@@ -11,7 +11,6 @@ from pathlib import Path
 from packager.engines import choose_engine
 from packager.entry.reference.step import ReferenceOptions
 from packager.entry.stripping import StripOptions
-from packager.proof.intervals import interval, paired_difference
 from packager.repo.candidate import require_committable
 from packager.repo.git import Repository, find_repository, find_work_tree
 from packager.repo.lock import exclusive
@@ -20,6 +19,7 @@ from packager.results.figures import ComparisonRow
 from packager.results.outcome import Outcome
 from packager.rules.opening import CheckOptions, open_submission
 from packager.settings import Flags, load_settings
+from packager.stats.means import interval, paired_difference
 from packager.targets.playing import measure
 from packager.targets.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
 from packager.text.phrases import count, listing

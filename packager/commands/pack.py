@@ -12,7 +12,6 @@ from packager.engines import choose_engine
 from packager.entry.project.copies import remember_origins
 from packager.entry.withheld import proving_private_files_unneeded
 from packager.lean.switching import claim_image_files
-from packager.proof.intervals import is_clearly_below
 from packager.proof.trial import Training
 from packager.proof.trying import TrialOptions
 from packager.repo.candidate import require_committable
@@ -24,6 +23,7 @@ from packager.results.outcome import Outcome, Step
 from packager.rules.opening import CheckOptions, apply_rules, figure, open_submission
 from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
+from packager.stats.means import is_clearly_below
 from packager.system.interrupts import uninterrupted
 from packager.system.paths import LOADER_FILE, without_home
 from packager.targets import target_of

@@ -8,8 +8,8 @@ import json
 import re
 from dataclasses import asdict, replace
 
-from packager.proof.intervals import paired_difference
 from packager.results.figures import LeaderboardRow
+from packager.stats.means import paired_difference
 from packager.text.quoting import printable
 from packager.text.templating import render
 

@@ -18,8 +18,8 @@ from packager.contest.contest import Contest
 from packager.contest.result import SCORED, Played, Result
 from packager.engines.model import Build, Ending, Engine, Program, Running
 from packager.play.events import Event, EventStream
-from packager.proof.intervals import bootstrap
 from packager.results.errors import MachineError, UsageError
+from packager.stats.means import bootstrap
 from packager.system.log import Log
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets

@@ -7,8 +7,8 @@ import statistics
 import pytest
 
 from packager.contest.leaderboard import leaderboard_files, ranked
-from packager.proof.intervals import bootstrap
 from packager.results.figures import LeaderboardRow
+from packager.stats.means import bootstrap
 from tests.support.commands import write
 
 

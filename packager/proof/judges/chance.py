@@ -2,67 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import statistics
-from dataclasses import dataclass
 
 from packager.proof.trial import Trial, Verdicts
 from packager.results.findings import Finding, NotChecked, Severity
 from packager.results.outcome import Step
+from packager.stats.lead import LEAST_EPISODES, Lead
 from packager.text.phrases import count
 
 _RULE = "no-better-than-random"
 _STAGES = (20, 100, 400)
 """Episodes in all. A weak agent takes many to tell from a random one."""
 _SECONDS = 60
-_LEAST_EPISODES = 10
-_ERRORS_TO_PASS, _ERRORS_TO_FAIL = 3, 2.5
-_SLIGHT = 0.3
-"""A lead of less than this share of the returns' deviation is no evidence of training."""
-
-
-@dataclass(frozen=True)
-class Lead:
-    """The agent's mean return less a random policy's."""
-
-    returns: list[float]
-    random: list[float]
-
-    @property
-    def mean(self) -> float:
-        return statistics.fmean(self.returns) - statistics.fmean(self.random)
-
-    @property
-    def deviation(self) -> float:
-        return max(statistics.pstdev(self.returns), statistics.pstdev(self.random))
-
-    @property
-    def error(self) -> float:
-        # A few episodes may agree by chance, so the random policy's spread is the least that is assumed.
-        return math.sqrt(self.deviation**2 / len(self.returns) + statistics.pvariance(self.random) / len(self.random))
-
-    @property
-    def has_enough(self) -> bool:
-        return min(len(self.returns), len(self.random)) >= _LEAST_EPISODES
-
-    @property
-    def is_clear(self) -> bool:
-        never_scores = len(self.random) >= _LEAST_EPISODES and not statistics.pstdev(self.random)
-        return self.mean > (0 if never_scores else _ERRORS_TO_PASS * self.error)
-
-    @property
-    def is_clearly_absent(self) -> bool:
-        at_most = self.mean + _ERRORS_TO_FAIL * self.error
-        return self.has_enough and at_most < _SLIGHT * self.deviation
-
-    @property
-    def is_blind(self) -> bool:
-        """Whether both always score the same."""
-        return len({*self.returns, *self.random}) == 1
-
-    @property
-    def is_settled(self) -> bool:
-        return self.is_clear or self.is_clearly_absent or (self.is_blind and self.has_enough)
 
 
 def judge_against_chance(trial: Trial) -> Verdicts:
@@ -93,7 +44,7 @@ def _play_until_settled(trial: Trial) -> Lead | None:
     for stage in _STAGES:
         if lead and lead.is_settled:
             break
-        more = trial.play_against_chance(max(stage - len(lead.returns if lead else ()), _LEAST_EPISODES), _SECONDS)
+        more = trial.play_against_chance(max(stage - len(lead.returns if lead else ()), LEAST_EPISODES), _SECONDS)
         lead = _lead(trial)
         if more is None or more.exit_code or not more.returns or not more.random_returns:
             break
