@@ -7,7 +7,6 @@ from packager.engines.watch import CgroupMeter
 from packager.play.ledger import Episode
 from packager.proof.judges.memory import _leak_in
 from packager.settings import Settings
-from packager.text.sizes import MB
 from tests.support import ROOT
 from tests.support.tiny import PLAY, RESTORE
 
