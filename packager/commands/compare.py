@@ -116,7 +116,7 @@ def _show(outcome: Outcome, returns: dict[str, list[float]], seed: int) -> None:
     rows = []
     outcome.table.append(("name", "mean", "95% interval", f"against {best}"))
     for name, played in returns.items():
-        own, gap = interval(played), paired_difference(played, returns[best])
+        own, gap = interval(played, len(returns)), paired_difference(played, returns[best], len(returns))
         rows.append(ComparisonRow(name, own.mean, own.low, own.high, played, is_worse=gap.high < 0))
         verdict = "" if name == best else f"{gap.mean:+.1f} ({gap.low:+.1f} to {gap.high:+.1f})"
         outcome.table.append((name, f"{own.mean:.1f}", f"{own.low:.1f} to {own.high:.1f}", verdict))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 import secrets
+import statistics
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from packager.contest.result import SCORED, Played, Result
 from packager.engines.model import Build, Ending, Engine, Program, Running
 from packager.play.events import Event, EventStream
 from packager.results.errors import MachineError, UsageError
-from packager.stats.means import bootstrap
 from packager.system.log import Log
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets
@@ -133,7 +133,7 @@ def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left:
         message = f"The entry exited with code {ending.code} before it was served. {log.last_lines(1)}"
         return Played(Result("agent-crashed", message), log.tail(), is_doubtful=True)
     if verdict["status"] == SCORED:
-        verdict |= asdict(bootstrap(verdict["returns"]))
+        verdict["mean"] = statistics.fmean(verdict["returns"])
     verdict["message"] = printable(hide_secrets(verdict.get("message", "")), keep="\n")
     was_killed = verdict["status"] == "agent-crashed" and has_left and ending.code in _STOPPED_FROM_OUTSIDE
     is_late = verdict["status"] in ("slow-action", "timed-out")

@@ -15,8 +15,6 @@ class Result(msgspec.Struct, frozen=True):
     message: str = ""
     returns: list[float] = []
     mean: float | None = None
-    low: float | None = None
-    high: float | None = None
     steps: int = 0
     seconds: float = 0
     """From the first action to the end of the last episode."""

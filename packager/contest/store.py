@@ -20,6 +20,9 @@ from packager.system.paths import read_if_present, write_atomically
 from packager.text.quoting import printable
 
 _RESULTS = "results"
+_FIRST_METHOD = (
+    "95% bootstrap intervals. An entry shares a rank unless it is clearly\nbelow the best entry of that rank."
+)
 
 
 class Store:
@@ -77,7 +80,7 @@ class Store:
             rows = msgspec.json.decode((self.out / "leaderboard.json").read_bytes(), type=_Leaderboard).leaderboard
         except (OSError, msgspec.MsgspecError):
             rows = []
-        yield from leaderboard_files(rows, title).values()
+        yield from leaderboard_files(rows, title, _FIRST_METHOD).values()
         yield from (_log_text("", row.status, row.message) for row in rows)
         for path in self.folder.parent.glob("*/*.json"):
             with contextlib.suppress(OSError, msgspec.MsgspecError):

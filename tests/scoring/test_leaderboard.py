@@ -8,14 +8,12 @@ import pytest
 
 from packager.contest.leaderboard import leaderboard_files, ranked
 from packager.results.figures import LeaderboardRow
-from packager.stats.means import bootstrap
 from tests.support.commands import write
 
 
 def row(entry, returns, message=""):
-    mean, low, high = vars(bootstrap(returns)).values() if returns else (None, None, None)
-    status = "scored" if returns else "agent-crashed"
-    return LeaderboardRow(entry, status, None, mean, low, high, returns, entry, None, message, "logs/a.log")
+    status, mean = ("scored", statistics.fmean(returns)) if returns else ("agent-crashed", None)
+    return LeaderboardRow(entry, status, None, mean, None, None, returns, entry, None, message, "logs/a.log")
 
 
 def test_ranks_are_shared_unless_the_same_seeds_tell_them_apart():
@@ -25,7 +23,7 @@ def test_ranks_are_shared_unless_the_same_seeds_tell_them_apart():
         row("a little worse on each", [one - 2 for one in luck]),
         row("best", luck),
         row("now better, now worse", [one + change for one, change in zip(luck, [5, -6, 4, -5, 1], strict=True)]),
-        row("last", [-one - 99 for one in luck]),
+        row("last", [-one - 999 for one in luck]),
     ]
     assert [(one.rank, one.entry[:4]) for one in ranked(rows)] == [
         (1, "best"),
@@ -37,10 +35,20 @@ def test_ranks_are_shared_unless_the_same_seeds_tell_them_apart():
     assert [one.rank for one in ranked([row("a", [2]), row("b", [2]), row("c", [1])])] == [1, 1, 3]
 
 
-def test_the_interval_holds_the_true_mean_about_as_often_as_it_says():
+def test_an_entry_that_is_clearly_below_another_never_shares_its_rank():
+    board = ranked([row("gambler", [1000, 0, 0, 0, 0]), row("steady", [150] * 5), row("hopeless", [1] * 5)])
+    assert [(one.rank, one.entry) for one in board] == [(1, "gambler"), (1, "steady"), (3, "hopeless")]
+
+
+@pytest.mark.parametrize("entries", [1, 2, 20])
+def test_a_field_of_equals_on_five_seeds(entries):
+    """All intervals hold together, and all entries share the first rank. The bounds allow for 500 tries."""
     chance = random.Random(0)
-    intervals = [bootstrap([chance.gauss(0, 1) for _ in range(30)]) for _ in range(100)]
-    assert 0.87 <= statistics.fmean(one.low < 0 < one.high for one in intervals) < 1
+    boards = [
+        ranked([row(str(n), [chance.gauss(200, 40) for _ in range(5)]) for n in range(entries)]) for _ in range(500)
+    ]
+    assert 0.93 <= statistics.fmean(all(one.low < 200 < one.high for one in board) for board in boards) <= 0.98
+    assert statistics.fmean(board[-1].rank == 1 for board in boards) >= 0.93
 
 
 @pytest.mark.parametrize(
