@@ -1,6 +1,9 @@
 """Observations and actions, which may be numbers, arrays or nests of them: comparing them, and keeping them as JSON."""
 
 import base64
+import collections
+import functools
+import sys
 import zlib
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
@@ -124,7 +127,10 @@ def encode(value: Any, keep: Callable[[bytes], Any] = as_text) -> Any:
         kind = "struct" if type(value).__name__.lstrip("_") == "Struct" else "dict"
         return {kind: [[encode(key, keep), encode(item, keep)] for key, item in value.items()]}
     if isinstance(value, (list, tuple)):
-        return {"tuple" if isinstance(value, tuple) else "list": [encode(item, keep) for item in value]}
+        items = [encode(item, keep) for item in value]
+        if hasattr(value, "_fields"):
+            return {"tuple": items, "named": [type(value).__module__, type(value).__name__, *value._fields]}
+        return {"tuple" if isinstance(value, tuple) else "list": items}
     if value is None or isinstance(value, (int, float, str)):
         return value
     raise TypeError(f"a {type(value).__name__} is neither a number, a text, an array nor a nest of them")
@@ -145,7 +151,21 @@ def decode(value: Any, fetch: Callable[[Any], Any] = _from_text) -> Any:
     if "dict" in value:
         return {decode(key, fetch): decode(item, fetch) for key, item in value["dict"]}
     items = [decode(item, fetch) for item in value["tuple" if "tuple" in value else "list"]]
+    if "named" in value:
+        return tuple.__new__(_named_tuple(*value["named"]), items)
     return tuple(items) if "tuple" in value else items
+
+
+def _named_tuple(module: str, name: str, *fields: str) -> Any:
+    """The very class if this process has it already. Nothing is imported for it, and none of its code is run."""
+    kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    is_known = isinstance(kind, type) and issubclass(kind, tuple) and getattr(kind, "_fields", None) == fields
+    return kind if is_known else _new_named_tuple(name, fields)
+
+
+@functools.lru_cache(100)
+def _new_named_tuple(name: str, fields: Tuple[str, ...]) -> Any:
+    return collections.namedtuple(name, fields, rename=True)
 
 
 def structured(value: Any) -> Any:
