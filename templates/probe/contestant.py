@@ -4,35 +4,51 @@ import contextlib
 import importlib
 import inspect
 import itertools
+import json
 import os
 import re
 import shlex
+import shutil
 import socket
+import subprocess
 import sys
 import traceback
 from typing import Any, List
 
-from .seeds import reseed, reseed_agent
+from .seeds import reseed, reseed_agent, seed_new_generators
 from .values import encode
 from .wire import Wire
 
 _NO_POLICY = "does not say how to play it"  # Tags hold loaders that say so, and they cannot be changed.
+_SETTING = r"""\w+=(?:"(?:\$\([^)\n]*\)|[^"\n])*"|'[^'\n]*'|\$\([^)\n]*\)|[^\s"';&|])*"""
+_ONLY_SETTINGS = re.compile(rf"(?m)^(?:export .*[^\\\n]|{_SETTING}(?:[ \t]+#.*)?)$")
+_BEFORE_PYTHON = re.compile(rf"(?m)^(?:exec +)?(?:env +)?((?:{_SETTING} +)+)(?:exec +)?\S*python")
+_FIRST_SEED = 1640531527  # Far from the seeds that people choose for a game.
 
 
 class _Excuse(Exception):
     """Its arguments are a rule's name and a message."""
 
 
-def _entered(homes: Any) -> Any:
+def _take_variables_of(script: str) -> None:
+    """The shell evaluates the lines that only set variables, and the settings before the command that starts Python."""
+    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError), open(script, encoding="utf-8") as file:
+        text = file.read()
+        lines = [*_ONLY_SETTINGS.findall(text), *("export " + one for one in _BEFORE_PYTHON.findall(text))]
+        show = shlex.quote(sys.executable) + " -I -S -c 'import json, os; print(); print(json.dumps(dict(os.environ)))'"
+        shell = [shutil.which("bash") or "/bin/sh", "-c", "\n".join([*lines, show]), "./" + script]
+        os.environ.update(json.loads(subprocess.check_output(shell).splitlines()[-1].decode()) if lines else {})
+
+
+def entered(homes: Any) -> Any:
     """Returns the entry's runtime, imported as its run.sh would have it."""
     home = next((one for one in homes if os.path.isfile(os.path.join(one, "rlsubmit_eval.py"))), None)
     if home is None:
         raise _Excuse("no-policy", "The entry's image has no rlsubmit_eval.py in its working folder")
     os.chdir(home)
-    sys.path[:0] = [os.getcwd(), os.path.abspath("vendor")]
-    with contextlib.suppress(OSError, ValueError), open("run.sh", encoding="utf-8") as script:
-        for name, value in re.findall(r"(?m)^export (\w+)=([^$`\n]*)$", script.read()):
-            os.environ[name] = " ".join(shlex.split(value, comments=True))
+    _take_variables_of("run.sh")
+    named = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+    sys.path[:0] = [os.getcwd(), *named, os.path.abspath("vendor")]
     runtime = importlib.import_module("rlsubmit_eval")
     if not hasattr(runtime, "load_policy"):
         raise _Excuse("no-policy", "The entry's rlsubmit_eval.py has no load_policy(); pack it again")
@@ -46,7 +62,7 @@ def _takes_masks(policy: Any) -> bool:
 
 
 def _serve(wire: Wire) -> None:
-    runtime = _entered(sys.argv[1:])
+    runtime = entered(sys.argv[1:])
     agents: List[Any] = []
     runtime._tell = lambda event, **details: agents.append(details["agent"]) if event == "agent" else None
 
@@ -56,8 +72,9 @@ def _serve(wire: Wire) -> None:
         for agent in agents:
             reseed_agent(agent, seed)
 
-    numbers = itertools.count()
-    reseed_policy(0)
+    numbers = itertools.count(_FIRST_SEED)
+    seed_new_generators()
+    reseed_policy(next(numbers))
     policy = runtime.load_policy()
     takes_masks = _takes_masks(policy)
     while True:

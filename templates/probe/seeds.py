@@ -40,13 +40,15 @@ def reseed(seed: int) -> None:
 
 def seed_new_generators() -> None:
     """A generator that is made without a seed then takes one from the global generator, and not from the system."""
-    import numpy.random
 
     def seed(original: Any, generator: Any, a: Any = None, *args: Any, **kwargs: Any) -> None:
         original(generator, random.getrandbits(64) if a is None else a, *args, **kwargs)
 
     _wrap(random.Random, "seed", seed)
-    numpy.random.bit_generator.randbits = random.getrandbits
+    with contextlib.suppress(ImportError, AttributeError):  # NumPy before 1.19 has it elsewhere.
+        import numpy.random
+
+        numpy.random.bit_generator.randbits = random.getrandbits
 
 
 def reseed_tensorflow(seed: int) -> None:
