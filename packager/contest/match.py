@@ -61,18 +61,23 @@ def _saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:
     return {name: folder / name for name in files}
 
 
-def _orders(contest: Contest, mark: str) -> bytes:
+def _orders(contest: Contest, mark: str, chosen: str) -> bytes:
     settings = contest.settings
     limits = {"max_steps": settings.contest.max_steps, "load_timeout": settings.contest.load_timeout}
     limits |= {"action_timeout": settings.evaluation.action_timeout, "timeout": settings.evaluation.timeout}
     game = {"environment": settings.contest.environment, "seeds": settings.contest.seeds}
-    return json.dumps({**game, **limits, "mark": mark}).encode()
+    return json.dumps({**game, **limits, "mark": mark, "chosen": chosen}).encode()
 
 
-def play_match(contest: Contest, referee: Side, entry: Side, scratch: Path, tick: Callable[[], None]) -> Played:
+def play_match(
+    contest: Contest, referee: Side, entry: Side, scratch: Path, chosen: str, tick: Callable[[], None]
+) -> Played:
+    """`chosen` is that of the first try, if this is the second."""
     with Log("referee") as referees_log, Log("entry") as log:
         reports = _Reports(referees_log)
-        files = _saved(scratch / "judging", contest.files | {"rlsubmit-contest.json": _orders(contest, reports.mark)})
+        files = _saved(
+            scratch / "judging", contest.files | {"rlsubmit-contest.json": _orders(contest, reports.mark, chosen)}
+        )
         judging = Program(referee.build, ["referee"], reports.feed, files)
         serving = Program(entry.build, ["contestant", contest.settings.submission.home, "."], log.write)
         with referee.engine.start(judging) as judge:
@@ -137,4 +142,5 @@ def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left:
     verdict["message"] = printable(hide_secrets(verdict.get("message", "")), keep="\n")
     was_killed = verdict["status"] == "agent-crashed" and has_left and ending.code in _STOPPED_FROM_OUTSIDE
     is_late = verdict["status"] in ("slow-action", "timed-out")
-    return Played(msgspec.convert(verdict, Result), log.tail(), is_doubtful=was_killed or is_late)
+    result, chosen = msgspec.convert(verdict, Result), verdict.get("chosen", "")
+    return Played(result, log.tail(), is_doubtful=was_killed or is_late, chosen=chosen)

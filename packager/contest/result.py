@@ -32,3 +32,5 @@ class Played(msgspec.Struct, frozen=True):
     """What the referee printed, if it failed. It may show the seeds or the environment's code."""
     is_doubtful: bool = False
     """Whether a busy or disturbed machine could have caused this."""
+    chosen: str = ""
+    """The actions up to its fault, for the referee of a second try."""

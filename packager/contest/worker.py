@@ -43,11 +43,13 @@ def score_entry(contest: Contest, identity: str, entry_tar: Path | bytes, tick: 
             if not (tree / "runtime.txt").exists():
                 write_atomically(tree / "runtime.txt", f"python-{_PYTHON}".encode())
         # What the machine could have caused must happen twice to count.
-        played = _attempt(contest, referee, identity, tree, tick)
-        return _attempt(contest, referee, identity, tree, tick) if played.is_doubtful else played
+        played = _attempt(contest, referee, identity, tree, "", tick)
+        return _attempt(contest, referee, identity, tree, played.chosen, tick) if played.is_doubtful else played
 
 
-def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: Callable[[], None]) -> Played:
+def _attempt(
+    contest: Contest, referee: Side, identity: str, tree: Path, chosen: str, tick: Callable[[], None]
+) -> Played:
     given = contest.settings
     variables = {_THREADS: str(max(1, int(given.evaluation.cpus or 1))), **given.evaluation.variables}
     settings = given.having({"evaluation.variables": variables, "image.build_memory": contest.build_memory})
@@ -62,7 +64,7 @@ def _attempt(contest: Contest, referee: Side, identity: str, tree: Path, tick: C
         for finding in build.findings:
             if isinstance(finding, Finding) and finding.rule == "image-too-large":
                 return Played(Result(finding.rule, finding.message))
-        return play_match(contest, referee, Side(engine, build), tree.parent.parent, tick)
+        return play_match(contest, referee, Side(engine, build), tree.parent.parent, chosen, tick)
     finally:
         engine.discard(build)
 

@@ -32,6 +32,26 @@ def legal_action(action: Any, space: Any) -> Any:
     return action
 
 
+def require_unmasked(action: Any, space: Any, masks: Any) -> None:
+    """For an action that `legal_action` returned. The masks of several choices follow one another."""
+    import numpy
+
+    if masks is None or isinstance(masks, dict):
+        return
+    has_parts = isinstance(masks, (list, tuple)) and len(masks) and numpy.ndim(masks[0])
+    allowed, choices = numpy.hstack(masks) if has_parts else numpy.ravel(masks), numpy.ravel(action)
+    if choices.dtype.kind not in "biu":
+        return
+    sizes = numpy.ravel(getattr(space, "nvec", [len(allowed) // len(choices)] * len(choices)))
+    places = numpy.cumsum(sizes) - sizes + choices - numpy.ravel(getattr(space, "start", 0))
+    if (
+        sizes.sum() == len(allowed)
+        and allowed.any()
+        and not all(0 <= at < len(allowed) and allowed[at] for at in places)
+    ):
+        raise ValueError("the mask of legal actions forbids it")
+
+
 class _Outside:
     count = 0
 

@@ -18,28 +18,23 @@ from typing import Any, Dict, List
 from ..loader.registered import _registered_environment
 from ..loader.spaces import _masks_of
 from ..loader.steps import _read_reset, _read_step
-from .legal import legal_action
+from .entrant import MOST_ACTION_BYTES, Entrant, Fault
 from .seeds import reseed
-from .values import encode
+from .values import decode, encode, packed, unpacked
 from .wire import Wire
 
-_MOST_ACTION_BYTES = 2**20
 _SECONDS_TO_CONNECT = 120
-_GRACE_SECONDS = 3  # How long after its limit an action still counts as slow, and not as never given.
-_EXCUSES = ("no-policy", "agent-not-restored", "invalid-action")
-
-
-class _Fault(Exception):
-    """The entry's. Its arguments are a rule's name and a message."""
+_MOST_KEPT_BYTES = 2**24  # Of the actions, for a second try.
 
 
 class _Referee:
     def __init__(self, contest: Dict[str, Any]) -> None:
         self.contest = contest
         self.returns: List[float] = []
-        self.steps = self.earlier_steps = 0
-        self.has_hung_up = False
-        self.spent = self.slowest = self.began = 0.0
+        self.entrant: Any = None
+        self.began = 0.0
+        self.chosen: List[str] = unpacked(contest["chosen"]) if contest["chosen"] else []  # The actions, as JSON.
+        self.room = _MOST_KEPT_BYTES
         module, _, function = contest["environment"].partition(":")
         if re.fullmatch(r"[\w.]+:\w+", contest["environment"]):
             self.environment = getattr(importlib.import_module(module), function)()
@@ -61,11 +56,9 @@ class _Referee:
             door.settimeout(_SECONDS_TO_CONNECT)
             self.report("ready")
             try:
-                self.wire = Wire(door.accept()[0], _MOST_ACTION_BYTES)
+                self.entrant = Entrant(Wire(door.accept()[0], MOST_ACTION_BYTES), self.contest)
             except socket.timeout:
-                raise _Fault(
-                    "timed-out", f"The entry's Python had not started after {_SECONDS_TO_CONNECT} s."
-                ) from None
+                raise Fault("timed-out", f"The entry's Python had not started after {_SECONDS_TO_CONNECT} s.") from None
 
     def reset(self, seed: int) -> Any:
         reseed(seed)
@@ -77,50 +70,25 @@ class _Referee:
             self.environment.seed(seed)
         return _read_reset(self.environment.reset())
 
-    def ask(self, observation: Any, is_first: bool) -> Any:
-        """The first answer includes the loading."""
-        limit = self.contest["action_timeout" if self.steps else "load_timeout"] or math.inf
-        masks = _masks_of(self.environment)
-        started, left = time.perf_counter(), self.contest["timeout"] - self.spent
-        self.wire.deadline = started + min(limit + _GRACE_SECONDS, left)
+    def ask(self, observation: Any, is_first: bool, step: int) -> Any:
+        """In a second try the entry is timed again, and the actions of its first try are the ones that count."""
+        number = self.entrant.steps
         try:
-            self.wire.send(observation=observation, is_first=is_first, **masks)
-            answer = self.heard()
-        except socket.timeout:
-            waited = f"The entry gave no action in {time.perf_counter() - started:.1f} s"
-            used_up = f"The entry's {self.contest['timeout']:g} s for all episodes were used up"
-            raise _Fault("timed-out", self.at(used_up if left < limit + _GRACE_SECONDS else waited)) from None
-        except ConnectionError:
-            self.has_hung_up = True
-            raise _Fault("agent-crashed", self.at("The entry ended without a word")) from None
-        seconds = time.perf_counter() - started
-        if seconds > limit:
-            raise _Fault("slow-action", self.at(f"The action took {seconds:.2f} s, and the limit is {limit:g} s"))
-        self.spent, self.slowest = self.spent + seconds, max(self.slowest, seconds if self.steps else 0)
-        self.steps, self.began = self.steps + 1, self.began or time.perf_counter()
-        return answer
-
-    def heard(self) -> Any:
-        answer: Dict[str, Any] = {}
-        try:
-            answer = self.wire.receive()
-            if "excuse" not in answer:
-                return legal_action(answer["action"], self.space)
-            rule = answer["excuse"] if answer["excuse"] in _EXCUSES else "agent-crashed"
-            raise _Fault(rule, self.at(str(answer["message"])[:1000]))
-        except (OSError, _Fault):
-            raise
-        except Exception as error:
-            shown = repr(answer["action"])[:100] if "action" in answer else "The answer"
-            raise _Fault("invalid-action", self.at(f"{shown} is no action: {str(error)[:300]}")) from None
-
-    def at(self, what: str) -> str:
-        return f"{what} (episode {len(self.returns) + 1}, step {self.steps - self.earlier_steps + 1})"
+            action = self.entrant.ask(observation, is_first, self.space, _masks_of(self.environment))
+        except Fault as fault:
+            raise Fault(fault.args[0], f"{fault.args[1]} (episode {len(self.returns) + 1}, step {step + 1})") from None
+        self.began = self.began or time.perf_counter()
+        if number < len(self.chosen):
+            return decode(json.loads(self.chosen[number]))
+        if self.room > 0:
+            self.chosen.append(json.dumps(encode(action)))
+            self.room -= len(self.chosen[-1])
+        return action
 
     def play(self, seed: int) -> None:
         observation, total, is_first = self.reset(seed), 0.0, True
-        for _ in range(self.contest["max_steps"] or 2**62):
-            result = self.environment.step(self.ask(observation, is_first))
+        for step in range(self.contest["max_steps"] or 2**62):
+            result = self.environment.step(self.ask(observation, is_first, step))
             observation, reward, done, _ = _read_step(self.environment, result)
             total += float(reward)
             if done:
@@ -129,7 +97,6 @@ class _Referee:
         if not math.isfinite(total):
             raise ValueError(f"The return of episode {len(self.returns) + 1} is {total}.")
         self.returns.append(total)
-        self.earlier_steps = self.steps
 
 
 def main() -> None:
@@ -140,11 +107,13 @@ def main() -> None:
         referee.admit()
         for seed in referee.contest["seeds"]:
             referee.play(seed)
-    except _Fault as fault:
-        referee.report("verdict", status=fault.args[0], message=fault.args[1], has_hung_up=referee.has_hung_up)
+    except Fault as fault:
+        first_try = {"has_hung_up": getattr(referee.entrant, "has_hung_up", False), "chosen": packed(referee.chosen)}
+        referee.report("verdict", status=fault.args[0], message=fault.args[1], **first_try)
     except Exception:
         print(traceback.format_exc())  # On the report's stream, so that it comes first.
         referee.report("verdict", status="environment-failed")
     else:
-        figures = {"steps": referee.steps, "seconds": time.perf_counter() - referee.began}
-        referee.report("verdict", status="scored", returns=referee.returns, slowest_action=referee.slowest, **figures)
+        figures = {"steps": referee.entrant.steps, "slowest_action": referee.entrant.slowest}
+        seconds = time.perf_counter() - referee.began
+        referee.report("verdict", status="scored", returns=referee.returns, seconds=seconds, **figures)

@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import tarfile
+from unittest import mock
 
 import psutil
 import pytest
 
+from packager.contest import worker
 from packager.engines.docker_engine import DockerEngine
 from tests.support import TRAINERS
 from tests.support.commands import RLSUBMIT, cli, commit, git, run, state, write
@@ -89,8 +91,44 @@ def test_the_legal_actions_reach_a_policy_that_takes_them(contest, trained, tmp_
     enter(trained, tmp_path / "without")
     masked = "def load(folder):\n    return lambda observation, action_masks: action_masks.argmax()\n"
     enter(trained, tmp_path / "with", files={"mine.py": masked})
-    board = score("with", "without", flags=["--engine", "local"]).json["leaderboard"]
-    assert [row["mean"] for row in board] == [20, 20]
+    enter(trained, tmp_path / "forbidden", "return (observation @ kernel).argmin()")
+    board = score("with", "without", "forbidden", flags=["--engine", "local"]).json["leaderboard"]
+    assert [row["mean"] for row in board] == [20, 20, None] and "mask" in board[2]["message"]
+
+
+COIN = """
+import numpy as np
+class Coin:
+    def reset(self, seed=None):
+        return np.zeros(4), {}
+    def step(self, action):
+        return np.zeros(4), float(action == np.random.randint(2)), False, False, {}
+"""
+
+
+def test_an_entrys_generators_say_nothing_of_the_seeds(trained, tmp_path):
+    settings = '[contest]\nenvironment = "game:Coin"\nseeds = [0, 1, 2, 3, 4]\nmax_steps = 100\n'
+    write(write_contest(tmp_path, settings + '[evaluation]\nmemory = "300MB"').parent, {"game.py": COIN})
+    enter(trained, tmp_path / "guesser", "return np.random.randint(2)")
+    assert 35 < score("guesser", flags=["--engine", "local"]).json["leaderboard"][0]["mean"] < 65
+
+
+def test_a_second_try_replays_the_choices_of_the_first(trained, tmp_path):
+    """The entry plays badly and then dawdles. By a file it knows its second try, and plays well in that."""
+    write_contest(tmp_path, CONTEST.replace(str(SEEDS), "[1]"))
+    mark = f"open({str(tmp_path / 'tries')!r}).read()"
+    behaviour = f"if not {mark}: return len(calls) == 20 and time.sleep(2) or (observation @ kernel).argmin()"
+    write(tmp_path, {"tries": ""})
+    enter(trained, tmp_path / "entry", behaviour)
+    attempt = worker._attempt
+
+    def counted(*arguments):
+        played = attempt(*arguments)
+        write(tmp_path, {"tries": "one"})
+        return played
+
+    with mock.patch.object(worker, "_attempt", counted):
+        assert score("entry", flags=["--engine", "local"]).json["leaderboard"][0]["returns"] == [1]
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,21 @@
 """What crosses between an entry and the referee."""
 
+import collections
 import json
 import pickle
 import socket
 import struct
+import sys
 import time
 
 import numpy as np
 import pytest
 from gymnasium import spaces
 
-from templates.probe.legal import legal_action
+from templates.probe.legal import legal_action, require_unmasked
 from templates.probe.wire import Wire
+from tests.support import ROOT
+from tests.support.commands import run, write
 
 
 @pytest.fixture
@@ -92,3 +96,45 @@ def test_an_action_is_given_the_form_of_its_space(space, action, taken):
 def test_an_action_outside_its_space(space, action):
     with pytest.raises((ValueError, KeyError)):
         legal_action(action, space)
+
+
+def test_a_named_tuple_arrives_whole(ends):
+    own = collections.namedtuple("Own", "left right")
+    ends[0].send(observation=[spaces.GraphInstance(np.ones((1, 2)), None, None), own(1, 2)])
+    graph, other = ends[1].receive()["observation"]
+    assert type(graph) is spaces.GraphInstance and graph.nodes.shape == (1, 2) and (other.left, other.right) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("space", "masks", "allowed", "forbidden"),
+    [
+        (THREE, np.array([1, 0, 1], "i1"), 2, 1),
+        (spaces.Discrete(2, start=5), [False, True], 6, 5),
+        (spaces.MultiDiscrete([2, 3]), [0, 1, 1, 0, 1], [1, 2], [1, 1]),
+        (spaces.MultiDiscrete([2, 3]), (np.array([0, 1]), np.array([1, 0, 1])), [1, 0], [0, 0]),
+        (spaces.MultiBinary(2), [1, 1, 1, 0], [1, 0], [1, 1]),
+        (None, [1, 0], 0, 2),
+    ],
+)
+def test_a_move_that_the_mask_forbids(space, masks, allowed, forbidden):
+    require_unmasked(legal_action(allowed, space), space, masks)
+    with pytest.raises(ValueError, match="mask"):
+        require_unmasked(legal_action(forbidden, space), space, masks)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "export PYTHONPATH=src\nexec python run.py",
+        'export PYTHONPATH="$PWD/src${PYTHONPATH:+:$PYTHONPATH}"  # ours',
+        'HERE="$(dirname "$0")"\nexport A=1 PYTHONPATH=$PYTHONPATH:$HERE/src',
+        "A=1 PYTHONPATH=$(pwd)/src exec python3 -u run.py",
+        "exec env PYTHONPATH='src' python run.py",
+    ],
+)
+def test_the_pythonpath_of_run_sh_counts(script, tmp_path):
+    files = {"rlsubmit_eval.py": "from mine import load_policy", "src/mine.py": "load_policy = 1"}
+    write(tmp_path, {**files, "run.sh": f"#!/bin/sh\ntouch started\n{script}\n"})
+    code = f"import sys; sys.path.append({str(ROOT)!r}); from templates.probe.contestant import entered; entered('.')"
+    run(sys.executable, "-c", code, cwd=tmp_path)
+    assert not (tmp_path / "started").exists()
