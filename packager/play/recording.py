@@ -34,6 +34,7 @@ class Recording:
         self.versions: dict[str, str] | None = None  # Set once it is installed.
         self.entry_folder: str | None = None
         self.has_probe = False  # An entry from before the probe watches itself, and knows fewer orders.
+        self.game_of_agents: str | None = None  # The name of its environment, if that has several agents.
         self.outside_space: list[Event] = []
         self.restored: set[frozenset[str]] = set()  # The digests of each restore's live tensors.
         self.loaded: set[str] = set()  # The digests of the files that the entrant's own `load` was given.
@@ -152,6 +153,9 @@ class Recording:
     def _on_installed(self, event: Event) -> None:
         self.versions = {str(name): str(version) for name, version in event["versions"].items()}
         self.entry_folder, self.has_probe = event.get("root"), bool(event.get("is_probe"))
+
+    def _on_agents(self, event: Event) -> None:
+        self.game_of_agents = str(event["name"])
 
     def _on_outside_space(self, event: Event) -> None:
         if len(self.outside_space) < MAX_ITEMS:

@@ -105,7 +105,8 @@ class Trial:
 
     @property
     def recorded_return(self) -> Score | None:
-        return self.weights[0].trained if self.weights else None
+        """In a game of several agents, training's returns were beside other players."""
+        return self.weights[0].trained if self.weights and not self.recording.game_of_agents else None
 
     @property
     def hidden_weights(self) -> list[list[Weights]]:

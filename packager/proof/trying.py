@@ -124,7 +124,7 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
             step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
             if recording.stopped:
                 step.figure += ", then stopped"
-    outcome.exhibits = _exhibits(trial)
+    outcome.exhibits, outcome.game_of_agents = _exhibits(trial), recording.game_of_agents
     outcome.steps += [*shown, *_rows(smoke, trial.trained)]
 
 

@@ -67,6 +67,8 @@ class Outcome:
     """Rows for the text report, the header first."""
     figures: Figures = field(default_factory=Figures)
     exhibits: Exhibits = field(default_factory=Exhibits)
+    game_of_agents: str | None = None
+    """The name of the environment that was played, if it has several agents."""
     headline: str = ""
     """The last line of a command that passed."""
     next_command: str = ""

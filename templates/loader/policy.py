@@ -10,6 +10,7 @@ from .packed import _required_manifest, checkpoint_dir
 from .project import _as_in_training, _import_project, _imported
 from .registered import _registered_environment
 from .settings import _listed, _setting
+from .turns import _has_agents
 
 # By checkpoint format, from the trainers' parts.
 _policy_loaders: Dict[str, Callable[[str, Any], Callable[[Any], Any]]] = {}
@@ -20,8 +21,9 @@ _network_loaders: Dict[str, Callable[[str], Callable[..., Any]]] = {}
 class _Policy:
     """An `act` function that can be reset, and that gets its other arguments from the environment."""
 
-    def __init__(self, act: Any) -> None:
-        self.act = act
+    def __init__(self, act: Any, load: Optional[Callable[[], Any]] = None) -> None:
+        self.act, self._load = act, load
+        self._acts = [act]  # In a game of several agents, it is loaded once for each.
         self.extra_arguments: Tuple[Any, ...] = ()
 
     def __getattr__(self, name: str) -> Any:
@@ -29,8 +31,14 @@ class _Policy:
 
     def reset(self, *args: Any, **kwargs: Any) -> None:
         """Call this before each episode."""
-        if hasattr(self.act, "reset"):
-            self.act.reset(*args, **kwargs)
+        for act in self._acts:
+            if hasattr(act, "reset"):
+                act.reset(*args, **kwargs)
+
+    def _act_in(self, seat: int) -> Any:
+        while len(self._acts) <= seat:
+            self._acts.append(self._load() if self._load else self.act)
+        return self._acts[seat]
 
     def __call__(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
         if not args and not kwargs and hasattr(self.act, "from_environment"):
@@ -39,8 +47,8 @@ class _Policy:
             args = self.extra_arguments
         return self._choose(observation, *args, **kwargs)
 
-    def _choose(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.act(observation, *args, **kwargs)
+    def _choose(self, observation: Any, *args: Any, _seat: int = 0, **kwargs: Any) -> Any:
+        return self._act_in(_seat)(observation, *args, **kwargs)
 
 
 def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
@@ -57,21 +65,28 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
             _import_project()
             load = _imported(own)
             _verify_files(folders)
-            _tell("loading")
-            return _Policy(load(folders[0]))
+            return _loaded(lambda: load(folders[0]))
         return load_agent(folders[0], environment)
+
+
+def _loaded(load: Callable[[], Any]) -> _Policy:
+    def load_one() -> Any:
+        with _as_in_training():
+            _tell("loading")
+            return load()
+
+    return _Policy(load_one(), load_one)
 
 
 def load_agent(folder: Optional[str] = None, environment: Any = None) -> Any:
     """Returns the trainer's own policy, for a `load` that only translates observations and actions."""
     with _as_in_training():
-        folder = folder or _checkpoint_folders()[0]
-        kind = _required_manifest(folder)["format"]
+        path = folder or _checkpoint_folders()[0]
+        kind = _required_manifest(path)["format"]
         if kind not in _policy_loaders:
             message = f"A {kind} checkpoint does not say how to play it. Name your `load` in submission.policy."
             raise _failure("agent-not-restored", message)
-        _tell("loading")
-        return _Policy(_policy_loaders[kind](folder, environment))
+        return _loaded(lambda: _policy_loaders[kind](path, environment))
 
 
 def load_network(folder: Optional[str] = None) -> Any:
@@ -89,7 +104,14 @@ def load_network(folder: Optional[str] = None) -> Any:
 
 
 def make_environment(name: Optional[str] = None) -> Any:
-    """Makes an environment from a Gymnasium id or a `module:function`. For Dopamine, the default is the gin files'."""
+    """Makes an environment from its id or a `module:function`. For Dopamine, the default is the gin files'."""
+    environment = _environment_named(name)
+    if _has_agents(environment):
+        _tell("agents", name=name)
+    return environment
+
+
+def _environment_named(name: Optional[str]) -> Any:
     with _as_in_training():
         if name and re.fullmatch(r"[\w.]+:\w+", name):
             _import_project()

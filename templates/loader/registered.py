@@ -1,4 +1,4 @@
-"""An environment from its Gymnasium id, with the arguments and the wrappers that the run recorded."""
+"""An environment from its id in Gymnasium or PettingZoo, with the arguments and the wrappers that the run recorded."""
 
 import ast
 import contextlib
@@ -11,12 +11,16 @@ from .project import _import_project
 _own_environments: Dict[str, Callable[..., Any]] = {}  # By a pattern of their ids.
 _own_wrappers: Dict[str, Callable[..., Any]] = {}  # By the name of the class in one of these packages:
 _REPLACED_PACKAGES = ("stable_baselines3.", "sb3_contrib.", "rl_zoo3.")
+_PETTINGZOO = ("classic/", "butterfly/", "sisl/", "atari/")
 # Importing one registers its games. RL Zoo imports them all, and so a run does not record which it needed.
 _GAMES = ("ale_py", "minigrid", "pybullet_envs_gymnasium", "panda_gym", "highway_env", "gymnasium_robotics")
 
 
 def _registered_environment(name: str, playing: Dict[str, Any]) -> Any:
     _import_project()
+    arguments = _arguments(playing.get("arguments", {}))
+    if name.startswith(_PETTINGZOO):
+        return importlib.import_module("pettingzoo").make("aec", name, **arguments)
     for module in playing.get("imports", ()):
         importlib.import_module(module)
     library = importlib.import_module("gymnasium" if importlib.util.find_spec("gymnasium") else "gym")
@@ -25,7 +29,6 @@ def _registered_environment(name: str, playing: Dict[str, Any]) -> Any:
             if not _is_registered(library, name):
                 importlib.import_module(module)
     own = next((make for pattern, make in _own_environments.items() if re.match(pattern, name)), None)
-    arguments = _arguments(playing.get("arguments", {}))
     environment = own(library, name, **arguments) if own else library.make(name, **arguments)
     for path, arguments in playing.get("wrappers", ()):
         module, _, kind = path.rpartition(".")

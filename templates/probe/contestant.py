@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import inspect
 import itertools
 import json
 import os
@@ -15,6 +14,7 @@ import sys
 import traceback
 from typing import Any, List
 
+from ..loader.turns import _takes_masks
 from .seeds import reseed, reseed_agent, seed_new_generators
 from .values import encode
 from .wire import Wire
@@ -53,12 +53,6 @@ def entered(homes: Any) -> Any:
     if not hasattr(runtime, "load_policy"):
         raise _Excuse("no-policy", "The entry's rlsubmit_eval.py has no load_policy(); pack it again")
     return runtime
-
-
-def _takes_masks(policy: Any) -> bool:
-    with contextlib.suppress(TypeError, ValueError):
-        return "action_masks" in inspect.signature(getattr(policy, "act", policy)).parameters
-    return False
 
 
 def _serve(wire: Wire) -> None:

@@ -198,9 +198,14 @@ def _shadowed(original: Any, policy: Any, observation: Any, *args: Any, **kwargs
             if kind not in twin_makers:  # A function of the entrant's, which may call an agent that is.
                 exporting.count_untraced()
                 return call()
-            if "twin" not in vars(policy):
-                vars(policy)["twin"] = twin_makers[kind](policy.act, observation)
-            return policy.twin.shadow(call, state_of(policy).is_reset, observation, *args, **kwargs)
+            seat, twins = kwargs.pop("_seat", 0), vars(policy).setdefault("twins", {})
+            if seat not in twins:
+                twins[seat] = twin_makers[kind](policy._act_in(seat), observation)
+            if state_of(policy).is_reset:
+                policy.seats_that_acted = set()
+            is_first = seat not in vars(policy).setdefault("seats_that_acted", set())
+            policy.seats_that_acted.add(seat)
+            return twins[seat].shadow(call, is_first, observation, *args, **kwargs)
         except Unsupported as error:
             refuse(error)
 

@@ -33,6 +33,11 @@ listens_to("install")(announce)
 listens_to("loading")(seed_loading)
 
 
+@listens_to("agents")
+def _report_agents(name: str) -> None:
+    emit("agents", name=name)
+
+
 @listens_to("failure")
 def _report_failure(**details: Any) -> None:
     """It is reported before it is raised, so that catching it hides nothing."""

@@ -33,7 +33,7 @@ def ask_policy(policy: Any, first: bool, reward: float, observation: Any, *args:
         policy.reset()
     elif hasattr(policy.act, "rewarded"):
         policy.act.rewarded(reward)
-    return policy.act(observation, *args, **kwargs)
+    return policy._act_in(kwargs.pop("_seat", 0))(observation, *args, **kwargs)
 
 
 def _reset(original: Any, policy: Any, *args: Any, **kwargs: Any) -> None:
@@ -52,7 +52,7 @@ def _choose(original: Any, policy: Any, observation: Any, *args: Any, **kwargs: 
     is_seen = hasattr(policy.act, "has_explored")  # Such a policy is ours, and takes each choice from its weights.
     move_private_generators()
     if "variants" in JOB and is_to_answer("act"):
-        answer_in_variants(ask_policy)
+        answer_in_variants(ask_policy, len(policy._acts))
     elif is_to_answer("act") or (is_seen and is_to_answer("agent")):
         answer_all(functools.partial(ask_policy, policy))
         policy.reset()

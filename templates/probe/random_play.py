@@ -4,14 +4,17 @@ import base64
 import contextlib
 import io
 import os
+import random
 import time
 from typing import Any, List, Optional, Tuple
 
 from ..loader.steps import _read_step
+from .entry import loader
 from .evidence import JOB, emit, this_thread
 
 _SURVEY_SECONDS = 5
 _CLIP_FRAMES = 150
+_MOST_SEATS = 4
 
 
 class _Exhibits:
@@ -28,7 +31,8 @@ class _Exhibits:
         this_thread.unwatched = True
         with contextlib.suppress(Exception):  # It may have no action space to draw from.
             for _ in range(wanted):
-                total, finished = _random_episode(environment, max_steps, deadline)
+                play = _random_seats if type(environment).__name__ == "_Turns" else _random_episode
+                total, finished = play(environment, max_steps, deadline)
                 if finished:
                     emit("random", total=total)
         this_thread.unwatched = False
@@ -101,3 +105,26 @@ def _random_episode(environment: Any, max_steps: Optional[int], deadline: float)
         if step.done or steps == max_steps:
             return total, True
     return total, False
+
+
+def _random_seats(turns: Any, max_steps: Optional[int], deadline: float) -> Tuple[float, bool]:
+    """The mean return of a random policy in one seat after another, while the entry's policy has the rest."""
+    choose, totals = loader._for_each_agent(turns.policy, turns), []
+    for seat in random.sample(range(len(turns.agents)), min(len(turns.agents), _MOST_SEATS)):
+        observation, steps = turns.reset()[0], 0
+        turns.policy.reset()
+        while not turns.is_over and steps != max_steps:
+            if time.time() > deadline:
+                return 0, False
+            action = random_turn(turns) if turns.seat == seat else choose(observation)
+            observation, steps = turns.step(action)[0], steps + 1
+        totals.append(turns.returns[seat])
+    return sum(totals) / len(totals), True
+
+
+def random_turn(turns: Any) -> Any:
+    import numpy
+
+    mask = turns.masks.get("action_masks")
+    is_flat = isinstance(mask, list) or hasattr(mask, "astype")
+    return turns.action_space.sample(*([] if mask is None else [numpy.asarray(mask, "i1") if is_flat else mask]))

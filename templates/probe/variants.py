@@ -7,15 +7,14 @@ from typing import Any, Callable
 from .entry import loader
 from .evidence import JOB, emit, this_thread
 from .readers import reading
-from .seeds import seed_loading
 from .tracing import answers_of, tracing
 
 
-def answer_in_variants(ask_policy: Callable[..., Any]) -> None:
+def answer_in_variants(ask_policy: Callable[..., Any], seats: int) -> None:
     tracing.has_answered, deadline = True, time.monotonic() + JOB["variant_seconds"]
     for variant in JOB["variants"] if loader._setting("submission.policy") else ():
         reading.alteration, reading.arrays_altered = variant["alteration"], 0
-        policy = _loaded_again()
+        policy = _loaded_again(seats)
         answers = answers_of(functools.partial(ask_policy, policy), variant["offset"])[0] if policy else []
         emit("variant", numbers=answers, arrays_altered=reading.arrays_altered)
         if time.monotonic() > deadline:
@@ -23,14 +22,15 @@ def answer_in_variants(ask_policy: Callable[..., Any]) -> None:
     tracing.end()
 
 
-def _loaded_again() -> Any:
+def _loaded_again(seats: int) -> Any:
     """None if `load` refuses these weights."""
     this_thread.unwatched = True
     try:
         with loader._as_in_training():
             load = loader._imported(loader._setting("submission.policy"))
-            seed_loading()
-            return loader._Policy(load(loader._checkpoint_folders()[0]))
+            policy = loader._loaded(lambda: load(loader._checkpoint_folders()[0]))
+            policy._act_in(seats - 1)
+            return policy
     except Exception:
         return None
     finally:

@@ -11,7 +11,7 @@ from tests.support import TRAINERS, tiny
 from tests.support.commands import cli, passing, write
 
 REQUIREMENTS = "".join(
-    f"{name}=={importlib.metadata.version(name)}\n" for name in ("numpy", "gymnasium", "gym", "dm-env")
+    f"{name}=={importlib.metadata.version(name)}\n" for name in ("numpy", "gymnasium", "gym", "dm-env", "pettingzoo")
 )
 SOURCES = {name: (TRAINERS / name).read_text() for name in ("game.py", "own_policy.py", "tiny_agent.py")}
 

@@ -22,6 +22,7 @@ _SIGNALS: dict[int | None, str] = {137: " (SIGKILL, and not for lack of memory)"
 _REMEDIES = {
     "agent-not-restored": "Restore the packed checkpoint, from rlsubmit_eval.checkpoint_dir(), before the agent acts.",
     "weights-mismatch": "Build the agent as in training, with the same configuration, code and library versions.",
+    "invalid-action": "Choose among the actions that the mask allows.",
     "spec-mismatch": "Use the environment and the wrappers that the agent was trained with.",
 }
 
