@@ -1,35 +1,33 @@
 """The referee: shows that a Kaggle game runs, and then seats an archive at it, with each number of seats."""
 
-import contextlib
-import importlib
 import itertools
 import json
 import math
 import os
 import random
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional
 
+from .arena_opening import (
+    RANDOM_AGENTS,
+    Refusal,
+    among_built_ins,
+    contested_among,
+    numbers_of_seats,
+    open_game,
+    require_running,
+)
 from .arena_players import Archive, BuiltIn, Player
 from .arena_replays import send_replay
-from .arena_table import GameFailed, Table, last_exception, options_of
+from .arena_table import GameFailed, Table
 from .evidence import emit
 from .seat_server import Seat, SeatServer
-from .seeds import mixed_seed, seed_new_generators
+from .seeds import mixed_seed
 from .values import packed
 
 OURS, THEIRS = (os.path.abspath(os.path.join(folder, "main.py")) for folder in ("agent", "opponent"))
-_RANDOM_AGENTS = ("random", "random_agent")
-_STEPS_TO_SHOW = 4  # That the game runs.
 _STEPS_IF_NOT_CONTESTED = 20
-_CLOCK_FIELDS = ("step", "remainingOverageTime")
-
-
-class _Refusal(Exception):
-    """Its argument is the fields of an event that says what is wrong with the orders."""
 
 
 class _Fixture(NamedTuple):
@@ -38,81 +36,19 @@ class _Fixture(NamedTuple):
     is_contested: bool = True
 
 
-def _open_game(orders: Dict[str, Any]) -> None:
-    """Completes the orders from the game's specification."""
-    sys.path.insert(0, os.path.join(sys.prefix, "referee"))
-    os.environ.update(JAX_COMPILATION_CACHE_DIR=tempfile.mkdtemp(), JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
-    kaggle, name = importlib.import_module("kaggle_environments"), orders["game"]
-    seed_new_generators()
-    try:
-        if not kaggle.core._resolve_lazy(name) and name in os.listdir(kaggle.utils.envs_path):
-            importlib.import_module(f"kaggle_environments.envs.{name}.{name}")  # For its exception.
-    except Exception:
-        raise GameFailed(last_exception()) from None
-    if name not in kaggle.environments:
-        raise _Refusal({"what": "game", "name": name, "known": [*kaggle.environments, *kaggle.core._lazy_environments]})
-    agents = list(kaggle.environments[name]["agents"])
-    orders["built_in"] = next((one for one in _RANDOM_AGENTS if one in agents), agents[0])
+def _choose_opponent(orders: Dict[str, Any]) -> None:
     orders["opponent"] = THEIRS if os.path.exists(THEIRS) else orders["opponent"] or orders["built_in"]
-    if orders["opponent"] not in (THEIRS, *agents):
-        raise _Refusal({"what": "opponent", "name": orders["opponent"], "known": agents})
-    orders["configuration"] = {key: _option(name, key, text) for key, text in orders["configuration"].items()}
-
-
-def _option(game: str, key: str, text: str) -> Any:
-    """The value as JSON or else as text, whichever the option takes."""
-    options = options_of(game)
-    if key not in options:
-        raise _Refusal({"what": "option", "name": key, "known": list(options)})
-    readings: List[Any] = [text]
-    with contextlib.suppress(ValueError):
-        readings.insert(0, json.loads(text.lower() if text in ("True", "False") else text))
-    errors = [sys.modules["kaggle_environments"].utils.process_schema(options[key], one)[0] for one in readings]
-    if all(errors):
-        raise _Refusal({"what": "value", "name": f"{key}={text}", "cause": errors[0].partition("\n")[0]})
-    return readings[errors.index(None)]
-
-
-def _numbers_of_seats(orders: Dict[str, Any]) -> List[int]:
-    allowed = sorted(sys.modules["kaggle_environments"].environments[orders["game"]]["specification"]["agents"])
-    if orders["seats"] and orders["seats"] not in allowed:
-        raise _Refusal({"what": "seats", "name": str(orders["seats"]), "known": list(map(str, allowed))})
-    return [orders["seats"]] if orders["seats"] else allowed
-
-
-def _among_built_ins(orders: Dict[str, Any], seats: int, seed: int) -> Table:
-    table = Table(orders, seats, seed)
-    table.players = [BuiltIn(orders["built_in"], table.game, position) for position in range(seats)]
-    return table
-
-
-def _require_running(orders: Dict[str, Any], seats: int, pool: ThreadPoolExecutor) -> None:
-    """A game that lacks a package may leave its state as it is, and every seat would then pass."""
-    table = _among_built_ins(orders, seats, orders["seed"])
-
-    def state() -> str:
-        seen = [
-            {key: one.observation[key] for key in one.observation.keys() - _CLOCK_FIELDS} for one in table.game.state
-        ]
-        return json.dumps([seen, [one.reward for one in table.game.state]], sort_keys=True, default=str)
-
-    first = state()
-    while not table.is_over and table.step_number < _STEPS_TO_SHOW:
-        table.step(pool)
-    said = [one["stdout"] + one["stderr"] for logs in table.game.logs for one in logs if "duration" not in one and one]
-    if state() == first:
-        raise GameFailed(" ".join(["Its state never changes.", *said[:1]]).strip())
-    if all(one.failure for one in table.players):
-        raise GameFailed(f"Its own agents fail. {table.players[0].last.get('error', '')}".strip())
+    if orders["opponent"] not in (THEIRS, *orders["agents"]):
+        raise Refusal({"what": "opponent", "name": orders["opponent"], "known": orders["agents"]})
 
 
 def _fixtures(orders: Dict[str, Any], pool: ThreadPoolExecutor) -> List[_Fixture]:
     """A game against itself for each number of seats, and then games against the opponent, from each seat in turn."""
-    allowed, running, causes = _numbers_of_seats(orders), [], {}
-    contested = [one for one in allowed if one in orders["contested"]] or [one for one in allowed if one > 1] or allowed
+    allowed, running, causes = numbers_of_seats(orders), [], {}
+    contested = contested_among(allowed, orders)
     for seats in allowed if orders["plan"] in ("test", "more") else contested:
         try:
-            _require_running(orders, seats, pool)
+            require_running(orders, seats, pool)
             running.append(seats)
         except GameFailed as failure:
             causes[seats] = str(failure)
@@ -177,7 +113,7 @@ def _report(orders: Dict[str, Any], table: Table, fixture: _Fixture) -> None:
         seed=table.seed,
         position=fixture.position,
         is_contested=fixture.is_contested,
-        is_against_random=fixture.position is not None and orders["opponent"] in _RANDOM_AGENTS,
+        is_against_random=fixture.position is not None and orders["opponent"] in RANDOM_AGENTS,
         rewards=[state.reward for state in game.state],
         seats=[one.figures() for one in table.players],
         steps=table.step_number,
@@ -207,7 +143,7 @@ def _record_observations(orders: Dict[str, Any], pool: ThreadPoolExecutor) -> No
     """Those of one seat of each game between built-in agents."""
     fixtures, total = itertools.cycle(_fixtures(orders, pool)), 0
     for seed, fixture in enumerate(fixtures):
-        table = _among_built_ins(orders, fixture.seats, seed)
+        table = among_built_ins(orders, fixture.seats, seed)
         calls: List[str] = []
         while not table.is_over and total + len(calls) < orders["observations"]:
             if fixture.position is not None and fixture.position in table.acting:
@@ -222,13 +158,14 @@ def _record_observations(orders: Dict[str, Any], pool: ThreadPoolExecutor) -> No
 
 def play_games(orders: Dict[str, Any], server: SeatServer) -> None:
     try:
-        _open_game(orders)
+        open_game(orders)
+        _choose_opponent(orders)
         with ThreadPoolExecutor(len(_cores()) if orders["at_once"] else 1) as pool:
             if "observations" in orders:
                 _record_observations(orders, pool)
             else:
                 _play_fixtures(orders, server, pool)
-    except _Refusal as refusal:
+    except Refusal as refusal:
         emit("refused", **refusal.args[0])
     except GameFailed as failure:
         emit("game-failed", cause=str(failure))
