@@ -138,10 +138,19 @@ def run(
     execute("run", directory, output, work, page=report, replays=replays, guard=o.guard_for(force))
 
 
+_PLAYERS = "Refs, runs, or iterations as RUN@N. For matches, also archives, main.py files, folders and built-in agents."
+
+
 def compare(
     context: Context,
-    names: Annotated[list[str], Argument(metavar="A B...", help="Refs, runs, or iterations as RUN@N.")],
+    names: Annotated[list[str], Argument(metavar="A B...", help=_PLAYERS)],
     directory: o.Directory = Path(),
+    environment: Annotated[
+        str | None, Option(metavar="GAME", help="Play matches in this game of Kaggle's or PettingZoo's.")
+    ] = None,
+    games: Annotated[int | None, Option(metavar="N", min=2, help="The most games. Default: until it knows.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", min=1, help="Games at once. Default: one for two cores.")] = None,
+    package: Annotated[list[str] | None, Option(metavar="NAME", help="Install this too. Repeatable.")] = None,
     iteration: Annotated[list[str] | None, Option(metavar="N|latest|best", help="Of each run. Repeatable.")] = None,
     episodes: Annotated[str | None, Option(metavar="N", help="Episodes for each. Default: 20.")] = None,
     seed: o.Seed = None,
@@ -158,18 +167,20 @@ def compare(
     platform: o.Platform = None,
     build_network: o.BuildNetwork = None,
     wheels: o.Wheels = None,
+    report: o.Report = None,
     force: o.Force = False,
     output: o.Format = "text",
 ) -> None:
-    """Play refs, runs or iterations on the same seeds."""
+    """Find the best of some versions, by their returns or in matches."""
     from packager.commands import compare as command
 
-    flags = o.flags_in(context)
+    options = command.CompareOptions(o.flags_in(context), iteration or (), environment, package or (), games, jobs)
     execute(
         "compare",
         directory,
         output,
-        lambda outcome: command.compare(outcome, directory, names, iteration or (), flags),
+        lambda outcome: command.compare(outcome, directory, names, options),
+        page=report,
         replays=replays,
         guard=o.guard_for(force),
     )

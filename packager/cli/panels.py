@@ -17,7 +17,7 @@ _FLAG_PANELS = {
     "The trainer": "--python --gin --gin-binding --dopamine --create-agent --preset --frame-stack",
     "Your project": "--policy --environment --evaluate --entry --import --include --all --keep-copy",
     "The competition": "--profile --challenge --command --stand-in --function --vendor --package --image",
-    "The game": "--opponent --seats --max-steps --configuration --episode --replays",
+    "The game": "--opponent --games --jobs --seats --max-steps --configuration --episode --replays",
     "The image": "--lean --network --gpu --wheels --platform --build-network",
     "The test": "--engine --memory --timeout --episodes --seed --min-return --cpus --gpus --reference --no-reference",
     "The submission": "--tag --archive --dry-run --push --remote",

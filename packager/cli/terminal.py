@@ -92,7 +92,8 @@ def execute(
             wrong, output = output, "text"
             raise UsageError(f"--format {wrong} is not known to {command}.", suggestion(wrong, formats))
         if page and guard:
-            claimed_page = _claim_page(guard, page)
+            claimed_page, beside_it = _claim_page(guard, page), page.with_name(f"{page.stem}-replays")
+            outcome.save_loss = _replay_saver(guard, beside_it)
         if replays and guard:
             outcome.save_replay = _replay_saver(guard, replays)
         outcomes = work(outcome) or outcomes
@@ -106,7 +107,8 @@ def execute(
         signal.signal(signal.SIGTERM, previous)
         progress.stop()
     if outcome.figures.replays:
-        outcome.notes.append(f"Kept {count(len(outcome.figures.replays), 'replay')} in {replays}.")
+        folder = Path(outcome.figures.replays[0].files[0]).parent
+        outcome.notes.append(f"Kept {count(len(outcome.figures.replays), 'replay')} in {folder}.")
     for one in outcomes:
         one.hide_secrets()
     if claimed_page and guard:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from packager.contest.contest import Contest, read_contest
-from packager.contest.leaderboard import ranked
+from packager.contest.leaderboard import measure_of, ranked
 from packager.contest.machines import Machines, ThisMachine
+from packager.contest.result import ADMITTED
 from packager.contest.run import Run
 from packager.contest.store import Store
+from packager.contest.tournament import Tournament
 from packager.repo.fetching import is_url
 from packager.results.errors import MachineError, UsageError
 from packager.results.figures import LeaderboardRow
@@ -22,6 +25,7 @@ from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Flags
 from packager.text.phrases import listing
+from packager.text.secrets import without_passwords
 
 _ROWS_SHOWN = 30
 
@@ -53,7 +57,16 @@ def score(outcome: Outcome, names: Sequence[str], options: ScoreOptions) -> None
         title = contest.settings.contest.challenge_id or options.settings.stem
         store.claim_leaderboard(title)
         run = Run(contest, machines, store, options.ref)
-        board = ranked(run.rows(list(dict.fromkeys(names)), outcome.progress))
+        rows = run.rows(list(dict.fromkeys(names)), outcome.progress)
+        if any(row.status == ADMITTED for row in rows):
+            contest = replace(contest, seats=machines.play({}, (), lambda: None).seats)
+            machines.close()
+            machines = stack.enter_context(contextlib.closing(_machines(contest, options)))
+            board = _by_tournament(outcome, contest, machines, run, rows)
+        elif (contest.settings.contest.seats or 1) > 1 and any(row.mean is not None for row in rows):
+            raise UsageError(f"{contest.settings.contest.environment} has one seat.", "Remove contest.seats.")
+        else:
+            board = ranked(rows)
         store.write_leaderboard(board, title)
         step.figure = f"{len(board):,} in all, {len(run.played):,} played now; {machines.summary}"
     outcome.figures.leaderboard, outcome.figures.played = board, len(run.played)
@@ -69,6 +82,19 @@ def score(outcome: Outcome, names: Sequence[str], options: ScoreOptions) -> None
         raise MachineError(f"{message}{entry}: {cause}", "Mend that, and run the command again. It does only those.")
 
 
+def _by_tournament(
+    outcome: Outcome, contest: Contest, machines: Machines, run: Run, rows: list[LeaderboardRow]
+) -> list[LeaderboardRow]:
+    admitted = {str(row.commit): run.names[str(row.commit)] for row in rows if row.status == ADMITTED}
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
+        tournament = Tournament(contest, run.store, admitted, run.ref, Path(scratch))
+        tournament.play(machines, outcome.progress)
+    run.played |= tournament.played
+    for pair, cause in tournament.failed.items():
+        run.for_the_organiser[" against ".join(without_passwords(admitted[one]) for one in pair)] = cause
+    return tournament.board(rows)
+
+
 def _machines(contest: Contest, options: ScoreOptions) -> Machines:
     if not options.cluster:
         return ThisMachine(contest, options.jobs)
@@ -80,9 +106,11 @@ def _machines(contest: Contest, options: ScoreOptions) -> Machines:
 
 
 def _show(outcome: Outcome, board: list[LeaderboardRow], out: Path) -> None:
-    outcome.table.append(("rank", "entry", "mean", "95% interval", "status"))
+    outcome.table.append(("rank", "entry", measure_of(board), "95% interval", "status"))
     for row in board[:_ROWS_SHOWN]:
-        figures = (f"{row.mean:.1f}", f"{row.low:.1f} to {row.high:.1f}") if row.rank else ("", "")
+        figures = (
+            (f"{getattr(row, measure_of(board)):.1f}", f"{row.low:.1f} to {row.high:.1f}") if row.rank else ("", "")
+        )
         cause = f": {row.message.splitlines()[0][:120]}" if row.message else ""
         outcome.table.append((str(row.rank or ""), row.entry, *figures, row.status + cause))
     if len(board) > _ROWS_SHOWN:

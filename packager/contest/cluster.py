@@ -7,7 +7,7 @@ import contextlib
 import time
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +18,10 @@ import distributed
 from packager import __version__
 from packager.contest.cluster_security import require_closed
 from packager.contest.contest import Contest, spare_memory
+from packager.contest.games import Fixture
 from packager.contest.machines import ATTEMPTS, ClusterLost, too_small
 from packager.contest.result import Played
-from packager.contest.worker import score_entry
+from packager.contest.worker import Entries, play_entries
 from packager.engines import open_engine
 from packager.results.errors import MachineError, RlsubmitError, UsageError, explain
 from packager.results.findings import NotChecked
@@ -74,10 +75,10 @@ class _Enlist(distributed.WorkerPlugin):  # type: ignore[misc]
             await worker.set_resources(**{RESOURCE: declared.get(RESOURCE, found[0])})
 
 
-def _play(contest: Contest, identity: str, entry_tar: bytes) -> Played | tuple[str, int, str, str]:
+def _play(contest: Contest, entries: Entries, fixtures: Sequence[Fixture]) -> Played | tuple[str, int, str, str]:
     """Runs on a worker. A failure comes back as the worker's address, an exit code, a message and a remedy."""
     try:
-        return score_entry(_as_here(contest), identity, entry_tar, lambda: None)
+        return play_entries(_as_here(contest), entries, fixtures, lambda: None)
     except Exception as error:
         known = explain(error)
         return distributed.get_worker().address, known.exit_code, known.message, known.fix
@@ -147,15 +148,15 @@ class Cluster:
         }
         return {address: number for address, number in slots.items() if number}
 
-    def score(self, identity: str, entry_tar: Path, tick: Callable[[], None]) -> Played:
+    def play(self, entries: Mapping[str, Path], fixtures: Sequence[Fixture], tick: Callable[[], None]) -> Played:
         failed: dict[str, RlsubmitError] = {}
         for _ in range(ATTEMPTS):
             others = [address for address in self._slots() if address not in failed] if failed else []
             future = self.client.submit(
                 _play,
                 self.contest,
-                identity,
-                entry_tar.read_bytes(),
+                [(identity, entry_tar.read_bytes()) for identity, entry_tar in entries.items()],
+                fixtures,
                 key=f"score-{uuid.uuid4().hex}",
                 resources={RESOURCE: self.contest.memory},
                 workers=others or None,  # As a mere preference, it would let the idle worker that failed take it back.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,14 @@ from pathlib import Path
 
 from packager import __version__
 from packager.contest.digest import contest_digest
+from packager.contest.plain_image import packages_of_game
 from packager.repo.folder import files_below
 from packager.results.errors import UsageError
 from packager.rules.opening import settings_in
 from packager.settings import Flags, Settings
 from packager.settings.values import is_function_name
 from packager.system.python_imports import gather
+from packager.targets import PROFILE_OF_GAMES, is_a_platforms_game
 from packager.text.sizes import GB
 
 _BUILD_SECONDS = 1800
@@ -30,6 +33,8 @@ class Contest:
     files: dict[str, bytes]
     """The environment's code and data."""
     version: str = __version__
+    seats: int = 1
+    """Known once a referee has opened the game."""
 
     @cached_property
     def digest(self) -> str:
@@ -37,8 +42,13 @@ class Contest:
 
     @property
     def memory(self) -> int:
-        """What one entry and its referee may take."""
-        return self.settings.evaluation.memory + self.settings.contest.memory
+        """What one entry, or two in their seats, and the referee may take."""
+        seats = 2 * math.ceil(self.seats / 2) if self.seats > 1 else 1
+        return self.settings.evaluation.memory * seats + self.settings.contest.memory
+
+    @property
+    def is_a_platforms(self) -> bool:
+        return is_a_platforms_game(str(self.settings.contest.environment))
 
     @property
     def build_memory(self) -> int:
@@ -49,6 +59,7 @@ class Contest:
         named = list(self.settings.contest.requirements)
         is_an_id = not is_function_name(str(self.settings.contest.environment))
         has_library = any(re.match(r"gym(nasium)?\b(?!-)", line) for line in named)
+        named += packages_of_game(str(self.settings.contest.environment))
         return [*named, "numpy", *(["gymnasium"] if is_an_id and not has_library else [])]
 
 
@@ -64,6 +75,8 @@ def read_contest(path: Path, flags: Flags) -> Contest:
     ):
         if not value:
             raise UsageError(f"{path} has no contest.{key}.", f"Add under [contest]: {key} = {example}")
+    if is_a_platforms_game(str(settings.contest.environment)):
+        settings = settings_in(path, {**flags, "profile": PROFILE_OF_GAMES})
     # Only the flag, typed for this run, may choose to run strangers' code unconfined.
     engine = "local" if flags.get("engine") == "local" else "docker"
     settings = settings.having(

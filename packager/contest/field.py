@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packager.archives.reading import list_archive, unpack
 from packager.contest.entry_tar import write_tar
+from packager.entry.project.scripts import MAIN
 from packager.repo.export import exported
 from packager.repo.fetching import Submitted, fetch_lfs_content, find_submitted, is_url
 from packager.repo.folder import files_below
@@ -19,6 +20,7 @@ from packager.rules.documents import AICROWD_JSON, judge_challenge
 from packager.settings import Settings
 from packager.system.digests import file_sha256
 from packager.system.paths import LOADER_FILE
+from packager.targets import is_a_platforms_game
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.sizes import format_size
 
@@ -84,8 +86,9 @@ def judge_folder(tree: Path, settings: Settings) -> Iterator[Finding]:
             with (tree / AICROWD_JSON).open("rb") as file:
                 data = file.read(MAX_TEXT_BYTES + 1)
         yield from judge_challenge(data, settings.contest.challenge_id)
-    if not (tree / LOADER_FILE).is_file():
-        yield Finding("no-policy", None, f"The entry has no {LOADER_FILE} at its root.", "Make it with rlsubmit pack.")
+    needed = MAIN if is_a_platforms_game(settings.contest.environment or "") else LOADER_FILE
+    if not (tree / needed).is_file():
+        yield Finding("no-policy", None, f"The entry has no {needed} at its root.", "Make it with rlsubmit pack.")
 
 
 def _require_within(size: int, limit: int | None) -> None:

@@ -6,9 +6,9 @@ import csv
 import io
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
-from packager.results.figures import LeaderboardRow
+from packager.results.figures import LeaderboardRow, Record
 from packager.stats.means import interval, ranks_by_returns
 from packager.text.quoting import printable
 from packager.text.templating import render
@@ -31,10 +31,16 @@ def unranked(rows: list[LeaderboardRow]) -> list[LeaderboardRow]:
     return sorted((row for row in rows if row.mean is None), key=lambda row: (row.status, row.entry))
 
 
+def measure_of(board: list[LeaderboardRow]) -> str:
+    """The key that the rows are ranked by."""
+    return "rating" if board and isinstance(board[0], Record) else "mean"
+
+
 def leaderboard_files(board: list[LeaderboardRow], title: str, method: str = _METHOD) -> dict[str, bytes]:
     document = {"schema": 1, "leaderboard": [asdict(row) for row in board]}
     table = io.StringIO()
-    csv.writer(table).writerows([_COLUMNS, *([_cell(getattr(row, name)) for name in _COLUMNS] for row in board)])
+    columns = [*_COLUMNS, *(one.name for one in fields(Record) if measure_of(board) == "rating")]
+    csv.writer(table).writerows([columns, *([_cell(getattr(row, name)) for name in columns] for row in board)])
     return {
         "leaderboard.json": json.dumps(document, indent=2).encode() + b"\n",
         "leaderboard.csv": table.getvalue().encode(),
@@ -57,6 +63,7 @@ def _page(board: list[LeaderboardRow], title: str, method: str) -> str:
         title=printable(title),
         board=board,
         method=method,
+        measure=measure_of(board),
         episodes=max((len(row.returns) for row in board), default=0),
         shown=printable,
         share=lambda value: f"{2 + 96 * (value - least) / (span or 1):.1f}%",

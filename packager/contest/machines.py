@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from packager.contest.contest import Contest, spare_memory
+from packager.contest.games import Fixture
 from packager.contest.result import Played
-from packager.contest.worker import score_entry
+from packager.contest.worker import play_entries
 from packager.engines import open_engine
 from packager.results.errors import MachineError, RlsubmitError
 from packager.results.findings import NotChecked
@@ -31,15 +32,19 @@ class Machines(Protocol):
     summary: str
     gaps: list[NotChecked]
 
-    def score(self, identity: str, entry_tar: Path, tick: Callable[[], None]) -> Played:
-        """Called from many threads. Raises `MachineError` if no machine could play it."""
+    def play(self, entries: Mapping[str, Path], fixtures: Sequence[Fixture], tick: Callable[[], None]) -> Played:
+        """As `play_entries`, with their tars by their identities. Called from many threads.
+
+        Raises `MachineError` if no machine could play them.
+        """
 
     def close(self) -> None: ...
 
 
 def too_small(contest: Contest, what: str) -> MachineError:
     """Running out of memory below the cap would be blamed on the entry."""
-    message = f"An entry and its referee may take {format_size(contest.memory)}, and {what}."
+    who = "Two entries in their seats and their" if contest.seats > 1 else "An entry and its"
+    message = f"{who} referee may take {format_size(contest.memory)}, and {what}."
     return MachineError(message, "Lower evaluation.memory or contest.memory, or use a larger machine.")
 
 
@@ -60,11 +65,11 @@ class ThisMachine:
         if self.jobs < wanted:
             self.summary += f", as {format_size(spare)} hold no more of {format_size(contest.memory)} each"
 
-    def score(self, identity: str, entry_tar: Path, tick: Callable[[], None]) -> Played:
+    def play(self, entries: Mapping[str, Path], fixtures: Sequence[Fixture], tick: Callable[[], None]) -> Played:
         for _ in range(ATTEMPTS - 1):
             with contextlib.suppress(MachineError):
-                return score_entry(self.contest, identity, entry_tar, tick)
-        return score_entry(self.contest, identity, entry_tar, tick)
+                return play_entries(self.contest, list(entries.items()), fixtures, tick)
+        return play_entries(self.contest, list(entries.items()), fixtures, tick)
 
     def close(self) -> None:
         pass

@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from packager.contest.contest import Contest
-from packager.contest.result import SCORED, Played, Result
+from packager.contest.result import ADMITTED, SCORED, Played, Result
 from packager.engines.model import Build, Ending, Engine, Program, Running
 from packager.play.events import Event, EventStream
 from packager.results.errors import MachineError, UsageError
@@ -26,7 +26,7 @@ from packager.text.secrets import hide_secrets
 from packager.text.sizes import format_size
 
 _INTERVAL = 0.05
-_STOPPED_FROM_OUTSIDE = (137, 143, 255)
+STOPPED_FROM_OUTSIDE = (137, 143, 255)
 _ITS_LAST_WORDS = 1.0
 """Seconds in which the referee reports an entry that has left, and in which such an entry ends."""
 
@@ -54,7 +54,7 @@ class _Reports:
         self.decided.set()
 
 
-def _saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:
+def saved(folder: Path, files: dict[str, bytes]) -> dict[str, Path]:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
@@ -75,7 +75,7 @@ def play_match(
     """`chosen` is that of the first try, if this is the second."""
     with Log("referee") as referees_log, Log("entry") as log:
         reports = _Reports(referees_log)
-        files = _saved(
+        files = saved(
             scratch / "judging", contest.files | {"rlsubmit-contest.json": _orders(contest, reports.mark, chosen)}
         )
         judging = Program(referee.build, ["referee"], reports.feed, files)
@@ -87,6 +87,8 @@ def play_match(
                 contest.settings.contest.load_timeout + contest.settings.evaluation.timeout,
                 tick,
             ):
+                if reports.decided.wait(_ITS_LAST_WORDS) and reports.verdict["status"] == ADMITTED:
+                    return Played(Result(ADMITTED))
                 cause = _why_it_failed(contest, judge, referees_log)
                 fix = "Mend it, or add what it lacks to contest.requirements or contest.include."
                 raise UsageError(f"The contest's environment does not start.\n{cause}", fix)
@@ -125,7 +127,7 @@ def _why_it_failed(contest: Contest, judge: Running, log: Log) -> str:
     was_alive, ending = judge.is_alive(), judge.stop()
     if ending.is_out_of_memory:
         return f"The environment needs more than {format_size(contest.settings.contest.memory)}. Raise contest.memory."
-    if not was_alive and ending.code in _STOPPED_FROM_OUTSIDE:
+    if not was_alive and ending.code in STOPPED_FROM_OUTSIDE:
         raise MachineError("The referee was stopped from outside.", "Run the command again.")
     return "The environment hangs." if was_alive else re.sub(r" *File \"<frozen .*\n", "", log.last_lines(6))
 
@@ -140,7 +142,7 @@ def _judged(contest: Contest, verdict: dict[str, Any], ending: Ending, has_left:
     if verdict["status"] == SCORED:
         verdict["mean"] = statistics.fmean(verdict["returns"])
     verdict["message"] = printable(hide_secrets(verdict.get("message", "")), keep="\n")
-    was_killed = verdict["status"] == "agent-crashed" and has_left and ending.code in _STOPPED_FROM_OUTSIDE
+    was_killed = verdict["status"] == "agent-crashed" and has_left and ending.code in STOPPED_FROM_OUTSIDE
     is_late = verdict["status"] in ("slow-action", "timed-out")
     result, chosen = msgspec.convert(verdict, Result), verdict.get("chosen", "")
     return Played(result, log.tail(), is_doubtful=was_killed or is_late, chosen=chosen)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import msgspec
 
+from packager.contest.games import Game
+
 RESULT_VERSION = 1
 SCORED = "scored"
+ADMITTED = "admitted"
+"""To a tournament, since the game has several seats."""
 NOT_THE_ENTRYS = ("machine-failed", "environment-failed")
 
 
@@ -34,3 +38,9 @@ class Played(msgspec.Struct, frozen=True):
     """Whether a busy or disturbed machine could have caused this."""
     chosen: str = ""
     """The actions up to its fault, for the referee of a second try."""
+    seats: int = 0
+    """Of a game of several."""
+    games: list[Game] = []
+    """Of two entries that met."""
+    logs: dict[str, str] = {}
+    """What each of those two printed."""

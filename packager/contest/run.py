@@ -7,13 +7,13 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from packager.contest.contest import Contest
 from packager.contest.field import Entry, open_entry
 from packager.contest.machines import ClusterLost, Machines
-from packager.contest.result import NOT_THE_ENTRYS, Played, Result
+from packager.contest.parallel import in_parallel
+from packager.contest.result import ADMITTED, NOT_THE_ENTRYS, Played, Result
 from packager.contest.store import Store
 from packager.results.errors import SubmissionError, UsageError, explain
 from packager.results.figures import LeaderboardRow
@@ -22,35 +22,27 @@ from packager.text.secrets import without_passwords
 _FETCHES_AT_ONCE = 8
 
 
-class _Stopped(BaseException):
-    pass
-
-
 class Run:
     def __init__(self, contest: Contest, machines: Machines, store: Store, ref: str | None) -> None:
         self.contest, self.machines, self.store, self.ref = contest, machines, store, ref
         self.played: set[str] = set()
+        self.names: dict[str, str] = {}
+        """By identity, as they were given."""
         self.for_the_organiser: dict[str, str] = {}
-        self._stop, self._fetching = threading.Event(), threading.Semaphore(_FETCHES_AT_ONCE)
+        self._fetching = threading.Semaphore(_FETCHES_AT_ONCE)
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def rows(self, names: Sequence[str], progress: Callable[[str], None]) -> list[LeaderboardRow]:
-        rows = []
-        with ThreadPoolExecutor(self.machines.jobs) as pool:
-            try:
-                for future in as_completed([pool.submit(self._row, name) for name in names]):
-                    rows.append(future.result())
-                    progress(f"score: {len(rows)} of {len(names)}; {rows[-1].entry}: {rows[-1].status}")
-            finally:
-                self._stop.set()
-                pool.shutdown(cancel_futures=True)
+        rows: list[LeaderboardRow] = []
+
+        def keep(row: LeaderboardRow) -> None:
+            rows.append(row)
+            progress(f"score: {len(rows)} of {len(names)}; {row.entry}: {row.status}")
+
+        in_parallel(self._row, names, self.machines.jobs, keep)
         return rows
 
-    def _tick(self) -> None:
-        if self._stop.is_set():
-            raise _Stopped
-
-    def _row(self, name: str) -> LeaderboardRow:
+    def _row(self, name: str, tick: Callable[[], None]) -> LeaderboardRow:
         shown, entry = without_passwords(name), None
         with tempfile.TemporaryDirectory(prefix="rlsubmit-") as scratch:
             try:
@@ -59,8 +51,9 @@ class Run:
             except Exception as error:
                 played = _unopened(error)
             else:
+                self.names.setdefault(entry.identity, name)
                 with self._turns[entry.identity]:  # Two names may lead to one commit.
-                    played = self.store.find(entry.identity) or self._play(entry)
+                    played = self.store.find(entry.identity) or self._play(entry, tick)
         if played.for_the_organiser:
             self.for_the_organiser[shown] = played.for_the_organiser
         result, log = played.result, self.store.write_log(shown, played)
@@ -78,14 +71,17 @@ class Run:
             log=log,
         )
 
-    def _play(self, entry: Entry) -> Played:
+    def _play(self, entry: Entry, tick: Callable[[], None]) -> Played:
         try:
             with self._fetching:
                 entry_tar = entry.fetch_tar()
         except Exception as error:
             return _unopened(error)
+        if self.contest.is_a_platforms:  # Its image is the platform's, which cannot fail for the entry's sake.
+            self.store.keep(entry.identity, Played(Result(ADMITTED)))
+            return Played(Result(ADMITTED))
         try:
-            played = self.machines.score(entry.identity, entry_tar, self._tick)
+            played = self.machines.play({entry.identity: entry_tar}, (), tick)
         except (UsageError, ClusterLost):
             raise  # Every other entry would meet the same.
         except Exception as error:

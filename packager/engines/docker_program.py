@@ -33,18 +33,22 @@ def started(
             command=[f"{_FOLDER}/{PROBE_FILE}", *program.arguments],
             environment={"PYTHONUNBUFFERED": "1", **variables, "RLSUBMIT_SEAT": _SEAT},
             mounts=[Mount(_SEAT, seat, read_only=bool(seat), no_copy=bool(seat))],
-            working_dir=_FOLDER if program.files else None,
+            working_dir=(program.home or _FOLDER) if program.files else None,
             healthcheck={"test": ["NONE"]},
             **limits | {"network_mode": program.network},
         ) as container:
             containers.put_folder(container, _FOLDER, {PROBE_FILE: probe_zip()})
-            containers.put_files(container, _FOLDER, program.files)
+            containers.put_files(container, program.home or _FOLDER, program.files)
             volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
+
+            def give(name: str, content: bytes) -> None:
+                containers.put_folder(container, _FOLDER, {name: content})
+
             try:
                 pump = containers.start(container, program.output, program.output)
             except docker.errors.APIError as error:  # As for an image without a shell, or without its own user.
                 program.output(str(error.explanation).encode())
-                yield Running(volume, lambda: False, lambda: Ending(_NOT_STARTED, False))
+                yield Running(volume, lambda: False, lambda: Ending(_NOT_STARTED, False), give)
                 return
 
             def stop() -> Ending:
@@ -55,4 +59,4 @@ def started(
                 container.reload()
                 return Ending(code, bool(container.attrs["State"]["OOMKilled"]))
 
-            yield Running(volume, pump.is_alive, stop, str(container.id))
+            yield Running(volume, pump.is_alive, stop, give, str(container.id))

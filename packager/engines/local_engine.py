@@ -133,7 +133,10 @@ class LocalEngine:
                 stack.close()
                 return Ending(process.returncode, kills.is_set())
 
-            yield Running(folder, lambda: process.poll() is None, stop)
+            def give(name: str, content: bytes) -> None:
+                Path(folder, name).write_bytes(content)
+
+            yield Running(folder, lambda: process.poll() is None, stop, give)
 
     def memory(self) -> int:
         return psutil.virtual_memory().total

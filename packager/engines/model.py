@@ -40,6 +40,8 @@ class Program:
     files: Mapping[str, Path] = field(default_factory=dict)
     """If there are any, it starts in a folder that holds them."""
     network: str = "none"
+    home: str | None = None
+    """The folder of the image that the files go to, if the program needs them in one place."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Running:
     """Names the folder that RLSUBMIT_SEAT leads to, for a second program to share. They share nothing else."""
     is_alive: Callable[[], bool]
     stop: Callable[[], Ending]
+    give: Callable[[str, bytes], None]
+    """Puts a file of this name and content beside the probe."""
     container: str = ""
 
 

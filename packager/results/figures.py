@@ -132,6 +132,21 @@ class Replay:
     status: str
     result: str | None
     files: list[str]
+    players: list[str] | None = None
+    """In a match, who had each seat."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a row also has in a game of several seats. Its `low` and `high` are then the rating's."""
+
+    rating: float | None
+    games: int
+    wins: int
+    draws: int
+    losses: int
+    failures: int
+    """Those of the losses that were a crash, a time-out or an illegal move."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +164,11 @@ class LeaderboardRow:
     """For what is no repository, the digest of its files."""
     message: str
     log: str
+
+
+@dataclass(frozen=True)
+class RatedEntry(Record, LeaderboardRow):
+    pass
 
 
 @dataclass(frozen=True)
@@ -193,12 +213,28 @@ class SubmissionRow:
 @dataclass(frozen=True)
 class ComparisonRow:
     name: str
-    mean: float
+    mean: float | None
     low: float
     high: float
     returns: list[float]
     is_worse: bool
     """Than the best, beyond what chance explains."""
+
+
+@dataclass(frozen=True)
+class RatedPlayer(Record, ComparisonRow):
+    pass
+
+
+@dataclass(frozen=True)
+class Pair:
+    players: list[str]
+    games: int
+    wins: int
+    """The first player's, as are the draws and losses."""
+    draws: int
+    losses: int
+    repeats: int
 
 
 @dataclass(frozen=True)
@@ -241,6 +277,9 @@ class Figures:
     ready: bool | None = None
     submissions: list[SubmissionRow] | None = None
     comparison: list[ComparisonRow] | None = None
+    pairs: list[Pair] | None = None
+    best: str | Absent | None = Absent.KEY
+    """None when the players cannot be told apart."""
     leaderboard: list[LeaderboardRow] | None = None
     played: int | None = None
     ref: str | None = None

@@ -35,6 +35,8 @@ class Exhibits:
     clip: str | None = None
     """A GIF, in base64."""
     log_end: str = ""
+    tables: Mapping[str, Sequence[tuple[str, ...]]] = field(default_factory=dict)
+    """By their titles, each with its header first."""
 
 
 def _ignore(text: str) -> None:
@@ -54,6 +56,8 @@ class Outcome:
     """Given lines that the user should see at once."""
     save_replay: Callable[[str, bytes], Path] | None = None
     """Set if the user wants the games' replays. It takes a file's name and content."""
+    save_loss: Callable[[str, bytes], Path] | None = None
+    """The same, if there is a page to show the replays of a few lost matches."""
     grades: Mapping[str, str] = field(default_factory=dict)
     """The `[rules]` table of the settings. Every finding that is added gets its severity from here."""
 

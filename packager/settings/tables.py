@@ -114,6 +114,7 @@ class ContestTable:
     requirements: tuple[str, ...] = key(read.lines, ())
     include: tuple[str, ...] = key(read.paths, ())
     seeds: tuple[int, ...] = key(read.seeds, ())
+    seats: int | None = key(read.whole)
     hosts: tuple[str, ...] = key(read.hosts, ())
     max_steps: int | None = key(read.whole)
     load_timeout: float = key(read.positive, 120)

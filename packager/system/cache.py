@@ -68,5 +68,6 @@ def _last_use(folder: Path) -> float:
 ENVIRONMENTS = Cache("environments")
 REFERENCES = Cache("references", kept=20)
 EXPORTS = Cache("exports", kept=5)
+MATCHES = Cache("matches")
 VENDORED = Cache("vendored")
 RESOLVED = Cache("resolved", kept=200)

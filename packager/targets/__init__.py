@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+import re
 from typing import TYPE_CHECKING
 
 from packager.settings import Settings
@@ -18,8 +19,14 @@ TARGETS = {
 """Each is imported when it is first used, so that `check` does not pay for them."""
 PROFILES_OF_FILES = {".zip": "codabench", "": "kaggle"}
 """The profile of an archive that is given without one, by the ending of its name."""
+PROFILE_OF_GAMES = "kaggle"
 
 
 def target_of(settings: Settings) -> type[Target]:
     target: type[Target] = pkgutil.resolve_name(TARGETS[settings.host.target])
     return target
+
+
+def is_a_platforms_game(name: str) -> bool:
+    """An id of Gymnasium's or PettingZoo's has a capital, a slash or a version, and a function has a colon."""
+    return re.fullmatch(r"[a-z0-9_]+", name) is not None

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.engines.model import Engine
 from packager.entry.scaffold.target_needs import EntryNeeds
+from packager.play.participant import Participant
 from packager.proof.trying import TrialOptions, try_out
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
@@ -33,10 +35,21 @@ class Destination:
     """Whether it is only tried, and goes nowhere."""
 
 
+@dataclass(frozen=True)
+class Games:
+    """How matches are played in a platform's own games. Both functions build, with a scratch folder as their last."""
+
+    main: str
+    """The file that every player has at its root."""
+    referee: Callable[[Outcome, Settings, Path], Participant]
+    player: Callable[[Outcome, Settings, Path, Path], Participant]
+    """From a folder of its own, which it may change."""
+
+
 class Target(EntryNeeds, ABC):
     """Made before any work is done, so that a destination that cannot be used is refused at once."""
 
-    has_games = False
+    games: Games | None = None
 
     @abstractmethod
     def __init__(self, repository: Repository, settings: Settings, destination: Destination) -> None: ...
@@ -73,5 +86,5 @@ def require_game(settings: Settings, outcome: Outcome, options: TrialOptions) ->
         "--replays": outcome.save_replay,
         "--episode": options.episode,
     }
-    if (flags := [flag for flag, value in given.items() if value]) and not target_of(settings).has_games:
+    if (flags := [flag for flag, value in given.items() if value]) and not target_of(settings).games:
         raise UsageError(f"The profile {settings.profile} has no games of its own.", f"Leave out {listing(flags)}.")

@@ -8,6 +8,7 @@ from typing import Any, Dict, Iterator, List
 
 from .arena_games import OURS, play_games
 from .evidence import JOB, announce, emit
+from .seat import prepare_seats, sit
 from .seat_server import Seat, SeatServer
 from .start import Trigger
 from .values import decode, unpacked
@@ -18,7 +19,7 @@ _FEWEST_VARIANTS = 2
 
 def _answers(server: SeatServer, orders: Dict[str, Any], sitting: List[Dict[str, Any]]) -> Iterator[Dict[str, Any]]:
     """One seat answers the calls of these episodes in turn, until it fails."""
-    seat = Seat(server, OURS, orders)
+    seat = Seat(server, dict(orders, path=OURS))
     try:
         texts = (text for episode in sitting for text in unpacked(episode["data"])[: episode["count"]])
         for number, call in enumerate(map(json.loads, texts)):
@@ -60,6 +61,6 @@ def main() -> None:
     Trigger.is_armed = False  # A game may use Gymnasium itself. A seat's loader still starts the probe.
     announce()
     os.chdir(tempfile.mkdtemp())
-    orders, server = JOB["arena"], SeatServer()
+    orders, server = JOB["arena"], SeatServer.forked(prepare_seats, sit)
     (_ask if "sittings" in orders else play_games)(orders, server)
     emit("arena-done")

@@ -19,7 +19,7 @@ from .arena_opening import (
     require_running,
 )
 from .arena_players import Archive, BuiltIn, Player
-from .arena_replays import send_replay
+from .arena_replays import replay_of, send_replay
 from .arena_table import GameFailed, Table
 from .evidence import emit
 from .seat_server import Seat, SeatServer
@@ -55,7 +55,7 @@ def _fixtures(orders: Dict[str, Any], pool: ThreadPoolExecutor) -> List[_Fixture
     if not set(running) & set(contested):
         raise GameFailed(causes[contested[0]])
     emit("game-runs", unplayable=list(causes))
-    contested = [one for one in contested if one in running][: 1 if orders["plan"] == "smallest" else None]
+    contested = [one for one in contested if one in running]
     one_round = [_Fixture(seats, position) for seats in contested for position in range(seats)]
     is_in_rounds = orders["plan"] in ("test", "more")
     games = math.ceil(orders["games"] / len(one_round)) * len(one_round) if is_in_rounds else orders["games"]
@@ -85,7 +85,7 @@ def _seated(orders: Dict[str, Any], server: SeatServer, table: Table, fixture: _
         if name not in (OURS, THEIRS):
             yield BuiltIn(name, table.game, position)
             continue
-        seat = Seat(server, name, {"memory": orders["memory"], "cores": cores})
+        seat = Seat(server, {"path": name, "memory": orders["memory"], "cores": cores})
         is_recorded = name == OURS and fixture.is_contested and (fixture.position is not None or position == 0)
         yield Archive(seat, table.game, mixed_seed(table.seed, position), is_ours=name == OURS, is_recorded=is_recorded)
 
@@ -107,7 +107,7 @@ def _report(orders: Dict[str, Any], table: Table, fixture: _Fixture) -> None:
     game = table.game
     if orders["replays"] == "all" or (orders["replays"] and any(one.failure for one in table.players if one.is_ours)):
         names = ["yours" if one.is_ours else "the opponent" for one in table.players]
-        send_replay(game, names)
+        send_replay(replay_of(game, names), emit)
     emit(
         "game",
         seed=table.seed,

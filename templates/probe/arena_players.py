@@ -61,15 +61,13 @@ class Archive(Player):
     def act(self, observation: Any) -> Move:
         configuration, left = self.game.configuration, observation.remainingOverageTime
         seed = mixed_seed(self.seed, len(self.waits))
-        call = json.dumps({"observation": observation, "configuration": configuration, "seed": seed})
-        answer = self.last = self.seat.ask(call, configuration.actTimeout + left + _SECONDS_TO_ANSWER)
-
         self.seconds += [[]] if not self.seconds or left > self.left else []
+        self.bank, self.left = max(self.bank, left), left
+        call = {"observation": observation, "configuration": configuration, "seed": seed}
+        answer = self.last = self.ask(call, configuration.actTimeout + left + _SECONDS_TO_ANSWER)
         self.seconds[-1].append(answer["seconds"])
         self.waits.append(answer["waited"])
-        self.bank, self.left, self.peak = max(self.bank, left), left, max(self.peak, answer.get("peak", 0))
-        self.room -= len(call)
-        self.calls += [call] if self.room > 0 else []
+        self.peak = max(self.peak, answer.get("peak", 0))
 
         action = answer.get("action")
         if answer.get("is_late"):
@@ -77,6 +75,12 @@ class Archive(Player):
         elif "error" in answer:
             action = RuntimeError(answer["error"])
         return action, {"duration": answer["seconds"]}
+
+    def ask(self, call: Dict[str, Any], patience: float) -> Dict[str, Any]:
+        text = json.dumps(call)
+        self.room -= len(text)
+        self.calls += [text] if self.room > 0 else []
+        return self.seat.ask(text, patience)
 
     def leave(self) -> None:
         self.seat.leave()

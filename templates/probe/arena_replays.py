@@ -6,10 +6,8 @@ import re
 import sys
 import types
 import zlib
-from typing import Any, List
+from typing import Any, Callable, Dict, List
 from unittest import mock
-
-from .evidence import emit
 
 _PART_BYTES = 4 * 2**20
 _FROM_THE_NETWORK = re.compile(r"""<script[^>]*\ssrc=["']?(?:https?:)?//""")
@@ -30,9 +28,14 @@ def _page_of(game: Any) -> str:
     return "" if _FROM_THE_NETWORK.search(page) else page
 
 
-def send_replay(game: Any, names: List[str]) -> None:
+def replay_of(game: Any, names: List[str]) -> Dict[str, str]:
+    """The files' texts, by their endings."""
     game.info.setdefault("TeamNames", [f"{name}, seat {position + 1}" for position, name in enumerate(names)])
-    for ending, text in ((".json", json.dumps(game.toJSON())), (".html", _page_of(game))):
+    return {".json": json.dumps(game.toJSON()), ".html": _page_of(game)}
+
+
+def send_replay(texts: Dict[str, str], emit: Callable[..., None]) -> None:
+    for ending, text in texts.items():
         data = zlib.compress(text.encode(errors="replace"), 1) if text else b""
         for start in range(0, len(data), _PART_BYTES):
             emit("replay-part", ending=ending, data=base64.b64encode(data[start : start + _PART_BYTES]).decode())

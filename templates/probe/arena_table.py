@@ -12,7 +12,7 @@ from typing import Any, Callable, Dict, List, Optional, Set
 from .arena_players import Archive, BuiltIn, Move, Player
 from .seeds import reseed
 
-_SEED_OPTIONS = ("seed", "randomSeed")
+SEED_OPTIONS = ("seed", "randomSeed")
 _WELL = ("ACTIVE", "INACTIVE", "DONE")
 _CONTAINERS = {"object": dict, "array": list}
 
@@ -58,7 +58,7 @@ class Table:
         self.marked: Set[int] = set()  # The seats that were given a status of failure in this step.
 
         options = options_of(orders["game"])
-        configuration = {**{key: seed for key in _SEED_OPTIONS if key in options}, **orders["configuration"]}
+        configuration = {**{key: seed for key in SEED_OPTIONS if key in options}, **orders["configuration"]}
         if most_steps and most_steps < configuration.get("episodeSteps", options["episodeSteps"]["default"]):
             configuration["episodeSteps"] = most_steps
         else:
@@ -93,7 +93,7 @@ class Table:
     def step(self, pool: ThreadPoolExecutor) -> None:
         acting, number = self.acting, self.step_number
         archives = [at for at in acting if isinstance(self.players[at], Archive)]
-        asked = {at: pool.submit(self.players[at].act, self.observation(at)) for at in archives}
+        asked = {at: pool.submit(self.players[at].act, self.observation(at)) for at in archives if len(archives) > 1}
         moves: Dict[int, Move] = {at: one.result() for at, one in asked.items()}
         moves.update({at: self.players[at].act(self.observation(at)) for at in acting if at not in asked})
         self.seconds += max(log["duration"] for _, log in moves.values())

@@ -1,21 +1,25 @@
 """Serves an entry's `load_policy()` to the referee, from the entry's own image. Nothing here is trusted."""
 
 import contextlib
+import functools
 import importlib
 import itertools
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import socket
 import subprocess
 import sys
 import traceback
-from typing import Any, List
+import types
+from typing import Any, List, Sequence
 
+from ..loader.game import _takes_configuration
 from ..loader.turns import _takes_masks
-from .seeds import reseed, reseed_agent, seed_new_generators
+from .seeds import PLAYERS_SEED, reseed, reseed_agent, seed_new_generators
 from .values import encode
 from .wire import Wire
 
@@ -23,7 +27,7 @@ _NO_POLICY = "does not say how to play it"  # Tags hold loaders that say so, and
 _SETTING = r"""\w+=(?:"(?:\$\([^)\n]*\)|[^"\n])*"|'[^'\n]*'|\$\([^)\n]*\)|[^\s"';&|])*"""
 _ONLY_SETTINGS = re.compile(rf"(?m)^(?:export .*[^\\\n]|{_SETTING}(?:[ \t]+#.*)?)$")
 _BEFORE_PYTHON = re.compile(rf"(?m)^(?:exec +)?(?:env +)?((?:{_SETTING} +)+)(?:exec +)?\S*python")
-_FIRST_SEED = 1640531527  # Far from the seeds that people choose for a game.
+_LOADER, _MAIN = "rlsubmit_eval.py", "main.py"
 
 
 class _Excuse(Exception):
@@ -40,23 +44,35 @@ def _take_variables_of(script: str) -> None:
         os.environ.update(json.loads(subprocess.check_output(shell).splitlines()[-1].decode()) if lines else {})
 
 
-def entered(homes: Any) -> Any:
-    """Returns the entry's runtime, imported as its run.sh would have it."""
-    home = next((one for one in homes if os.path.isfile(os.path.join(one, "rlsubmit_eval.py"))), None)
+@functools.lru_cache(None)
+def entered(*homes: str) -> Any:
+    """Returns the entry's runtime, imported as its run.sh would have it. A main.py may stand in for it."""
+    found = (one for name in (_LOADER, _MAIN) for one in homes if os.path.isfile(os.path.join(one, name)))
+    home = next(found, None)
     if home is None:
-        raise _Excuse("no-policy", "The entry's image has no rlsubmit_eval.py in its working folder")
+        raise _Excuse("no-policy", f"The entry's image has no {_LOADER} in its working folder")
     os.chdir(home)
     _take_variables_of("run.sh")
     named = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     sys.path[:0] = [os.getcwd(), *named, os.path.abspath("vendor")]
+    if not os.path.isfile(_LOADER):
+        return types.SimpleNamespace(load_policy=_agent_of_main)
     runtime = importlib.import_module("rlsubmit_eval")
     if not hasattr(runtime, "load_policy"):
         raise _Excuse("no-policy", "The entry's rlsubmit_eval.py has no load_policy(); pack it again")
     return runtime
 
 
-def _serve(wire: Wire) -> None:
-    runtime = entered(sys.argv[1:])
+def _agent_of_main() -> Any:
+    names = runpy.run_path(_MAIN)
+    agent = names.get("agent") or [one for one in names.values() if callable(one)][-1]
+    if _takes_configuration(agent) and not _takes_masks(agent):
+        return lambda observation: agent(observation, {})
+    return agent
+
+
+def _serve(wire: Wire, homes: Sequence[str], first_seed: int) -> None:
+    runtime = entered(*homes)
     agents: List[Any] = []
     runtime._tell = lambda event, **details: agents.append(details["agent"]) if event == "agent" else None
 
@@ -66,7 +82,7 @@ def _serve(wire: Wire) -> None:
         for agent in agents:
             reseed_agent(agent, seed)
 
-    numbers = itertools.count(_FIRST_SEED)
+    numbers = itertools.count(first_seed)
     seed_new_generators()
     reseed_policy(next(numbers))
     policy = runtime.load_policy()
@@ -89,12 +105,9 @@ def _serve(wire: Wire) -> None:
         wire.send(action=action)
 
 
-def main() -> None:
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect(os.path.join(os.environ["RLSUBMIT_SEAT"], "socket"))
-    wire = Wire(connection, 2**32)
+def answer_on(wire: Wire, homes: Sequence[str], first_seed: int) -> None:
     try:
-        _serve(wire)
+        _serve(wire, homes, first_seed)
         return
     except _Excuse as excuse:
         rule, message = excuse.args
@@ -105,5 +118,11 @@ def main() -> None:
             rule = "no-policy" if _NO_POLICY in message else "agent-not-restored"
     wire.send(excuse=rule, message=message[:1000])
     with contextlib.suppress(OSError):
-        while connection.recv(2**16):  # An observation may be on its way, and the referee listens only after that.
+        while wire.connection.recv(2**16):  # An observation may be on its way, and the referee listens only after that.
             pass
+
+
+def main() -> None:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(os.path.join(os.environ["RLSUBMIT_SEAT"], "socket"))
+    answer_on(Wire(connection, 2**32), sys.argv[1:], PLAYERS_SEED)

@@ -2,9 +2,16 @@
 
 import contextlib
 import glob
+import itertools
 import os
 import signal
-from typing import List
+import threading
+import time
+from typing import Callable, List
+
+OUT_OF_MEMORY = 117  # An exit code.
+_MEMORY_INTERVAL = 0.01
+_CHILDREN_EVERY = 20  # Of those intervals, since a child's own pages take long to count.
 
 
 def _descendants(pid: int) -> List[int]:
@@ -33,6 +40,31 @@ def memory_of_descendants() -> int:
 
 def kill_with_descendants(pid: int) -> None:
     """A search engine that an agent has started must not weigh on the next game."""
-    for one in [*_descendants(pid), pid]:
-        with contextlib.suppress(ProcessLookupError):
+    _kill([*_descendants(pid), pid, -pid])  # Its group has those whose parent has ended.
+
+
+def _kill(pids: List[int]) -> None:
+    for one in pids:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(one, signal.SIGKILL)
+
+
+class MemoryWatch:
+    """Holds one of several processes in a container to a cap of its own, and ends it at that."""
+
+    def __init__(self, cap: int, on_excess: Callable[[], None] = lambda: None) -> None:
+        self.cap, self.on_excess, self.peak = cap, on_excess, 0
+        if os.path.exists("/proc/self/status"):
+            threading.Thread(target=self.watch, daemon=True).start()
+
+    def watch(self) -> None:
+        below = 0
+        for turn in itertools.count(1):
+            if turn % _CHILDREN_EVERY == 0:
+                below = memory_of_descendants()
+            self.peak = max(self.peak, below + own_memory())
+            if self.peak > self.cap:
+                self.on_excess()
+                _kill(_descendants(os.getpid()))
+                os._exit(OUT_OF_MEMORY)
+            time.sleep(_MEMORY_INTERVAL)

@@ -18,6 +18,7 @@ from typing import Any, Dict, List
 from ..loader.registered import _registered_environment
 from ..loader.spaces import _masks_of
 from ..loader.steps import _read_reset, _read_step
+from ..loader.turns import _has_agents
 from .entrant import MOST_ACTION_BYTES, Entrant, Fault
 from .seeds import reseed
 from .values import decode, encode, packed, unpacked
@@ -25,6 +26,13 @@ from .wire import Wire
 
 _SECONDS_TO_CONNECT = 120
 _MOST_KEPT_BYTES = 2**24  # Of the actions, for a second try.
+
+
+def make_game(name: str, options: Dict[str, Any]) -> Any:
+    if not re.fullmatch(r"[\w.]+:\w+", name):
+        return _registered_environment(name, {"arguments": options})
+    module, _, function = name.partition(":")
+    return getattr(importlib.import_module(module), function)(**options)
 
 
 class _Referee:
@@ -35,13 +43,10 @@ class _Referee:
         self.began = 0.0
         self.chosen: List[str] = unpacked(contest["chosen"]) if contest["chosen"] else []  # The actions, as JSON.
         self.room = _MOST_KEPT_BYTES
-        module, _, function = contest["environment"].partition(":")
-        if re.fullmatch(r"[\w.]+:\w+", contest["environment"]):
-            self.environment = getattr(importlib.import_module(module), function)()
-        else:
-            self.environment = _registered_environment(contest["environment"], {})
+        self.environment = make_game(contest["environment"], {})
         self.space = getattr(self.environment, "action_space", None)
-        encode(self.reset(contest["seeds"][0]))  # What cannot be sent shows before any entry is started.
+        if not _has_agents(self.environment):
+            encode(self.reset(contest["seeds"][0]))  # What cannot be sent shows before any entry is started.
 
     def report(self, event: str, **fields: Any) -> None:
         """The mark tells it from what the environment prints."""
@@ -103,6 +108,9 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     with open("rlsubmit-contest.json", encoding="utf-8") as file:
         referee = _Referee(json.load(file))
+    if _has_agents(referee.environment):
+        referee.report("verdict", status="admitted")  # To a tournament.
+        return
     try:
         referee.admit()
         for seed in referee.contest["seeds"]:

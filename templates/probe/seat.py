@@ -1,12 +1,11 @@
 """One seat of a Kaggle game: a process of its own, in which Kaggle's `Agent` runs a `main.py`."""
 
 import contextlib
-import itertools
+import importlib
 import json
 import os
 import sys
 import tempfile
-import threading
 import time
 import traceback
 import types
@@ -15,15 +14,13 @@ from typing import Any, Dict, Optional
 from ..loader.hooks import _when_imported, _wrap
 from .embedded import EmbeddedWeights
 from .evidence import emit
-from .processes import kill_with_descendants, memory_of_descendants, own_memory
-from .readers import reading
+from .processes import MemoryWatch
+from .readers import reading, watch_readers
 from .seeds import mixed_seed, reseed, seed_new_generators
 from .swallowed import Swallowed, described
 from .values import numbers_of
 from .wire import Wire
 
-_MEMORY_INTERVAL = 0.01
-_CHILDREN_EVERY = 20  # Of those intervals, since a child's own pages take long to count.
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _CALLS_TO_REACH_AGENT = 3
 
@@ -44,7 +41,9 @@ class _Player:
     def __init__(self, path: str, orders: Dict[str, Any]) -> None:
         self.kaggle: Any = sys.modules["kaggle_environments"]
         self.folder, self.orders = os.path.dirname(path), orders
-        self.calls = self.peak = 0
+        self.calls = 0
+        name = os.path.basename(self.folder)
+        self.memory = MemoryWatch(orders["memory"], lambda: emit("seat-out-of-memory", folder=name))
         self.load_seconds: Optional[float] = None
         self.displaced_by: Optional[str] = None  # The callable that Kaggle calls, until it is seen to call `agent`.
         self.agents_code: Any = None
@@ -73,17 +72,6 @@ class _Player:
         if not self.displaced_by or self.calls >= _CALLS_TO_REACH_AGENT:
             sys.setprofile(None)
 
-    def watch_memory(self) -> None:
-        for turn in itertools.count():
-            if turn % _CHILDREN_EVERY == 0:
-                below = memory_of_descendants()
-            size = below + own_memory()
-            self.peak = max(self.peak, size)
-            if size > self.orders["memory"]:
-                emit("seat-out-of-memory", folder=os.path.basename(self.folder))
-                kill_with_descendants(os.getpid())
-            time.sleep(_MEMORY_INTERVAL)
-
     def act(self, call: Dict[str, Any]) -> Any:
         """Returns the action or the exception, and Kaggle's log of the call."""
         self.seed, self.embedded.is_unpacking = call["seed"], not self.calls
@@ -111,7 +99,7 @@ class _Player:
             with contextlib.suppress(TypeError, ValueError):  # Kaggle's seats answer in JSON too.
                 answer["action"] = json.loads(json.dumps(action))
         answer.update(swallowed=self.swallowed.news() if self.swallowed else [], arrays_altered=reading.arrays_altered)
-        return dict(answer, peak=self.peak, load_seconds=self.load_seconds, displaced_by=self.displaced_by)
+        return dict(answer, peak=self.memory.peak, load_seconds=self.load_seconds, displaced_by=self.displaced_by)
 
 
 def _cause_of(error: BaseException) -> BaseException:
@@ -119,23 +107,20 @@ def _cause_of(error: BaseException) -> BaseException:
     return error.__context__ if "Invalid raw Python" in str(error) and error.__context__ else error
 
 
-def sit(wire: Wire, path: str, orders: Dict[str, Any]) -> None:
+def prepare_seats() -> None:
+    """What all seats share, before any is forked."""
+    importlib.import_module("kaggle_environments")
+    watch_readers()
+    seed_new_generators()
+
+
+def sit(wire: Wire, orders: Dict[str, Any]) -> None:
     """Answers calls until the process is ended."""
-    try:
-        os.chdir(tempfile.mkdtemp())  # On Kaggle, the working folder does not lead to the archive.
-        if orders.get("cores") and hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, orders["cores"])
-        if orders.get("clock_speed"):
-            _speed_up_clocks(orders["clock_speed"])
-        seed_new_generators()
-        player = _Player(path, orders)
-        if os.path.exists("/proc/self/status"):
-            threading.Thread(target=player.watch_memory, daemon=True).start()
-        while True:
-            wire.send(text=json.dumps(player.answer(json.loads(wire.receive()["text"]))))
-    except ConnectionError:
-        pass
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(1)
+    os.chdir(tempfile.mkdtemp())  # On Kaggle, the working folder does not lead to the archive.
+    if orders.get("cores") and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, orders["cores"])
+    if orders.get("clock_speed"):
+        _speed_up_clocks(orders["clock_speed"])
+    player = _Player(orders["path"], orders)
+    while True:
+        wire.send(text=json.dumps(player.answer(json.loads(wire.receive()["text"]))))

@@ -9,6 +9,7 @@ from ..loader.hooks import _wrap
 from .evidence import EVIDENCE, JOB, this_thread
 
 FIRST_SEED: Optional[int] = JOB.get("seed")
+PLAYERS_SEED = 1640531527  # For a rival's generators. It is far from the seeds that people choose for a game.
 
 
 def claim_episodes(count: int) -> int:

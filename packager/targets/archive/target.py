@@ -80,15 +80,19 @@ class ArchiveTarget(Target):
     def name_for(self, commit: str) -> str:
         return self.record.name_for(commit)
 
-    def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
-        """The archive waits in `options.scratch`."""
-        assert options.scratch
-        self.made, settings = options.scratch / self.name, submission.settings
-        with exported(submission.snapshot, options.scratch) as tree:
+    def make(self, submission: Submission, scratch: Path) -> Path:
+        settings = submission.settings
+        with exported(submission.snapshot, scratch) as tree:
             names = [
                 name for name in submission.snapshot.entries if _is_sent(name, settings) and (tree / name).is_file()
             ]
-            self.write(tree, {name: tree / name for name in names}, settings, self.made)
+            self.write(tree, {name: tree / name for name in names}, settings, scratch / self.name)
+        return scratch / self.name
+
+    def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
+        """The archive waits in `options.scratch`."""
+        assert options.scratch
+        self.made, settings = self.make(submission, options.scratch), submission.settings
         listing = check_archive(outcome, self.made, settings, will_play=True)
         outcome.figures.archive = None
         outcome.findings = [

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from packager.engines.job import Job
 from packager.engines.probe import PROBE_FILE, write_probe
-from packager.play.events import Event
 from packager.play.recording import Recording
+from packager.play.refusals import usage_error
 from packager.proof.diagnosis import last_exception
-from packager.results.errors import MachineError, SubmissionError, UsageError
+from packager.results.errors import MachineError, SubmissionError
 from packager.results.figures import Replay
 from packager.results.findings import Finding
 from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.targets.archive.platform_image import PlatformImage, build_platform_image, files_in
 from packager.targets.kaggle.events import ArenaEvents, Game
-from packager.targets.kaggle.packages import HOME, modules_of_the_game, platform_for
-from packager.text.phrases import count, suggestion
+from packager.targets.kaggle.packages import HOME, missing_modules, platform_for
+from packager.text.phrases import count
 from packager.text.sizes import GB, format_size
 
 _MOST_SEATS = 4
 _REFEREE_MEMORY = 2 * GB
-_CONTESTED_SEATS = {"hungry_geese": [4], "mab": [2]}
+CONTESTED_SEATS = {"hungry_geese": [4], "mab": [2]}
 """These games take other numbers too, which no competition has used."""
 
 
@@ -68,7 +67,7 @@ class Arena:
         archive = self.settings.archive
         orders = {
             **{name: getattr(archive, name) for name in ("game", "configuration", "opponent", "seats", "max_steps")},
-            "contested": _CONTESTED_SEATS.get(str(archive.game), []),
+            "contested": CONTESTED_SEATS.get(str(archive.game), []),
             "plan": plan,
             "games": games,
             "seed": seed,
@@ -90,10 +89,8 @@ class Arena:
         return self._run(purpose, {**orders, "memory": self.settings.evaluation.memory}, replaced or {}, probe or {})
 
     def add_missing_packages(self, exceptions: Sequence[str]) -> None:
-        """A pickle, or a library in the archive, may import what the archive's own code does not name."""
-        missing = set(re.findall(r"No module named '(\w+)", "\n".join(exceptions)))
-        if new := (missing & self.platform.packages.keys()) - self.added - self.image.modules:
-            self.added |= new | modules_of_the_game(self.platform, new)
+        if new := missing_modules(self.platform, "\n".join(exceptions), self.added | self.image.modules):
+            self.added |= new
             steps, self.outcome.findings, self.outcome.not_checked = self._reported
             self.outcome.steps = list(steps)
             self.image = self._build()
@@ -145,7 +142,7 @@ class Arena:
     def _require_ended_well(self, purpose: str, recording: Recording, events: ArenaEvents) -> None:
         evaluation = self.settings.evaluation
         if events.refusal:
-            raise _usage_error(events.refusal, str(self.game))
+            raise usage_error(events.refusal, str(self.game))
         if recording.timed_out:
             message = f"The agent was still {purpose}{events.so_far} after {evaluation.timeout:g} s."
             raise SubmissionError(
@@ -175,11 +172,3 @@ def described(game: Game) -> str:
 def replace_in_code(folder: Path, old: str, new: str) -> None:
     for path in filter(Path.is_file, folder.rglob("*.py")):
         path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
-
-
-def _usage_error(refusal: Event, game: str) -> UsageError:
-    what, name = refusal["what"], str(refusal["name"])
-    if what == "value":
-        return UsageError(f"{game} does not take the option {name}: {refusal['cause']}", "Correct that value.")
-    messages = {"game": f"There is no game {name}.", "seats": f"{game} is not played with {name} seats."}
-    return UsageError(messages.get(what, f"{game} has no {what} {name}."), suggestion(name, refusal["known"]))

@@ -76,7 +76,13 @@ def platform_for(settings: Settings, game: str | None, folders: Sequence[Path], 
     return Platform(HOME, settings.host.default_python, _packages(settings), KAGGLE_PINS, pins, apt, modules)
 
 
-def modules_of_the_game(platform: Platform, missing: Set[str]) -> set[str]:
+def missing_modules(platform: Platform, exceptions: str, installed: Set[str]) -> set[str]:
+    """A pickle, or a library in the archive, may import what the archive's own code does not name."""
+    missing = (set(re.findall(r"No module named '(\w+)", exceptions)) & platform.packages.keys()) - installed
+    return missing | _modules_of_the_game(platform, missing)
+
+
+def _modules_of_the_game(platform: Platform, missing: Set[str]) -> set[str]:
     """An agent that lacks one of these has probably imported the game itself, and would lack the next one too."""
     pins = read_pins(platform.referee_pins)[0] if platform.referee_pins else {}
     modules = {module for module, package in platform.packages.items() if package.name in pins}

@@ -22,11 +22,13 @@ from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.targets.archive.checking import not_at_the_root
 from packager.targets.archive.target import ArchiveTarget
+from packager.targets.kaggle import matches
 from packager.targets.kaggle.loader_rules import foresee, judge_syntax
 from packager.targets.kaggle.packages import on_kaggle
 from packager.targets.kaggle.scaffold import HER_MAIN_IN_AN_ARCHIVE, add_kaggle
 from packager.targets.kaggle.trial import recorded_game, try_on_kaggle
 from packager.targets.kaggle.vendoring import vendored_files
+from packager.targets.model import Games
 from packager.text.package_names import library_name
 from packager.text.quoting import command
 
@@ -38,7 +40,7 @@ _RUNTIME_FOR_NUMPY_2 = "onnxruntime==1.23.2"
 
 class Kaggle(ArchiveTarget):
     name = "submission.tar.gz"
-    has_games = True
+    games = Games(MAIN, matches.referee, matches.player)
     own_libraries = ("kaggle-environments",)  # It requires 1.7 GB that its games do without.
 
     @staticmethod

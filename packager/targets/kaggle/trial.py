@@ -37,7 +37,7 @@ from packager.targets.kaggle.weights import embedded_weights, judge_loading
 from packager.text.phrases import count
 from packager.text.phrases import listing as listed
 
-_PLANS = {"test": "test", "watch": "exact", "measure": "smallest"}
+_PLANS = {"test": "test", "watch": "exact"}
 _OUT_OF_SIGHT = {
     "environment-differs": "Kaggle's game is not the entry's to change",
     "memory-grows": "each game starts the agent anew, as on Kaggle",

@@ -1,0 +1,217 @@
+"""A referee and its players, each in a container that is started once and plays any number of games."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import math
+import os
+import queue
+import secrets
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import msgspec
+
+from packager.contest.games import Failure, Fixture, Game
+from packager.contest.match import STOPPED_FROM_OUTSIDE, wait_for
+from packager.contest.parallel import Tick
+from packager.engines import open_engine
+from packager.engines.model import Program, Running
+from packager.play.events import Event, EventStream
+from packager.play.participant import Participant
+from packager.play.refusals import usage_error
+from packager.results.errors import MachineError
+from packager.settings import Settings
+from packager.system.log import Log
+from packager.text.quoting import printable
+from packager.text.secrets import hide_secrets
+from packager.text.sizes import GB
+
+_SECONDS_TO_START = 120
+_INTERVAL = 0.05
+_FOR_A_SERVER = GB // 2
+"""Memory beyond that of a player's seats, for the process that they are forked from."""
+
+
+class GameFailed(MachineError):
+    """The game itself, whoever plays it."""
+
+
+class Players:
+    """Builds each player when it first has a game, and once for all halls."""
+
+    def __init__(self, builders: Mapping[str, Callable[[], Participant]]) -> None:
+        self.builders, self._built, self._lock = builders, dict[str, Participant](), threading.Lock()
+
+    def get(self, player: str) -> Participant:
+        with self._lock:
+            if player not in self._built:
+                self._built[player] = self.builders[player]()
+            return self._built[player]
+
+    def mend(self, player: str, started: Participant, exception: str) -> bool:
+        """Whether the player has a better image by now than the one that it was started from."""
+        with self._lock:
+            if self._built[player] is started:
+                self._built[player] = started.mended(exception) or started
+            return self._built[player] is not started
+
+
+class _Listener:
+    def __init__(self) -> None:
+        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+    def _keep(self, event: Event) -> None:
+        self.events.put(event)
+
+    _on_opened = _on_game = _on_replay_part = _on_done = _on_refused = _on_failed = _keep
+
+
+class _Guest:
+    """A player's container."""
+
+    def __init__(self, participant: Participant, seats: int, referee: Running, log: Log) -> None:
+        self.participant, self.door, self.stack = participant, secrets.token_hex(16), contextlib.ExitStack()
+        settings, held = participant.settings, math.ceil(seats / 2)
+        evaluation, self.ready = settings.evaluation, threading.Event()
+        threads = {"OMP_NUM_THREADS": str(max(1, int(evaluation.cpus or 1))), "PYTHONHASHSEED": "0"}
+        for_its_seats = {
+            "evaluation.memory": evaluation.memory * held + _FOR_A_SERVER,
+            "evaluation.cpus": evaluation.cpus and min(evaluation.cpus * held, os.cpu_count() or 1),
+            "evaluation.variables": {**threads, **evaluation.variables},
+        }
+        orders = {"door": self.door, "memory": evaluation.memory, "is_confined": evaluation.engine != "local"}
+        arguments = ["player_host", json.dumps({**participant.orders, **orders})]
+        output = EventStream([self], log.write).feed
+        program = Program(participant.build, arguments, output, participant.files, home=participant.home)
+        engine = open_engine(evaluation.engine, settings.having(for_its_seats))
+        self.running = self.stack.enter_context(engine.start(program, referee.seat))
+
+    def _on_ready(self, event: Event) -> None:
+        self.ready.set()
+
+
+class Hall:
+    def __init__(self, referee: Participant, settings: Settings, players: Players) -> None:
+        """`settings.archive` describes the game."""
+        self.referee, self.settings, self.players = referee, settings, players
+        self.tick: Tick = lambda: None
+        self.logs: dict[str, Log] = {}
+        self.seats, self.built_in = 0, list[str]()
+        self._guests: dict[str, _Guest] = {}
+        self._stack, self._listener, self._orders_given = contextlib.ExitStack(), _Listener(), 0
+
+    @contextlib.contextmanager
+    def opened(self, *, is_contest: bool) -> Iterator[Hall]:
+        """In a contest the players are told no seed, and no moves are kept."""
+        referee, archive, evaluation = self.referee, self.settings.archive, self.settings.evaluation
+        orders = {
+            **{name: getattr(archive, name) for name in ("game", "configuration", "seats", "max_steps")},
+            "action_timeout": evaluation.action_timeout,
+            "timeout": evaluation.timeout,
+            "load_timeout": self.settings.contest.load_timeout,
+            "mark": secrets.token_hex(16),
+            "hides_seeds": is_contest,
+            "keeps_moves": not is_contest,
+            **referee.orders,
+        }
+        self._is_contest = is_contest
+        with self._stack:
+            self._log = self._stack.enter_context(Log("referee"))
+            output = EventStream([self._listener], self._log.write, str(orders["mark"]).encode()).feed
+            own = referee.settings.evaluation
+            variables = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", **own.variables}
+            engine = open_engine(own.engine, referee.settings.having({"evaluation.variables": variables}))
+            self._running = self._stack.enter_context(
+                engine.start(Program(referee.build, ["matches"], output, referee.files))
+            )
+            for event in self._order(orders):
+                self.seats, self.built_in = event["seats"], event["built_in"]
+            yield self
+
+    def play(self, fixtures: Sequence[Fixture], keep: Callable[[Game], None], tick: Tick) -> None:
+        left, self.tick = list(fixtures), tick
+        while left:
+            for player in dict.fromkeys(one for fixture in left for one in fixture.lineup):
+                if player in self.players.builders and player not in self._guests:
+                    self._admit(player)
+            to_restart = set[str]()
+            for event in self._order({"do": "play", "fixtures": msgspec.to_builtins(left)}):
+                game = self._read(event)
+                mended = {game.lineup[one.seat] for one in game.failures if self._is_mended(game, one)}
+                to_restart |= mended | set(event["gone"])
+                if not mended:
+                    left.remove(Fixture(game.lineup, game.seed, game.number, game.field))
+                    keep(game)
+            for player in to_restart:
+                self._guests.pop(player).stack.close()
+        self.tick = lambda: None
+
+    def replay(self, game: Game, names: Sequence[str]) -> dict[str, bytes]:
+        """The files, by their endings."""
+        parts: dict[str, bytes] = {}
+        for event in self._order({"do": "replay", "seed": game.seed, "names": names, "moves": game.moves}):
+            parts[event["ending"]] = parts.get(event["ending"], b"") + base64.b64decode(event["data"])
+        return {ending: zlib.decompress(data) for ending, data in parts.items()}
+
+    def _admit(self, player: str) -> None:
+        if player not in self.logs:
+            self.logs[player] = self._stack.enter_context(Log("player"))
+        guest = self._guests[player] = _Guest(self.players.get(player), self.seats, self._running, self.logs[player])
+        self._stack.enter_context(guest.stack)
+        is_ready = wait_for(guest.ready, [guest.running], _SECONDS_TO_START, self.tick)
+        list(self._order({"do": "admit", "player": player, "door": guest.door if is_ready else ""}))
+
+    def _is_mended(self, game: Game, failure: Failure) -> bool:
+        """The game is then played again. A contestant could use that to be rid of one that it is losing."""
+        player = game.lineup[failure.seat]
+        may_be = player in self._guests and (failure.is_at_first_move or not self._is_contest)
+        return may_be and self.players.mend(player, self._guests[player].participant, failure.message)
+
+    def _read(self, event: Event) -> Game:
+        for player in event["gone"]:
+            running = self._guests[player].running
+            wait_for(threading.Event(), [running], 1, self.tick)
+            was_alive, ending = running.is_alive(), running.stop()
+            if not (was_alive or ending.is_out_of_memory) and ending.code in STOPPED_FROM_OUTSIDE:
+                raise MachineError("A player's container was stopped from outside.", "Run the command again.")
+            for failure in (one for one in event["failures"] if event["lineup"][one["seat"]] == player):
+                failure["rule"] = "out-of-memory" if ending.is_out_of_memory else failure["rule"]
+                failure["message"] = f"Its whole container failed.\n{self.logs[player].last_lines(3)}"
+        for failure in event["failures"]:
+            failure["message"] = printable(hide_secrets(failure["message"]), keep="\n")
+        return msgspec.convert(event, Game)
+
+    def _order(self, order: Mapping[str, object]) -> Iterator[Event]:
+        """Yields what the referee reports, until it has carried the order out."""
+        self._running.give(f"order-{self._orders_given}.json", json.dumps(order).encode())
+        self._orders_given += 1
+        while (event := self._next_event())["event"] != "done":
+            if event["event"] == "refused":
+                raise usage_error(event, str(self.settings.archive.game))
+            if event["event"] == "failed":
+                raise self._failure(event["cause"])
+            yield event
+
+    def _next_event(self) -> Event:
+        events = self._listener.events
+        while True:
+            if events.empty():  # A game that has ended is kept before anything stops.
+                self.tick()
+            is_alive = self._running.is_alive()
+            with contextlib.suppress(queue.Empty):
+                return events.get(timeout=_INTERVAL)
+            if not is_alive:
+                ending = self._running.stop()
+                if ending.code in STOPPED_FROM_OUTSIDE and not ending.is_out_of_memory:
+                    raise MachineError("The referee was stopped from outside.", "Run the command again.")
+                raise self._failure("It ran out of memory." if ending.is_out_of_memory else self._log.last_lines(6))
+
+    def _failure(self, cause: str) -> GameFailed:
+        message = f"The game {self.settings.archive.game} does not run here.\n{cause}\nIts log: {self._log.path}"
+        return GameFailed(
+            message, "Check its name and any --configuration. If it lacks a package, name that with --package."
+        )
