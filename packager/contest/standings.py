@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import random
 import statistics
 from collections.abc import Iterable, Iterator, Sequence, Set
 
@@ -61,10 +62,17 @@ class Standings:
         return Record(rating, len(games), results["won"], results["drawn"], results["lost"], failures)
 
     def swiss_round(self, rivals: int, barred: Set[tuple[str, str]] = frozenset()) -> list[Meeting]:
-        """Each player who has met fewer than so many meets the nearest in rating that it has not. None plays twice."""
+        """Each player who has met fewer than so many meets the nearest in rating that it has not. None plays twice.
+
+        Every other round is drawn by lot. Ratings from neighbours alone come out stretched, beyond their intervals.
+        """
         wanted = min(rivals, len(self.players) - 1)
         lacking = {player for player in self.players if len(self.rivals_of(player)) < wanted}
-        order, meetings, busy = self.by_rating() if lacking else [], [], set[str]()
+        if not lacking:
+            return []
+        turn = statistics.median_high(len(self.rivals_of(player)) for player in lacking)
+        order = self.by_rating() if turn % 2 else random.Random(turn).sample(self.players, len(self.players))
+        meetings, busy = [], set[str]()
         for place, player in enumerate(order):
             if player in lacking and player not in busy:
                 met = self.rivals_of(player)

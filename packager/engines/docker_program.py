@@ -38,6 +38,8 @@ def started(
             **limits | {"network_mode": program.network},
         ) as container:
             containers.put_folder(container, _FOLDER, {PROBE_FILE: probe_zip()})
+            if not seat:  # A new volume is root's.
+                containers.put_folder(container, _SEAT, {})
             containers.put_files(container, program.home or _FOLDER, program.files)
             volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
 
