@@ -5,12 +5,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import archive, check, evaluation, large, lean, proof, score, startup, strip, torch_strip, watching
+from benchmarks import (
+    archive,
+    check,
+    evaluation,
+    large,
+    lean,
+    matches,
+    proof,
+    score,
+    startup,
+    strip,
+    torch_strip,
+    watching,
+)
 from tests.support import CACHE
 
 GROUPS = {
     group.__name__.split(".")[1]: group
-    for group in (startup, check, archive, strip, torch_strip, evaluation, watching, proof, lean, score, large)
+    for group in (startup, check, archive, strip, torch_strip, evaluation, watching, proof, lean, score, matches, large)
 }
 
 for role in ("AUTHOR", "COMMITTER"):

@@ -77,7 +77,8 @@ class Selection:
             for meeting in one.meetings:
                 # They start few, since the leader may yet change, and since the games may turn out to be repeats.
                 most = min(max(len(meeting.rounds), 1), _MOST_SEEDS_AT_ONCE)
-                seeds[meeting] = max(one.duel.seeds_without_a_verdict(most), math.ceil(at_least / len(unsettled)))
+                worth_an_order = max(len(meeting.rounds) // 10, math.ceil(at_least / len(unsettled)))
+                seeds[meeting] = max(one.duel.seeds_without_a_verdict(most), min(worth_an_order, _MOST_SEEDS_AT_ONCE))
         wanted = [(meeting.missing(count), len(meeting.rounds)) for meeting, count in seeds.items()]
         turns = range(max(seeds.values(), default=0))
         by_turn = ([one for one in games if one.number == first + turn] for turn in turns for games, first in wanted)

@@ -65,6 +65,9 @@ def _check_each_schema_once() -> None:
             raise error
 
     jsonschema.validate = validate
+    # It also means to build the state's schema once for each game, and builds it for each use.
+    game = sys.modules["kaggle_environments"].core.Environment
+    game._Environment__state_schema = property(functools.lru_cache(1)(game._Environment__state_schema.fget))
 
 
 class Games:

@@ -18,7 +18,8 @@ from typing import Any, Dict, List
 
 from .arena_opening import Refusal
 from .arena_replays import send_replay
-from .seat_server import Seat, SeatServer
+from .processes import OUT_OF_MEMORY
+from .seat_server import Seat, SeatServer, clear
 from .seeds import PLAYERS_SEED, mixed_seed
 from .values import packed, unpacked
 
@@ -34,6 +35,10 @@ def _order(folder: str, number: int) -> Dict[str, Any]:
             return dict(json.load(file))
         time.sleep(0.002 if time.monotonic() < started + 1 else 0.05)
     sys.exit("No order came.")
+
+
+def _seeds_of(fixture: Dict[str, Any]) -> List[int]:
+    return [mixed_seed(PLAYERS_SEED, fixture["number"], position) for position in range(len(fixture["lineup"]))]
 
 
 class _Referee:
@@ -63,19 +68,15 @@ class _Referee:
 
     def play(self, fixtures: List[Dict[str, Any]]) -> None:
         """It stops after a game in which a player's whole container failed, so that rlsubmit can start it anew."""
-        for fixture in fixtures:
-            lineup = fixture["lineup"]
-            seeds = [mixed_seed(PLAYERS_SEED, fixture["number"], position) for position in range(len(lineup))]
-            seats = [
-                Seat(self.servers[player], {"load_seed": seed}) if player in self.servers else player
-                for player, seed in zip(lineup, seeds)
-            ]
-            game = self.games.play(fixture["seed"], seats, seeds)
-            for seat in seats:
-                getattr(seat, "leave", int)()
+        coming = self.seats_for(fixtures[0])
+        for fixture, following in itertools.zip_longest(fixtures, fixtures[1:]):
+            # The next game's seats are forked while this one is played. They run nothing of a player's until asked.
+            lineup, seats, coming = fixture["lineup"], coming, self.seats_for(following) if following else []
+            game = self.games.play(fixture["seed"], seats, _seeds_of(fixture))
             for failure in game["failures"]:
-                if getattr(seats[failure["seat"]], "is_out_of_memory", False):
+                if isinstance(seats[failure["seat"]], Seat) and seats[failure["seat"]].leave() == OUT_OF_MEMORY:
                     failure.update(rule="out-of-memory", message="It needed more memory than the cap.")
+            clear([seat for seat in seats if isinstance(seat, Seat)])
             moves = [json.dumps(move, default=str) for move in game.pop("moves")]
             course = hashlib.sha256("".join([*moves, game.pop("states")]).encode()).hexdigest()[:16]
             kept = packed(moves) if self.orders["keeps_moves"] else ""
@@ -83,7 +84,13 @@ class _Referee:
             kept = kept if len(kept) <= _MOST_MOVE_BYTES else ""
             self.report("game", **fixture, **game, course=course, moves=kept, gone=gone)
             if gone:
+                clear([seat for seat in coming if isinstance(seat, Seat)])
                 return
+
+    def seats_for(self, fixture: Dict[str, Any]) -> List[Any]:
+        """A built-in agent stands there by its name."""
+        pairs = zip(fixture["lineup"], _seeds_of(fixture))
+        return [Seat(self.servers[one], {"load_seed": seed}) if one in self.servers else one for one, seed in pairs]
 
     def replay(self, seed: int, names: List[str], moves: str) -> None:
         send_replay(self.games.replay(seed, names, [json.loads(line) for line in unpacked(moves)]), self.report)

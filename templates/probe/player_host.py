@@ -11,7 +11,7 @@ from typing import Any, Dict
 
 from . import contestant, seat
 from .leftovers import Leftovers
-from .preloading import Preloading
+from .preloading import Preloading, warm_up
 from .processes import MemoryWatch
 from .seat_server import serve
 from .wire import Wire
@@ -50,6 +50,8 @@ def main() -> None:
 
     def sit(wire: Wire, orders: Dict[str, Any]) -> None:
         preloading.watch(wire)
+        warm_up()
+        wire.connection.recv(1, socket.MSG_PEEK)  # Until then the game before may be under way.
         if "path" in given:
             seat.sit(wire, dict(given, **orders))
         else:

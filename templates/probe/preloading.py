@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import sys
+import types
 from typing import Any, Dict
 from unittest import mock
 
@@ -53,4 +54,19 @@ class Preloading:
                 for name in imported["names"]:
                     with contextlib.suppress(Exception):
                         importlib.import_module(name)
+            warm_up()
             getattr(gc, "freeze", int)()  # A fork's collector would otherwise copy every page.
+
+
+def warm_up() -> None:
+    """A fork's first steps are slow, since it must map or copy each page that it touches. These take them early."""
+    with contextlib.suppress(Exception):
+        kaggle: Any = sys.modules["kaggle_environments"]
+        game = types.SimpleNamespace(configuration={}, debug=False, name="", agents={})
+        kaggle.Agent(eval(compile("lambda seen: [n for n in seen.a]", "", "eval")), game).act(json.loads('{"a": [1]}'))
+    torch: Any = sys.modules.get("torch")
+    if torch and os.environ.get("OMP_NUM_THREADS") == "1":  # A pool of threads would not survive the fork.
+        with contextlib.suppress(Exception), torch.no_grad():
+            torch.manual_seed(0)
+            network = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.ReLU())
+            torch.multinomial((network(torch.tensor([0] * 32, dtype=torch.float32))[:8] * 2 - 1).softmax(0), 1).item()

@@ -4,6 +4,7 @@ That process is apart from the referee's. So a seat has neither the game's state
 """
 
 import contextlib
+import itertools
 import json
 import os
 import socket
@@ -11,9 +12,9 @@ import threading
 import time
 import traceback
 from multiprocessing.reduction import recvfds, sendfds
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Dict, Optional, Sequence
 
-from .processes import OUT_OF_MEMORY, kill_with_descendants
+from .processes import kill_with_descendants
 from .wire import Wire
 
 MOST_BYTES = 2**30
@@ -23,20 +24,25 @@ _MOST_ANSWER_BYTES = 2**26
 
 
 def serve(connection: socket.socket, sit: Sit, after_game: Callable[[], None] = lambda: None) -> None:
-    """Until the referee has left."""
-    wire, seated = Wire(connection, MOST_BYTES), 0
+    """Until the referee has left. It gives each seat a number."""
+    wire, pids = Wire(connection, MOST_BYTES), {}
     with contextlib.suppress(ConnectionError):
         while True:
             asked = wire.receive()
-            seated += -1 if "end" in asked else 1
-            if "end" in asked:
-                kill_with_descendants(asked["end"])
-                status = os.waitpid(asked["end"], 0)[1]
-                if not seated:
-                    after_game()
-                wire.send(number=-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+            if "start" in asked:
+                pids[asked["start"]] = _fork(connection, sit, json.loads(asked["orders"]))
+            elif "end" in asked:
+                kill_with_descendants(pids[asked["end"]])
+                status = os.waitpid(pids.pop(asked["end"]), 0)[1]
+                wire.send(code=-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
             else:
-                wire.send(number=_fork(connection, sit, json.loads(asked["orders"])))
+                ended = [pids.pop(number) for number in asked["clear"] if number in pids]
+                for pid in ended:
+                    kill_with_descendants(pid)
+                after_game()
+                wire.send(code=0)
+                for pid in ended:  # Freeing a framework's memory takes long, and the next game need not wait for it.
+                    os.waitpid(pid, 0)
 
 
 def _fork(connection: socket.socket, sit: Sit, orders: Dict[str, Any]) -> int:
@@ -63,6 +69,7 @@ class SeatServer:
 
     def __init__(self, connection: Optional[socket.socket]) -> None:
         self.wire, self.lock = connection and Wire(connection, 100), threading.Lock()
+        self.numbers = itertools.count()
 
     @classmethod
     def forked(cls, prepare: Callable[[], None], sit: Sit) -> "SeatServer":
@@ -79,25 +86,32 @@ class SeatServer:
         theirs.close()
         return cls(ours)
 
-    def ask(self, seat: Optional[socket.socket] = None, **fields: Any) -> int:
-        with self.lock:
-            try:
-                assert self.wire
-                self.wire.deadline = time.perf_counter() + _SECONDS_TO_ANSWER
-                self.wire.send(**fields)
-                if seat:
-                    sendfds(self.wire.connection, [seat.fileno()])
-                return int(self.wire.receive()["number"])
-            except Exception:
-                self.wire = None
-                return 0
+    def tell(self, seat: Optional[socket.socket] = None, **fields: Any) -> None:
+        try:
+            assert self.wire
+            self.wire.deadline = time.perf_counter() + _SECONDS_TO_ANSWER
+            self.wire.send(**fields)
+            if seat:
+                sendfds(self.wire.connection, [seat.fileno()])
+        except Exception:
+            self.wire = None
+
+    def code(self) -> int:
+        """The answer to `end`, which is the seat's exit code, or to `clear`."""
+        try:
+            assert self.wire
+            return int(self.wire.receive()["code"])
+        except Exception:
+            self.wire = None
+            return 0
 
 
 class Seat:
     def __init__(self, server: SeatServer, orders: Dict[str, Any]) -> None:
         ours, theirs = socket.socketpair()
+        self.server, self.number = server, next(server.numbers)
         with theirs:
-            self.server, self.pid = server, server.ask(theirs, orders=json.dumps(orders))
+            server.tell(theirs, start=self.number, orders=json.dumps(orders))
         self.wire = Wire(ours, _MOST_ANSWER_BYTES)
         self.code: Optional[int] = None  # Once it has left.
 
@@ -115,12 +129,21 @@ class Seat:
         waited = time.perf_counter() - started
         return {"seconds": waited, **answer, "waited": waited}
 
-    @property
-    def is_out_of_memory(self) -> bool:
-        return self.code == OUT_OF_MEMORY
-
     def leave(self) -> int:
         if self.code is None:
-            self.code = self.server.ask(end=self.pid)
+            with self.server.lock:
+                self.server.tell(end=self.number)
+                self.code = self.server.code()
             self.wire.connection.close()
         return self.code
+
+
+def clear(seats: Sequence[Seat]) -> None:
+    """Ends the seats of a game, and waits until their servers have removed what it left."""
+    servers = {seat.server for seat in seats}
+    for server in servers:
+        server.tell(clear=[seat.number for seat in seats if seat.server is server])
+    for server in servers:
+        server.code()
+    for seat in seats:
+        seat.wire.connection.close()
