@@ -135,9 +135,8 @@ class Hall:
     def play(self, fixtures: Sequence[Fixture], keep: Callable[[Game], None], tick: Tick) -> None:
         left, self.tick = list(fixtures), tick
         while left:
-            for player in dict.fromkeys(one for fixture in left for one in fixture.lineup):
-                if player in self.players.builders and player not in self._guests:
-                    self._admit(player)
+            needed = {one for fixture in left for one in fixture.lineup} & self.players.builders.keys()
+            self._admit(sorted(needed - self._guests.keys()))
             to_restart = set[str]()
             for event in self._order({"do": "play", "fixtures": msgspec.to_builtins(left)}):
                 game = self._read(event)
@@ -157,13 +156,15 @@ class Hall:
             parts[event["ending"]] = parts.get(event["ending"], b"") + base64.b64decode(event["data"])
         return {ending: zlib.decompress(data) for ending, data in parts.items()}
 
-    def _admit(self, player: str) -> None:
-        if player not in self.logs:
-            self.logs[player] = self._stack.enter_context(Log("player"))
-        guest = self._guests[player] = _Guest(self.players.get(player), self.seats, self._running, self.logs[player])
-        self._stack.enter_context(guest.stack)
-        is_ready = wait_for(guest.ready, [guest.running], _SECONDS_TO_START, self.tick)
-        list(self._order({"do": "admit", "player": player, "door": guest.door if is_ready else ""}))
+    def _admit(self, players: Sequence[str]) -> None:
+        for player in players:
+            if player not in self.logs:
+                self.logs[player] = self._stack.enter_context(Log("player"))
+            self._guests[player] = _Guest(self.players.get(player), self.seats, self._running, self.logs[player])
+            self._stack.enter_context(self._guests[player].stack)
+        for player, guest in ((player, self._guests[player]) for player in players):
+            is_ready = wait_for(guest.ready, [guest.running], _SECONDS_TO_START, self.tick)
+            list(self._order({"do": "admit", "player": player, "door": guest.door if is_ready else ""}))
 
     def _is_mended(self, game: Game, failure: Failure) -> bool:
         """The game is then played again. A contestant could use that to be rid of one that it is losing."""

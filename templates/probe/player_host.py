@@ -16,7 +16,7 @@ from .processes import MemoryWatch
 from .seat_server import serve
 from .wire import Wire
 
-_SECONDS_FOR_THE_DOOR = 120
+_SECONDS_FOR_THE_DOOR = 3600  # Other players may have to be built first.
 
 
 def _connected(path: str) -> socket.socket:
@@ -26,7 +26,7 @@ def _connected(path: str) -> socket.socket:
     while connection.connect_ex(path):
         if time.monotonic() > deadline:
             sys.exit("The referee never opened its door.")
-        time.sleep(0.005)
+        time.sleep(0.02)
     return connection
 
 
@@ -51,11 +51,11 @@ def main() -> None:
     def sit(wire: Wire, orders: Dict[str, Any]) -> None:
         preloading.watch(wire)
         warm_up()
-        wire.connection.recv(1, socket.MSG_PEEK)  # Until then the game before may be under way.
         if "path" in given:
             seat.sit(wire, dict(given, **orders))
         else:
             MemoryWatch(given["memory"])
+            wire.connection.recv(1, socket.MSG_PEEK)  # Until then the game before may be under way.
             contestant.answer_on(wire, given["homes"], orders["load_seed"])
 
     def after_game() -> None:

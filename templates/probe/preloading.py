@@ -67,6 +67,5 @@ def warm_up() -> None:
     torch: Any = sys.modules.get("torch")
     if torch and os.environ.get("OMP_NUM_THREADS") == "1":  # A pool of threads would not survive the fork.
         with contextlib.suppress(Exception), torch.no_grad():
-            torch.manual_seed(0)
             network = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.ReLU())
             torch.multinomial((network(torch.tensor([0] * 32, dtype=torch.float32))[:8] * 2 - 1).softmax(0), 1).item()

@@ -52,7 +52,7 @@ class _Player:
         reading.root, reading.alteration = self.folder, orders.get("alteration")
         vars(self.kaggle.agent).update(exec=self.execute, compile=self.embedded.compile)
         self.agent = self.kaggle.Agent(path, types.SimpleNamespace(configuration={}, debug=False, name="", agents={}))
-        _when_imported("torch".__eq__, lambda torch: torch.manual_seed(orders.get("load_seed", 0)))
+        _when_imported("torch".__eq__, lambda torch: torch.default_generator.manual_seed(orders.get("load_seed", 0)))
 
     def execute(self, code: Any, names: Dict[str, Any]) -> None:
         """What Kaggle's loader does with the text of `main.py`, which it tells nobody of."""
@@ -76,8 +76,9 @@ class _Player:
         """Returns the action or the exception, and Kaggle's log of the call."""
         self.seed, self.embedded.is_unpacking = call["seed"], not self.calls
         reseed(self.seed if self.calls else mixed_seed(self.seed, self.orders.get("load_seed", 0)))
-        self.agent.configuration = self.kaggle.utils.structify(call["configuration"])
-        observation = self.kaggle.utils.structify(call["observation"])
+        # Kaggle's runner makes structures of what lies deeper.
+        self.agent.configuration = self.kaggle.utils.Struct(**call["configuration"])
+        observation = self.kaggle.utils.Struct(**call["observation"])
         try:
             with self.swallowed.watching(self.calls) if self.swallowed else contextlib.ExitStack():
                 return self.agent.act(observation)
@@ -116,11 +117,14 @@ def prepare_seats() -> None:
 
 def sit(wire: Wire, orders: Dict[str, Any]) -> None:
     """Answers calls until the process is ended."""
-    os.chdir(tempfile.mkdtemp())  # On Kaggle, the working folder does not lead to the archive.
     if orders.get("cores") and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, orders["cores"])
     if orders.get("clock_speed"):
         _speed_up_clocks(orders["clock_speed"])
     player = _Player(orders["path"], orders)
+    reseed(0)  # Only so that the first call finds its pages mapped.
+    call = wire.receive()
+    os.chdir(tempfile.mkdtemp())  # On Kaggle, the working folder does not lead to the archive.
     while True:
-        wire.send(text=json.dumps(player.answer(json.loads(wire.receive()["text"]))))
+        wire.send(text=json.dumps(player.answer(json.loads(call["text"]))))
+        call = wire.receive()
