@@ -13,7 +13,7 @@ from packager.stats.sequential import Duel
 
 _FIRST_RIVALS = 4
 """Each player meets so many, on one seed, before the leader's games begin."""
-_MOST_SEEDS_AT_ONCE = 32
+_MOST_SEEDS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Selection:
             for meeting in one.meetings:
                 # They start few, since the leader may yet change, and since the games may turn out to be repeats.
                 most = min(max(len(meeting.rounds), 1), _MOST_SEEDS_AT_ONCE)
-                worth_an_order = max(len(meeting.rounds) // 10, math.ceil(at_least / len(unsettled)))
+                worth_an_order = max(len(meeting.rounds) // 5, math.ceil(at_least / len(unsettled)))
                 seeds[meeting] = max(one.duel.seeds_without_a_verdict(most), min(worth_an_order, _MOST_SEEDS_AT_ONCE))
         wanted = [(meeting.missing(count), len(meeting.rounds)) for meeting, count in seeds.items()]
         turns = range(max(seeds.values(), default=0))
