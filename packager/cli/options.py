@@ -42,6 +42,7 @@ Imports = Annotated[
     list[str] | None, Option("--import", metavar="MODULE", help="Import this before gin is parsed. Repeatable.")
 ]
 Lean = Annotated[bool | None, Option("--lean/--no-lean", help="Ship the policy as ONNX, without its framework.")]
+Shrink = Annotated[str | None, Option(metavar="float16|int8|int4|fit|none", help="Store the weights in fewer bits.")]
 Function = Annotated[
     str | None, Option(metavar="MODULE:FUNCTION", help="What a Codabench organiser's program imports.")
 ]

@@ -13,7 +13,7 @@ _COMMAND_PANELS = {
     "This machine": "doctor clean",
 }
 _FLAG_PANELS = {
-    "The checkpoint": "--iteration --no-slim --drop --into",
+    "The checkpoint": "--iteration --no-slim --drop --into --shrink",
     "The trainer": "--python --gin --gin-binding --dopamine --create-agent --preset --frame-stack",
     "Your project": "--policy --environment --evaluate --entry --import --include --all --keep-copy",
     "The competition": "--profile --challenge --command --stand-in --function --vendor --package --image",

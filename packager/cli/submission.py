@@ -37,6 +37,7 @@ def init(
         list[str] | None, Option(metavar="NAME", help="A package for Kaggle's archive. Repeatable.")
     ] = None,
     lean: o.Lean = None,
+    shrink: o.Shrink = None,
     network: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="Builds the torch module that --lean exports.")
     ] = None,
@@ -73,6 +74,7 @@ def init(
         frame_stack=frame_stack,
         network=network,
         lean=lean,
+        shrink=shrink,
         function=function,
         vendor=vendor or (),
         evaluate=evaluate,
@@ -97,6 +99,7 @@ def pack(
     max_steps: o.MaxSteps = None,
     configuration: o.Configuration = None,
     lean: o.Lean = None,
+    shrink: o.Shrink = None,
     keep_copy: Annotated[
         list[str] | None, Option(metavar="FILE", help="Ship the entry's version of a stale copy. Repeatable.")
     ] = None,

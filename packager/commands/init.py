@@ -155,7 +155,7 @@ def _complete_settings(
     for key, value in scaffold.settings.items():
         present = stored.values()[key]
         lacking = [item for item in value if item not in present] if isinstance(value, list) else []
-        if not present or (key == "submission.lean" and present != value):
+        if not present or (key in ("submission.lean", "submission.shrink") and present != value):
             changes[key] = value
         elif key in _GROWING and lacking:
             changes[key] = [*present, *lacking]

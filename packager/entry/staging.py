@@ -46,6 +46,10 @@ class Stripped:
     paths: tuple[str, ...]
     """Every checkpoint folder that the entry will have."""
 
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.manifest.files.values())
+
 
 def stage(
     outcome: Outcome,
@@ -73,9 +77,8 @@ def stage(
     _put_checkpoints(candidate, stripped)
     _record_checkpoint_paths(candidate, stripped, settings)
     index = Submission(take_snapshot(candidate.side, None), settings.having({"checkpoint.paths": stripped.paths}))
-    _renew_loader(
-        outcome, candidate, loader_source(sorted(found.trainer.loader for found in index.needed), settings.archive.game)
-    )
+    parts = sorted(part for found in index.needed for part in found.loader_parts)
+    _renew_loader(outcome, candidate, loader_source(parts, settings.archive.game))
 
     # An entrant who has lowered the rule keeps another model on purpose.
     stale_files = index.stale_files if settings.rules.get("stale-checkpoint", "error") == "error" else {}

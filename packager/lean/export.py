@@ -33,6 +33,8 @@ class Export(msgspec.Struct):
     needs: Needs | None = None
     reference: Reference | None = None
     """How the full entry played."""
+    quantised: dict[str, bytes] = {}
+    """By precision."""
 
 
 _Stored = tuple[str, Agreement, Needs | None]
@@ -45,14 +47,21 @@ def cached(key: object) -> Export | None:
         sha256, agreement, needs = msgspec.json.decode((folder / "export.json").read_bytes(), type=_Stored)
         content = (folder / "policy.onnx").read_bytes()
         reference = read_reference(folder / "trace") if (folder / "trace").exists() else None
+        quantised = {path.stem: path.read_bytes() for path in folder.glob("*.quantised")}
     except (OSError, msgspec.MsgspecError, UsageError):
         return None
-    return Export(content, agreement, needs, reference) if hashlib.sha256(content).hexdigest() == sha256 else None
+    return (
+        Export(content, agreement, needs, reference, quantised)
+        if hashlib.sha256(content).hexdigest() == sha256
+        else None
+    )
 
 
 def keep(key: object, export: Export) -> None:
     def fill(folder: Path) -> None:
         (folder / "policy.onnx").write_bytes(export.content)
+        for precision, content in export.quantised.items():
+            (folder / f"{precision}.quantised").write_bytes(content)
         if export.reference:
             write_reference(export.reference, folder / "trace")
         stored = (hashlib.sha256(export.content).hexdigest(), export.agreement, export.needs)

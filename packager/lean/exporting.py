@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +15,9 @@ import msgspec
 
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
+from packager.checkpoint.shrunk import origin_of
 from packager.engines.job import Job
-from packager.engines.model import Engine
+from packager.engines.model import Engine, Program
 from packager.engines.probe import probe_zip
 from packager.entry.staging import Stripped
 from packager.images.packages import EXPORT_FILE as CONVERTERS_FILE
@@ -25,6 +26,7 @@ from packager.lean import export as model
 from packager.lean import runs
 from packager.lean.export import Export
 from packager.lean.image import with_converters
+from packager.play.events import EventStream
 from packager.play.loader import is_untouched_loader, loader_source
 from packager.play.recording import Recording
 from packager.proof.entry_player import EntryPlayer
@@ -51,10 +53,11 @@ from packager.trainers.model import Exporter
 
 _ONNX = "onnx!=1.19.0"
 """That release needs a newer ml-dtypes than it asks for."""
+_QUANTISERS = ("sympy", 'onnx-ir; python_version >= "3.10"')
 _NOT_PLAYED = (SETTINGS_FILE, ".gitattributes", ".gitignore")
 _HOW_IT_IS_TRIED = {
     *(f"evaluation.{name}" for name in ("episodes", "seed", "min_return", "timeout", "cpus", "memory", "engine")),
-    *("submission.lean", "submission.remote", "image.wheels", "image.build_network", "rules"),
+    *("submission.lean", "submission.shrink", "submission.remote", "image.wheels", "image.build_network", "rules"),
     *("archive.opponent", "archive.max_steps"),
 }
 """Settings that make no difference to an export."""
@@ -99,7 +102,9 @@ def export_step(
     key = (files, both, probe_zip(), engine.name, shaping)
     export = model.cached(key)
     was_cached = export is not None
-    if export is None or (for_entry and not export.needs) or (traced and not export.reference):
+    is_shrunk = for_entry and settings.submission.shrink != "none"
+    lacks_more = export and ((traced and not export.reference) or (is_shrunk and not export.quantised))
+    if export is None or (for_entry and not export.needs) or lacks_more:
         scratch.mkdir()
         game = stand_in_game(scratch, runs.OBSERVATIONS)
         with _full_image(outcome, full, stripped, settings, engine, exporter, game) as (image, snapshot):
@@ -112,13 +117,15 @@ def export_step(
                 export.needs = runs.rehearse(image, lean_files, lambda module: _find_import(snapshot, module))
             if traced and not export.reference:
                 export.reference = runs.trace_original(image, stripped.manifest.iteration)
+            if is_shrunk and not export.quantised:
+                export.quantised = runs.quantise(image, _saved(scratch / lean.EXPORT_FILE, export.content))
         model.keep(key, export)
     _show(outcome, export, time.monotonic() - started, was_cached=was_cached)
     return export
 
 
-def _saved(path: Path, text: str) -> Path:
-    path.write_text(text, "utf-8")
+def _saved(path: Path, content: str | bytes) -> Path:
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
 
@@ -135,6 +142,7 @@ def _full_image(
     root = full.repository.root
     dockerfile = full.content("Dockerfile") or recipe_for(root, settings).dockerfile.encode()
     converters = [_ONNX, "onnxruntime", *exporter.packages.get(stripped.manifest.format, ())]
+    converters += _QUANTISERS if settings.submission.shrink != "none" else []
     full.put("Dockerfile", with_converters(dockerfile.decode(errors="replace")).encode())
     full.put(CONVERTERS_FILE, "\n".join(converters).encode())
     submission = Submission(take_snapshot(full.repository, full.commit("Export\n")), settings)
@@ -158,7 +166,18 @@ def _full_image(
             is_rehearsal = "frameworks" in recording.job.orders and recording.episodes
             return [one for one in judge_ending(trial) if not (is_rehearsal and one.rule == "agent-not-restored")]
 
-        yield runs.FullImage(play, judge, settings.evaluation.timeout), submission.snapshot
+        def run(arguments: Sequence[str], files: Mapping[str, Path], listener: object) -> Log:
+            deadline = time.monotonic() + settings.evaluation.timeout
+            with Log("export") as log:
+                output = EventStream([listener], log.write).feed
+                with engine.start(Program(build, arguments, output, files)) as running:
+                    while running.is_alive() and time.monotonic() < deadline:
+                        own.progress(arguments[0])
+                        time.sleep(0.05)
+                    running.stop()
+            return log
+
+        yield runs.FullImage(play, run, judge, settings.evaluation.timeout), submission.snapshot
 
 
 def _find_import(snapshot: Snapshot, module: str) -> str:
@@ -183,21 +202,17 @@ def _show(outcome: Outcome, export: Export, seconds: float, *, was_cached: bool)
     outcome.steps.append(Step("export", figure, seconds))
 
 
-def lean_checkpoint(stripped: Stripped, export: Export, folder: Path) -> Stripped:
+def lean_checkpoint(stripped: Stripped, export: Export, folder: Path, precision: str | None = None) -> Stripped:
     """Writes the export into the new `folder`, with a manifest that ties it to the weights that it came from."""
     source = stripped.manifest
     folder.mkdir()
-    (folder / lean.EXPORT_FILE).write_bytes(export.content)
+    (folder / lean.EXPORT_FILE).write_bytes(export.quantised[precision] if precision else export.content)
     for name in (*source.statistics, *source.companions):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(stripped.folder / name, folder / name)
     written = DiskFolder(folder)
-    origin = {
-        "format": source.format,
-        "files": {name: file.sha256 for name, file in sorted(source.files.items())},
-        "tensors": {tensor.name: tensor.sha256 for tensor in source.tensors if tensor.sha256},
-        "observations": export.agreement.observations,
-    }
+    origin = origin_of(source) | {"observations": export.agreement.observations}
+    origin |= {"precision": precision} if precision else {}
     manifest = Manifest(
         format=lean.FORMAT.name,
         iteration=source.iteration,

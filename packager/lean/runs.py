@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import last_exception
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
+from packager.system.log import Log
 from packager.system.paths import LOADER_FILE
 
 OBSERVATIONS = 1000
@@ -33,6 +34,8 @@ _WITHOUT = "Pack it without --lean."
 class FullImage:
     play: Callable[[str, Job, object], Recording]
     """Takes a few words for the progress line, what to ask of the entry, and a listener for its events."""
+    run: Callable[[Sequence[str], Mapping[str, Path], object], Log]
+    """Takes one of the probe's programs with its arguments, the files for it, and a listener."""
     judge_ending: Callable[[Recording], list[Finding]]
     timeout: float
 
@@ -42,6 +45,7 @@ class _Exporting:
     parts: list[bytes] = field(default_factory=list)
     content: bytes | None = None
     agreement: Agreement = field(default_factory=Agreement)
+    quantised: dict[str, bytes] = field(default_factory=dict)
 
     def _on_export_part(self, event: Event) -> None:
         self.parts.append(base64.b64decode(event["data"]))
@@ -49,6 +53,8 @@ class _Exporting:
     def _on_exported(self, event: Event) -> None:
         content, self.parts = b"".join(self.parts), []
         self.content = content if len(content) == event["size"] else None
+        if self.content and "precision" in event:
+            self.quantised[event["precision"]] = self.content
 
     def _on_compared(self, event: Event) -> None:
         self.agreement = msgspec.convert(event, Agreement)
@@ -121,6 +127,15 @@ def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Call
         raise SubmissionError(*(replace(one, message=f"Without its framework: {one.message}") for one in findings))
     python = ".".join(seen.found["python"].split(".")[:2])
     return Needs(python, lean_pins(seen.found, (seen.names | seen.early) - {"_distutils_hack", "pkg_resources"}))
+
+
+def quantise(image: FullImage, export: Path) -> dict[str, bytes]:
+    """In each precision that this image's ONNX Runtime can give."""
+    seen = _Exporting()
+    log = image.run(["quantise", export.name], {export.name: export}, seen)
+    if not seen.quantised:
+        raise unsupported(f"ONNX Runtime could not quantise the export.\n{log.last_lines(3)}")
+    return seen.quantised
 
 
 def trace_original(image: FullImage, iteration: int) -> Reference | None:

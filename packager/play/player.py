@@ -57,6 +57,9 @@ class Player(Protocol):
     def at_length(self) -> Player | None:
         """The same entry, asked about more of a game, which takes longer. None if there is no more."""
 
+    def having(self, files: Mapping[str, Path]) -> Player:
+        """The same entry with these files in place of its own, whatever it is asked."""
+
     def with_other_generators(self) -> Answers:
         """Its answers when the random generators that it keeps for itself have other seeds."""
 

@@ -79,6 +79,9 @@ class EntryPlayer:
             return Answers({at: one for at, one in later.items() if at[0] >= 0})
         return in_order(recording.trace.answers[1]) if len(recording.trace.answers) == 2 else None
 
+    def having(self, files: Mapping[str, Path]) -> EntryPlayer:
+        return replace(self, run=lambda purpose, job: self.run(purpose, replace(job, files={**files, **job.files})))
+
     def with_other_generators(self) -> Answers:
         return self._again("with other generators", moved=1)
 

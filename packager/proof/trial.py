@@ -37,6 +37,8 @@ class Training:
     """None for an archive that has no training side."""
     saved_configuration: Mapping[str, str] = field(default_factory=dict)
     """The text of each configuration file that the run has, by its name."""
+    unshrunk: Mapping[str, Path] = field(default_factory=dict)
+    """If `pack` has just shrunk the checkpoint: its files as they were, by their paths in the entry."""
 
 
 @dataclass
@@ -60,6 +62,8 @@ class Trial:
     """Runs for more episodes, whose returns count too."""
     against_chance: list[Recording] = field(default_factory=list)
     """Runs that only settle whether the agent beats a random policy."""
+    agreement: float | None = None
+    """The share of choices that shrinking left the same."""
     has_failed: bool = False
     """Once a judge has found an error, the others run nothing again."""
 

@@ -7,13 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.checkpoint import alter
+from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.folder import CHUNK, DiskFolder, Folder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
+from packager.checkpoint.shrunk import Restored
 from packager.checkpoint.verify import verify
 from packager.results.errors import Unavailable
 from packager.rules.submission import Submission
 from packager.system.paths import join, write_atomically
+from packager.trainers import shrunk
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,18 @@ class Weights:
     """None for weights that rlsubmit did not pack."""
     contents: Contents
     scores: Mapping[int, Score] = field(default_factory=dict)
+
+    def as_played(self) -> Weights:
+        """Shrunk weights are judged, and altered, as their entry restores them."""
+        if self.manifest and self.format is shrunk.FORMAT and self.contents.tensors:
+            folder, kind, iteration, manifest = shrunk.restored(self.folder, self.manifest)
+            scores = self.scores if kind.scores_are_returns else {}
+            return Weights(self.place, folder, kind, iteration, manifest, self.contents, scores)
+        return self
+
+    @property
+    def is_shrunk(self) -> bool:
+        return isinstance(self.folder, Restored) or bool(self.manifest and "precision" in self.manifest.exported_from)
 
     @property
     def name(self) -> str:
@@ -76,11 +91,13 @@ class Weights:
         assert self.manifest
         out.mkdir()
         blank = [name for name in self.manifest.files if join(self.place, name) in paths]
+        if isinstance(self.folder, Restored):  # The entry has none of these.
+            copy_files(self.folder, self.manifest.files, out)
         for name in blank:
             write_atomically(out / name, bytes(min(self.manifest.files[name].size, CHUNK)))
         files = {**self.manifest.files, **packed_files(DiskFolder(out))}
         (out / MANIFEST_FILE).write_bytes(replace(self.manifest, files=files).serialize())
-        return {join(self.place, name): out / name for name in (*blank, MANIFEST_FILE)}
+        return {join(self.place, name): out / name for name in DiskFolder(out).sizes}
 
 
 def committed_weights(submission: Submission) -> list[Weights]:
@@ -97,4 +114,4 @@ def committed_weights(submission: Submission) -> list[Weights]:
         weights.append(
             Weights(found.folder.path, found.folder, found.format, iteration, found.manifest, contents, returns)
         )
-    return weights
+    return [one.as_played() for one in weights]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any, Literal
 
@@ -20,6 +20,10 @@ class Absent(Enum):
 class CheckpointName:
     format: str
     iteration: int | None
+    precision: str | None = field(default=None, kw_only=True)
+    """What `--shrink` chose."""
+    agreement: float | None = field(default=None, kw_only=True)
+    """The share of choices that then stayed the same."""
 
 
 @dataclass(frozen=True)
@@ -292,7 +296,7 @@ class Figures:
     items: list[KeptItem] | None = None
 
     def as_json(self) -> dict[str, Any]:
-        were_set = [field.name for field in fields(self) if getattr(self, field.name) is not field.default]
+        were_set = [one.name for one in fields(self) if getattr(self, one.name) is not one.default]
         return {name: _plain(getattr(self, name)) for name in were_set}
 
 
@@ -301,5 +305,5 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if is_dataclass(value):
         # A trailing underscore lets a field be named like a keyword.
-        return {field.name.rstrip("_"): _plain(getattr(value, field.name)) for field in fields(value)}
+        return {one.name.rstrip("_"): _plain(getattr(value, one.name)) for one in fields(value)}
     return value

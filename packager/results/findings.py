@@ -78,6 +78,7 @@ RULES = {
     "training-mode": "Dropout or batch norm acts as in training",
     "training-on-import": "A module that the policy imports trains or saves when it is imported",
     "export-differs": "The exported policy is not the same as the original",
+    "shrink-differs": "The shrunk policy plays worse than the original",
     "export-unsupported": "The policy or the entry cannot do without its framework",
     "archive-invalid": "The platform cannot unpack the archive, or its loader would not start the agent in it",
     "invalid-action": "The game refuses an action",

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 
+from packager.checkpoint.shrunk import shrinking_advice
 from packager.repo.git import Repository
 from packager.repo.history import is_binary, large_blobs, stored_size
 from packager.repo.snapshot import Snapshot
 from packager.results.findings import Finding, NotChecked
 from packager.rules.submission import Results, Submission
 from packager.text.sizes import GIB, format_size
+
+
+def advice_to_shrink(submission: Submission, excess: int) -> str:
+    advice = (shrinking_advice(found.manifest, excess) for found in submission.needed if found.manifest)
+    return next(filter(None, advice), "")
 
 
 def files(submission: Submission) -> Results:
@@ -30,6 +36,8 @@ def files(submission: Submission) -> Results:
             )
             move = snapshot.repository.printed_rlsubmit("fix")
             fix = "Make it smaller or split it. If your plan allows more, set limits.lfs_file." if in_lfs else move
+            if in_lfs and any(path in found.paths_of(found.chosen) for found in submission.needed):
+                fix = advice_to_shrink(submission, size - limit) + fix
             yield Finding("file-too-large", path, message, fix, mendable=not in_lfs)
         if size >= 4 * GIB:
             message = (
@@ -44,7 +52,8 @@ def files(submission: Submission) -> Results:
             f"The files have {format_size(total)}, and the limit is {format_size(settings.limits.submission)}. "
             f"This is the largest, with {format_size(sizes[largest])}."
         )
-        yield Finding("submission-too-large", largest, message, "Remove what evaluation does not need.")
+        fix = advice_to_shrink(submission, total - settings.limits.submission) + "Remove what evaluation does not need."
+        yield Finding("submission-too-large", largest, message, fix)
 
 
 def history(submission: Submission) -> Results:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from packager.checkpoint.folder import DEEPEST, Damaged
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, read_manifest
@@ -15,7 +16,7 @@ from packager.repo.snapshot import CommitFolder, Snapshot
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding, NotChecked
 from packager.settings import DEFAULT_CHECKPOINT, Settings
-from packager.trainers import CONFIGURATION, formats, is_replay, marks, recognise, trainer_of
+from packager.trainers import CONFIGURATION, formats, is_replay, marks, recognise, shrunk, trainer_of
 from packager.trainers.model import Trainer
 
 Results = Iterator[Finding | NotChecked]
@@ -35,7 +36,13 @@ class Committed:
 
     @property
     def trainer(self) -> Trainer:
-        return trainer_of(self.format.name)
+        """Of a shrunk checkpoint, the one whose weights they are."""
+        origin = self.manifest.exported_from.get("format") if self.manifest and self.format is shrunk.FORMAT else None
+        return trainer_of(origin if isinstance(origin, str) and origin in formats() else self.format.name)
+
+    @property
+    def loader_parts(self) -> set[Path]:
+        return {self.trainer.loader, trainer_of(self.format.name).loader}
 
     @property
     def is_sure(self) -> bool:

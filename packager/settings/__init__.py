@@ -41,6 +41,7 @@ class Flags(TypedDict, total=False):
     build_network: str | None
     wheels: str | None
     lean: bool | None
+    shrink: str | None
     opponent: str | None
     seats: str | None
     max_steps: str | None
@@ -110,7 +111,7 @@ KEYS: dict[str, Callable[[object], object]] = {"profile": read.one_of(PROFILES)}
 _SECTIONS = {key.split(".")[0] for key in KEYS if "." in key} | {"rules"}
 _READERS = {**KEYS, "image.wheels": read.folder}
 _TABLES_OF_FLAGS = {
-    **dict.fromkeys(("remote", "lean"), "submission."),
+    **dict.fromkeys(("remote", "lean", "shrink"), "submission."),
     **dict.fromkeys(("platform", "build_network", "wheels"), "image."),
     **dict.fromkeys(("opponent", "seats", "max_steps", "configuration"), "archive."),
     "profile": "",

@@ -33,6 +33,7 @@ class SubmissionTable:
     policy: str | None = key(read.function)
     """The entrant's own `load`, as `module:function`."""
     lean: bool = key(read.flag, False)
+    shrink: str = key(read.one_of(["none", "float16", "int8", "int4", "fit"]), "none")
     allowed_secrets: tuple[str, ...] = key(read.paths, ())
 
 

@@ -14,7 +14,9 @@ from packager.proof.trying import TrialOptions, try_out
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
 from packager.results.errors import UsageError
+from packager.results.findings import Finding
 from packager.results.outcome import Outcome
+from packager.rules import size
 from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.system.guard import Guard
@@ -62,6 +64,11 @@ class Target(EntryNeeds, ABC):
     def stand_in_game(outcome: Outcome, settings: Settings, scratch: Path, observations: int) -> dict[str, object]:
         """For a game that only the platform has: the probe's orders to stand in for it in the entry's own image."""
         return {}
+
+    def is_within_limits(self, submission: Submission, scratch: Path) -> bool:
+        """As far as smaller weights could help."""
+        found = (one for one in size.files(submission) if isinstance(one, Finding))
+        return not any(one.severity == "error" and not one.mendable for one in found)
 
     def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
         """Tests what would be handed in."""

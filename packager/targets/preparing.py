@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packager.checkpoint.folder import DiskFolder
 from packager.engines.model import Engine
 from packager.entry.carrying import Carried, carry_for_pack
 from packager.entry.placement import place
@@ -16,22 +18,30 @@ from packager.entry.staging import Stripped, stage
 from packager.entry.stripping import StripOptions, note_what_is_left, verified_choice, write_into
 from packager.lean.export import Export
 from packager.lean.exporting import export_step, exporter_for, lean_checkpoint
+from packager.lean.shrinking import record_shrink, require_shrinkable, shrunk_forms
 from packager.lean.switching import make_full, make_lean
 from packager.play.reference import Reference
 from packager.repo.candidate import Candidate
 from packager.repo.git import Repository
 from packager.repo.journal import require_finished_init
+from packager.repo.snapshot import take_snapshot
 from packager.results.errors import UsageError
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
+from packager.rules.submission import Submission
 from packager.settings import DEFAULT_CHECKPOINT, SETTINGS_FILE, Flags, Settings, load_settings
 from packager.settings.values import path as repository_path
-from packager.system.paths import read_if_present
+from packager.system.paths import join, read_if_present
 from packager.targets import target_of
+from packager.targets.model import Destination
 from packager.text.phrases import listing
+from packager.text.sizes import format_size
 from packager.trainers.runs.choose import Choice
 from packager.trainers.runs.companions import with_companions
 from packager.trainers.runs.locate import Run
+
+_LEAST_COMPRESSED = 0.8
+"""An archive makes weights no smaller than this share, unless most are zero."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,8 @@ class Prepared:
     stripped: Stripped
     carried: Carried
     reference: Reference | NotChecked
+    unshrunk: Mapping[str, Path] = field(default_factory=dict)
+    """If the checkpoint was shrunk: its files as they were, by their paths in the entry."""
 
 
 def settings_on_disk(repository: Repository, flags: Flags, run_path: Path) -> Settings:
@@ -78,16 +90,13 @@ class Parts:
     def withheld(self) -> Mapping[str, Withheld]:
         return self.carried.renewal.origins.withheld
 
-    def staged(self, outcome: Outcome, name: str) -> Candidate:
-        """`name` is that of a folder for its index."""
-        scratch = self.stripped.folder.parent / name
-        scratch.mkdir()
-        candidate = Candidate(self.repository, scratch)
+    def staged(self, outcome: Outcome) -> Candidate:
+        candidate = Candidate(self.repository, Path(tempfile.mkdtemp(dir=self.stripped.folder.parent)))
         stage(outcome, candidate, self.stripped, self.carried, self.settings, everything=self.everything)
         return candidate
 
     def export(self, outcome: Outcome, engine: Engine, *, for_entry: bool) -> Export:
-        full = self.staged(Outcome(outcome.command), "full")
+        full = self.staged(Outcome(outcome.command))
         make_full(full)
         traced = for_entry and isinstance(self.reference, NotChecked)
         settings = self.settings.having(
@@ -107,6 +116,8 @@ def gather_parts(
     choice, stripped = _strip(outcome, run, repository, settings, options, scratch / "checkpoint")
     if settings.submission.lean:
         exporter_for(stripped, repository.root)  # What cannot be exported is refused before anything is played.
+    if settings.submission.shrink != "none":
+        require_shrinkable(stripped, repository.root)
     # The reference comes first, since playing it shows which of the project's files are needed.
     reference, observed = reference_for_pack(outcome, repository, choice, settings, options.reference)
     folder = stripped.placement.folder
@@ -119,22 +130,52 @@ def gather_parts(
 
 def prepare(outcome: Outcome, parts: Parts, engine: Engine) -> Prepared:
     """Changes nothing in the repository but git's objects."""
-    subject = f"{parts.stripped.manifest.format} iteration {parts.stripped.manifest.iteration}"
-    if parts.settings.submission.lean:
+    settings, whole, export = parts.settings, parts.stripped, None
+    if settings.submission.lean:
         export = parts.export(outcome, engine, for_entry=True)
-        stripped = lean_checkpoint(parts.stripped, export, parts.stripped.folder.with_name("lean"))
-        reference = (
-            export.reference if export.reference and isinstance(parts.reference, NotChecked) else parts.reference
-        )
-        parts = replace(parts, stripped=stripped, reference=reference)
-        candidate = parts.staged(outcome, "candidate")
+        whole = lean_checkpoint(parts.stripped, export, parts.stripped.folder.with_name("lean"))
+        if export.reference and isinstance(parts.reference, NotChecked):
+            parts = replace(parts, reference=export.reference)
+    committed, fits = functools.partial(_committed, parts, export), functools.partial(_fits, parts, export)
+
+    asked = settings.submission.shrink
+    if asked == "none" or (asked == "fit" and fits(whole)):
+        outcome.notes += ["The weights meet the limits as they are, so they were not shrunk."] if asked == "fit" else []
+        return committed(whole, outcome)
+    with outcome.step("shrink") as step:
+        for precision, shrunk in shrunk_forms(parts.stripped, export, asked):
+            step.figure = f"{format_size(whole.size)} -> {format_size(shrunk.size)}, as {precision}"
+            if asked != "fit" or fits(shrunk):
+                break
+    if outcome.figures.checkpoint:
+        outcome.figures.checkpoint = replace(outcome.figures.checkpoint, precision=precision)
+    files = {join(whole.placement.folder, name): whole.folder / name for name in DiskFolder(whole.folder).sizes}
+    return replace(committed(shrunk, outcome), unshrunk=files)
+
+
+def _committed(parts: Parts, export: Export | None, stripped: Stripped, outcome: Outcome) -> Prepared:
+    """`stripped` takes the place of the checkpoint that the parts have."""
+    subject = f"{parts.stripped.manifest.format} iteration {parts.stripped.manifest.iteration}"
+    candidate = replace(parts, stripped=stripped).staged(outcome)
+    if export:
         assert export.needs
         make_lean(candidate, export.needs, parts.settings)
     else:
-        candidate = parts.staged(outcome, "candidate")
         make_full(candidate)
-    commit = candidate.commit(f"Pack {subject}\n")
-    return Prepared(candidate, commit, subject, parts.stripped, parts.carried, parts.reference)
+    record_shrink(candidate, parts.settings)
+    return Prepared(candidate, candidate.commit(f"Pack {subject}\n"), subject, stripped, parts.carried, parts.reference)
+
+
+def _fits(parts: Parts, export: Export | None, stripped: Stripped) -> bool:
+    repository, settings = parts.repository, parts.settings
+    limits = [one for one in (settings.limits.archive, settings.limits.submission) if one is not None]
+    if any(stripped.size * _LEAST_COMPRESSED > limit for limit in limits):
+        return False
+    submission = Submission(
+        take_snapshot(repository, _committed(parts, export, stripped, Outcome("pack")).commit), settings
+    )
+    target = target_of(settings)(repository, settings, Destination(is_trial=True))
+    return target.is_within_limits(submission, stripped.folder.parent)
 
 
 def _strip(

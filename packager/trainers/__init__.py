@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from packager.checkpoint.folder import Folder
 from packager.checkpoint.model import Format, Iteration
-from packager.trainers import coach, dopamine, lean, pytorch, sb3, tensorflow, tf_agents, weights
+from packager.trainers import coach, dopamine, lean, pytorch, sb3, shrunk, tensorflow, tf_agents, weights
 from packager.trainers.dopamine import gin
 from packager.trainers.model import Trainer
 
@@ -15,6 +15,7 @@ TRAINERS: list[Trainer] = [
     tf_agents.TRAINER,
     tensorflow.TRAINER,
     lean.TRAINER,
+    shrunk.TRAINER,
     sb3.TRAINER,
     pytorch.TRAINER,
     weights.TRAINER,

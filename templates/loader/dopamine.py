@@ -9,7 +9,7 @@ from typing import Any, Callable, List, Optional, Tuple
 from .base import _installers, _tell
 from .dopamine_guard import _DOPAMINE_FORMATS, _guard
 from .hooks import _patches, _skip, _when_imported, _wrap
-from .packed import _manifest, _only_folder, _packed_folders, iteration
+from .packed import _manifest, _only_folder, _packed_folders, _readable, iteration
 
 _hooked: List[Tuple[type, Callable[[Any], Any]]] = []
 
@@ -28,7 +28,7 @@ def _install_dopamine() -> None:
 
 def restore(agent: Any, folder: Optional[str] = None) -> None:
     """Load the packed checkpoint into a Dopamine agent, or raise."""
-    folder = folder or _only_folder(_packed_folders(*_DOPAMINE_FORMATS))
+    folder = _readable(folder or _only_folder(_packed_folders(*_DOPAMINE_FORMATS)))
     number = iteration(folder)
     manifest = _manifest(folder)
     names = {entry["path"] for entry in manifest["files"]} - set(manifest.get("statistics", ()))

@@ -3,11 +3,12 @@
 import glob
 import json
 import os
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 from .base import _ROOT, _failure
 
 _MANIFEST = "rlsubmit-manifest.json"
+_restorers: List[Callable[[str], str]] = []  # For a checkpoint that is not stored as it is read.
 
 
 def checkpoint_dir() -> str:
@@ -17,7 +18,7 @@ def checkpoint_dir() -> str:
 
 def checkpoint_prefix(folder: Optional[str] = None) -> str:
     """The path that the trainer's restore takes, such as `checkpoints/ckpt-20`."""
-    folder = folder or checkpoint_dir()
+    folder = _readable(folder or checkpoint_dir())
     return os.path.join(folder, _required_manifest(folder)["prefix"])
 
 
@@ -26,12 +27,16 @@ def iteration(folder: Optional[str] = None) -> int:
     return int(_required_manifest(folder or checkpoint_dir())["iteration"])
 
 
+def _readable(folder: str) -> str:
+    return _restorers[0](folder) if _restorers else folder
+
+
 def _packed_folders(*formats: str) -> List[str]:
     """The packed checkpoints that are nearest to the entry's root: of the given formats, or else of any."""
     for root in (_ROOT, os.getcwd()):
         for pattern in ("checkpoints", "*", "*/*", "*/*/*", "*/*/*/*"):
             manifests = glob.glob(os.path.join(glob.escape(root), pattern, _MANIFEST))
-            folders = sorted(os.path.dirname(path) for path in manifests)
+            folders = [_readable(folder) for folder in sorted(map(os.path.dirname, manifests))]
             if formats:
                 folders = [folder for folder in folders if _manifest(folder)["format"] in formats]
             if folders:

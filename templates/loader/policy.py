@@ -6,7 +6,7 @@ import re
 from typing import Any, Callable, Dict, Optional, Tuple
 
 from .base import _ROOT, _failure, _Restores, _tell
-from .packed import _required_manifest, checkpoint_dir
+from .packed import _readable, _required_manifest, checkpoint_dir
 from .project import _as_in_training, _import_project, _imported
 from .registered import _registered_environment
 from .settings import _listed, _setting
@@ -60,7 +60,7 @@ def load_policy(folder: Optional[str] = None, environment: Any = None) -> Any:
     folder = folder and os.path.abspath(folder)
     with _as_in_training():
         own = _setting("submission.policy")
-        folders = [folder] if folder else _checkpoint_folders()
+        folders = [_readable(folder)] if folder else _checkpoint_folders()
         if own:
             _import_project()
             load = _imported(own)
@@ -81,7 +81,7 @@ def _loaded(load: Callable[[], Any]) -> _Policy:
 def load_agent(folder: Optional[str] = None, environment: Any = None) -> Any:
     """Returns the trainer's own policy, for a `load` that only translates observations and actions."""
     with _as_in_training():
-        path = folder or _checkpoint_folders()[0]
+        path = _readable(folder or _checkpoint_folders()[0])
         kind = _required_manifest(path)["format"]
         if kind not in _policy_loaders:
             message = f"A {kind} checkpoint does not say how to play it. Name your `load` in submission.policy."
@@ -94,7 +94,7 @@ def load_network(folder: Optional[str] = None) -> Any:
 
     A `load` that gets its network here, and imports no framework itself, also works in a lean entry.
     """
-    folder = folder or _checkpoint_folders()[0]
+    folder = _readable(folder or _checkpoint_folders()[0])
     kind = _required_manifest(folder)["format"]
     if kind not in _network_loaders or not _setting("policy.network"):
         raise _failure(
@@ -128,7 +128,7 @@ def _environment_named(name: Optional[str]) -> Any:
 
 
 def _checkpoint_folders() -> Any:
-    return [os.path.join(_ROOT, path) for path in _listed("checkpoint.paths")] or [checkpoint_dir()]
+    return [_readable(os.path.join(_ROOT, path)) for path in _listed("checkpoint.paths")] or [checkpoint_dir()]
 
 
 def _verify_files(folders: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 from ..loader.hooks import _when_imported, _wrap
 from .arrays import Walk, altered, description
-from .entry import is_ours, loader
+from .entry import is_ours, listens_to, loader
 from .evidence import JOB, emit
 from .looking import on_opening
 
@@ -39,6 +39,7 @@ class _Reading:
     def __init__(self) -> None:
         self.is_watched = False
         self.root: Optional[str] = None  # Of the entry, where that is not the loader's.
+        self.restored: Dict[str, str] = {}  # For each shrunk checkpoint's folder, the one that it is read from.
         self.alteration: Optional[Dict[str, Any]] = JOB.get("alteration")
         self.arrays_altered = self.arrays_described = self.depth = 0
         self.opened: List[str] = []  # Of the packed files. The latest comes last.
@@ -47,11 +48,19 @@ class _Reading:
         self.embedded_source: Callable[[Any], Optional[Sequence[str]]] = lambda given: None
 
     def path_of(self, name: str) -> str:
-        return os.path.join(self.root or loader._ROOT, name)
+        path = os.path.join(self.root or loader._ROOT, name)
+        for folder, restored in self.restored.items():
+            if os.path.realpath(path).startswith(folder + os.sep):
+                return os.path.join(restored, os.path.relpath(os.path.realpath(path), folder))
+        return path
 
     def name_of(self, path: str) -> Optional[str]:
         """Of the packed file at this path, or of the first in this folder."""
-        relative = os.path.relpath(os.path.realpath(path), os.path.realpath(self.path_of(""))).replace(os.sep, "/")
+        path = os.path.realpath(path)
+        for folder, restored in self.restored.items():
+            if (path + os.sep).startswith(restored + os.sep):
+                path = folder + path[len(restored) :]
+        relative = os.path.relpath(path, os.path.realpath(self.path_of(""))).replace(os.sep, "/")
         return next((name for name in JOB.get("packed", ()) if (name + "/").startswith(relative + "/")), None)
 
     def note_opening(self, path: str) -> None:
@@ -98,6 +107,11 @@ class _Reading:
 
 
 reading = _Reading()
+
+
+@listens_to("restored-to")
+def _note_restored(folder: str, restored: str) -> None:
+    reading.restored[os.path.realpath(folder)] = os.path.realpath(restored)
 
 
 def _read(position: int, original: Any, *args: Any, **kwargs: Any) -> Any:

@@ -16,7 +16,7 @@ from packager.play.loader import loader_source
 from packager.repo.patterns import attribute_line, checkpoint_attributes, with_lines
 from packager.results.errors import UsageError
 from packager.rules.kits import CLASS_FILES, local_evaluation
-from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings, with_values
+from packager.settings import SETTINGS_FILE, SETTINGS_VERSION, Settings, read_value, with_values
 from packager.settings import values as read
 from packager.system.paths import LOADER_FILE
 from packager.text.phrases import listing
@@ -87,6 +87,7 @@ def plan_entry(
         "policy.frame_stack": options.frame_stack,
         "policy.network": options.network,
         "submission.lean": options.lean,
+        "submission.shrink": options.shrink and read_value("submission.shrink", options.shrink, "--shrink"),
         "archive.function": options.function,
         "policy.folder": project.folder,
         "evaluation.command": list(settings.evaluation.command),

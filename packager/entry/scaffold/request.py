@@ -37,6 +37,7 @@ class EntryOptions:
     frame_stack: int | None = None
     network: str | None = None
     lean: bool | None = None
+    shrink: str | None = None
     function: str | None = None
     vendor: Sequence[str] = ()
     evaluate: str | None = None

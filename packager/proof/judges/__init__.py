@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from packager.proof.judges import (
     arrays,
@@ -15,6 +16,7 @@ from packager.proof.judges import (
     memory,
     policy,
     returns,
+    shrink,
     shuffle,
     state,
     timing,
@@ -33,6 +35,7 @@ Judge = Callable[[Trial], Verdicts]
 JUDGES: tuple[Judge, ...] = (
     ending.judge_slips,
     ending.judge_count,
+    shrink.judge_shrink,
     policy.judge_policy,
     arrays.judge_finite,
     shuffle.judge_shuffled,
@@ -78,4 +81,6 @@ def judge(outcome: Outcome, trial: Trial, failures: list[Finding], judges: Seque
         else:
             outcome.add(verdict)
             trial.has_failed |= isinstance(verdict, Finding) and not passes(outcome.graded([verdict]))
+    if outcome.figures.checkpoint and trial.agreement is not None:
+        outcome.figures.checkpoint = replace(outcome.figures.checkpoint, agreement=trial.agreement)
     return shown

@@ -88,7 +88,9 @@ def _compare(trial: Trial) -> _Comparison:
     reference = trial.training.reference
     assert isinstance(reference, Reference)
     obstacle = _why_not_in_the_environment(trial, reference)
-    seen = trial.player.beside(reference, in_environment=not obstacle)
+    # Shrinking changes some choices, which its own judge weighs.
+    player = trial.player.having(trial.training.unshrunk) if trial.training.unshrunk else trial.player
+    seen = player.beside(reference, in_environment=not obstacle)
     asked = {index: numbers for answers in seen.answers[:1] for index, numbers in enumerate(answers)}
     in_loop = _choices_in_the_loop(reference, seen)
     partings = [] if obstacle and in_loop else sorted(seen.partings, key=_by_importance)
@@ -97,7 +99,7 @@ def _compare(trial: Trial) -> _Comparison:
         raise UsageError(message, "Have it play in the same kind of environment, or pack with --no-reference.")
 
     def entry_samples() -> bool:
-        again = _choices_in_the_loop(reference, trial.player.beside(reference, in_environment=True, seed_offset=1))
+        again = _choices_in_the_loop(reference, player.beside(reference, in_environment=True, seed_offset=1))
         return share_changed((in_loop[index], again[index]) for index in in_loop.keys() & again.keys()) > 0
 
     likenesses = [(made, likeness(Choices(reference, made), entry_samples)) for made in (asked, in_loop) if made]
@@ -108,7 +110,10 @@ def _compare(trial: Trial) -> _Comparison:
         verdicts.append(_finding(trial, reference, Finding(_RULE, None, problem, fix)))
     elif likenesses:
         is_greedier = any(one.takes_the_likeliest for _, one in likenesses)
-        verdicts.append(_agreement(reference, [*asked, *in_loop], is_greedier))
+        agreement = _agreement(reference, [*asked, *in_loop], is_greedier)
+        if isinstance(agreement, Step) and trial.training.unshrunk:
+            agreement.figure += ", before shrinking"
+        verdicts.append(agreement)
     elif not partings:
         verdicts.append(NotChecked(_RULE, str(seen.obstacle)))
 

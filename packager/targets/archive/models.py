@@ -35,7 +35,7 @@ def models_in(root: Path) -> Iterator[Weights]:
                 files = {path / name for name in iteration.weights}
                 if files - taken and not iteration.missing and not any(map(_lists_paths, files)):
                     taken |= {path / name for name in iteration.files}
-                    yield Weights(place, folder, kind, iteration, manifest, verify(folder, kind, iteration))
+                    yield Weights(place, folder, kind, iteration, manifest, verify(folder, kind, iteration)).as_played()
 
 
 def findings_of(models: Iterable[Weights], *, will_play: bool = False) -> Iterator[Finding]:

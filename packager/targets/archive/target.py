@@ -23,6 +23,7 @@ from packager.results.errors import UsageError
 from packager.results.figures import ArchiveFigures
 from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome, Step
+from packager.rules.size import advice_to_shrink
 from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.system.digests import digest_of, file_sha256
@@ -89,6 +90,13 @@ class ArchiveTarget(Target):
             self.write(tree, {name: tree / name for name in names}, settings, scratch / self.name)
         return scratch / self.name
 
+    def is_within_limits(self, submission: Submission, scratch: Path) -> bool:
+        return super().is_within_limits(submission, scratch) and self._excess(self.make(submission, scratch)) <= 0
+
+    def _excess(self, archive: Path) -> int:
+        limit = self.settings.limits.archive
+        return 0 if limit is None else archive.stat().st_size - limit
+
     def try_out(self, outcome: Outcome, submission: Submission, engine: Engine, options: TrialOptions) -> None:
         """The archive waits in `options.scratch`."""
         assert options.scratch
@@ -97,6 +105,11 @@ class ArchiveTarget(Target):
         outcome.figures.archive = None
         outcome.findings = [
             replace(one, path=self.name) if one.path == str(self.made) else one for one in outcome.findings
+        ]
+        advice = advice_to_shrink(submission, self._excess(self.made))
+        outcome.findings = [
+            replace(one, fix=advice + one.fix) if one.rule == "submission-too-large" and one.path == self.name else one
+            for one in outcome.findings
         ]
         if outcome.ok:
             with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:

@@ -63,7 +63,9 @@ class Arena:
         """Each is then held to whole cores of its own. A part of a core can only be given to the container."""
         return (self.settings.evaluation.cpus or 1) >= 1
 
-    def play(self, plan: str, games: int, seed: int, **more: object) -> tuple[Recording, ArenaEvents]:
+    def play(
+        self, plan: str, games: int, seed: int, replaced: Mapping[str, Path] | None = None, **more: object
+    ) -> tuple[Recording, ArenaEvents]:
         archive = self.settings.archive
         orders = {
             **{name: getattr(archive, name) for name in ("game", "configuration", "opponent", "seats", "max_steps")},
@@ -76,7 +78,7 @@ class Arena:
             "at_once": self._seats_act_at_once,
             "replays": self.outcome.save_replay and ("failed" if plan == "more" else "all"),
         }
-        return self._run("playing", orders | more, {}, {})
+        return self._run("playing", orders | more, replaced or {}, {})
 
     def ask(
         self,

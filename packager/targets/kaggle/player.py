@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,7 @@ class SeatPlayer:
     embedded: Sequence[str]
     """Its Python files that may hold weights."""
     is_at_length: bool = False
+    files: Mapping[str, Path] = field(default_factory=dict)
     sees_actions = True
     observation_size = 0
     after_playing = None
@@ -78,6 +79,9 @@ class SeatPlayer:
         longer = replace(self, is_at_length=True)
         is_longer = longer._calls_asked > self._calls_asked and self._sittings[0][0] != longer._sittings[0][0]
         return longer if is_longer else None
+
+    def having(self, files: Mapping[str, Path]) -> SeatPlayer:
+        return replace(self, files=files)
 
     def with_other_generators(self) -> Answers:
         return self._answer("with other generators", [Variant()], probe={"moved": 1})[0]
@@ -169,7 +173,9 @@ class SeatPlayer:
             "seat": seat,
             "seconds": _VARIANT_SECONDS,
         }
-        recording, events = self.arena.ask(purpose, orders, files, {"packed": self.packed, **(probe or {})})
+        recording, events = self.arena.ask(
+            purpose, orders, {**self.files, **(files or {})}, {"packed": self.packed, **(probe or {})}
+        )
         return _Asked(recording.readings, events.answers)
 
 

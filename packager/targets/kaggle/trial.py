@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from packager.archives.reading import Listing, is_archive_name, list_archive, unpack
 from packager.engines.job import Job
@@ -119,9 +120,11 @@ def _gaps(settings: Settings, events: ArenaEvents) -> Iterator[NotChecked]:
         )
 
 
-def _play(arena: Arena, plan: str, games: int, seed: int) -> tuple[Recording, ArenaEvents]:
+def _play(
+    arena: Arena, plan: str, games: int, seed: int, replaced: Mapping[str, Path] | None = None
+) -> tuple[Recording, ArenaEvents]:
     """Each game against the opponent becomes an episode, and the figures become those of our seats alone."""
-    recording, events = arena.play(plan, games, seed)
+    recording, events = arena.play(plan, games, seed, replaced)
     seats = [seat for game in events.games for seat in game.ours]
     arena.add_missing_packages([seat.error or "" for game in events.games for seat in game.seats])
     for game in events.matches:
@@ -160,7 +163,8 @@ def _as_trial(
     folder, seeds = player.code.folder, [game.seed for game in events.games]
 
     def play_more(purpose: str, job: Job) -> Recording:
-        more, played = _play(player.arena, "more", job.episodes, seeds[-1] + 1)
+        seed = cast(int, job.orders.get("paired_seed", seeds[-1] + 1))
+        more, played = _play(player.arena, "more", job.episodes, seed, job.files)
         seeds.extend(game.seed for game in played.games)
         if failures := [one for one in judge_games(played.games, player.code.files) if one.severity == "error"]:
             raise SubmissionError(*failures)
