@@ -23,7 +23,21 @@ from tests.support import CACHE
 
 GROUPS = {
     group.__name__.split(".")[1]: group
-    for group in (startup, check, archive, strip, torch_strip, evaluation, watching, proof, lean, score, matches, large)
+    for group in (
+        startup,
+        check,
+        archive,
+        strip,
+        torch_strip,
+        evaluation,
+        waiting,
+        watching,
+        proof,
+        lean,
+        score,
+        matches,
+        large,
+    )
 }
 
 for role in ("AUTHOR", "COMMITTER"):

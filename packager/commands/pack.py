@@ -74,7 +74,7 @@ def pack(outcome: Outcome, run_path: Path, path: Path, options: PackOptions) -> 
             submission = _check(outcome, prepared, target, options)
             if outcome.ok:  # A build takes minutes, and could not change a verdict that is settled.
                 training = Training(prepared.reference, saved_configuration(run, repository.root), prepared.unshrunk)
-                trial = TrialOptions(clip=options.clip, scratch=scratch, training=training)
+                trial = TrialOptions(clip=options.clip, scratch=scratch, training=training, may_recall=True)
                 target.try_out(outcome, submission, engine, trial)
         candidate, commit = prepared.candidate, prepared.commit
         if not outcome.ok:

@@ -67,7 +67,7 @@ class DockerEngine:
             build_image(self.client, snapshot, tree, recipe, name, self.settings, progress)
             # The containerd store unpacks an image of another platform only for its first container.
             with containers.created(self.client, name, command=["true"], network_mode="none"):
-                size = unpacked_size(self.client, name)
+                size, identity = unpacked_size(self.client, name), str(self.client.images.get(name).id)
         findings: list[Finding | NotChecked] = []
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
@@ -86,7 +86,9 @@ class DockerEngine:
             findings.append(
                 Finding("image-too-large", recipe.source, message, "Use CPU packages and a slim base image.")
             )
-        return Build(tree, name, f"{name}, {format_size(size)}", tuple(findings), Image(name, size, recipe.source))
+        return Build(
+            tree, name, f"{name}, {format_size(size)}", tuple(findings), Image(name, size, recipe.source), identity
+        )
 
     def limits_not_enforced(self) -> list[NotChecked]:
         with engine_errors():

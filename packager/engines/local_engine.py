@@ -63,7 +63,9 @@ class LocalEngine:
         why += "and the entry could read this machine's files"
         gaps.append(NotChecked("the image", why))
         summary = f"no image was built; {'cached' if cached else 'new'} virtual environment"
-        return Build(tree, str(folder), summary, tuple(gaps))
+        return Build(
+            tree, str(folder), summary, tuple(gaps), identity=f"{folder} {(folder / 'pyvenv.cfg').stat().st_mtime_ns}"
+        )
 
     def limits_not_enforced(self) -> list[NotChecked]:
         return []

@@ -27,6 +27,8 @@ class Build:
     summary: str
     findings: tuple[Finding | NotChecked, ...] = ()
     image: Image | None = None
+    identity: str = ""
+    """The same for builds that hold the same."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
 import statistics
 from collections.abc import Callable, Iterator, Sequence
@@ -24,8 +25,9 @@ from packager.play.reference import NO_REFERENCE
 from packager.proof.entry_player import EntryPlayer
 from packager.proof.judges import FOR_MEASURING, JUDGES, Judge, judge
 from packager.proof.judges.ending import judge_ending
+from packager.proof.remembering import grounds, prove_or_recall
 from packager.proof.trial import Training, Trial
-from packager.proof.weights import committed_weights
+from packager.proof.weights import Weights, committed_weights
 from packager.repo.export import exported
 from packager.repo.snapshot import Snapshot
 from packager.results.figures import Smoke
@@ -54,6 +56,11 @@ class TrialOptions:
     alter: Alter | None = None
     episode: Path | None = None
     """A platform's record of an episode, whose observations are put to the entry in place of a game."""
+    may_recall: bool = False
+    """Whether an earlier pass of the very same may stand."""
+
+    def grounds(self, outcome: Outcome, files: str, build: Build, settings: Settings) -> object:
+        return grounds(outcome, files, build, settings, self.training, clip=self.clip) if self.may_recall else None
 
     @property
     def judges(self) -> Sequence[Judge]:
@@ -101,29 +108,44 @@ def try_out(outcome: Outcome, submission: Submission, engine: Engine, options: T
             why = f"the modules in {listing(stand_ins)} stood in for it, which the evaluator does not load"
             outcome.add(NotChecked("the real environment", why))
 
-        def run(purpose: str, job: Job) -> Recording:
-            with Log("agent") as log:
-                packed = [name for one in weights for name in one.readable]
-                recording = Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
-                _play(outcome, engine, build, recording, purpose, live=options.purpose == "watch" and not purpose)
-            return recording
+        files = snapshot.repository.text("rev-parse", f"{snapshot.commit}^{{tree}}")
+        prove = functools.partial(_prove, outcome, submission, weights, engine, build, options)
+        prove_or_recall(outcome, options.grounds(outcome, files, build, settings), prove)
 
-        orders = (
-            {}
-            if settings.evaluation.seed is None
-            else {"seed": settings.evaluation.seed, "load_seed": settings.evaluation.seed}
-        )
-        with outcome.step("smoke") as step:
-            recording = run("", Job(settings.evaluation.episodes, settings.evaluation.timeout, orders, options.clip))
-            trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.training)
-            shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)
-            smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
-            restored = "weights verified" if smoke.restored else "weights NOT verified"
-            if smoke.restored and any(one.contents.is_opaque for one in weights):
-                restored = "files verified"
-            step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
-            if recording.stopped:
-                step.figure += ", then stopped"
+
+def _prove(
+    outcome: Outcome,
+    submission: Submission,
+    weights: list[Weights],
+    engine: Engine,
+    build: Build,
+    options: TrialOptions,
+) -> None:
+    settings, snapshot = submission.settings, submission.snapshot
+
+    def run(purpose: str, job: Job) -> Recording:
+        with Log("agent") as log:
+            packed = [name for one in weights for name in one.readable]
+            recording = Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
+            _play(outcome, engine, build, recording, purpose, live=options.purpose == "watch" and not purpose)
+        return recording
+
+    orders = (
+        {}
+        if settings.evaluation.seed is None
+        else {"seed": settings.evaluation.seed, "load_seed": settings.evaluation.seed}
+    )
+    with outcome.step("smoke") as step:
+        recording = run("", Job(settings.evaluation.episodes, settings.evaluation.timeout, orders, options.clip))
+        trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.training)
+        shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)
+        smoke = outcome.figures.smoke = _figures(engine, trial, outcome.findings)
+        restored = "weights verified" if smoke.restored else "weights NOT verified"
+        if smoke.restored and any(one.contents.is_opaque for one in weights):
+            restored = "files verified"
+        step.figure = f"{engine.name}: {restored}, {count(smoke.episodes, 'episode')}"
+        if recording.stopped:
+            step.figure += ", then stopped"
     outcome.exhibits, outcome.game_of_agents = _exhibits(trial), recording.game_of_agents
     outcome.steps += [*shown, *_rows(smoke, trial.trained)]
 

@@ -274,6 +274,7 @@ class Figures:
     replays: list[Replay] | None = None
     shell: Shell | None = None
     changed: bool | None = None
+    remembered: bool | None = None
     left_out: list[str] | None = None
     written: list[str] | None = None
     kept: list[str] | None = None

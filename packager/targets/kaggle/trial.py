@@ -15,6 +15,7 @@ from packager.play.ledger import Episode
 from packager.play.recording import Recording
 from packager.proof.judges import judge
 from packager.proof.judges.ending import reported_failures
+from packager.proof.remembering import prove_or_recall
 from packager.proof.trial import Trial
 from packager.proof.trying import TrialOptions
 from packager.proof.weights import Weights
@@ -23,6 +24,7 @@ from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
+from packager.system.digests import digest_of
 from packager.targets.archive.models import findings_of, models_in, named_data
 from packager.targets.kaggle.arena import Arena, PackagesAdded, replace_in_code
 from packager.targets.kaggle.episode import read_episode, try_episode
@@ -63,13 +65,17 @@ def try_on_kaggle(outcome: Outcome, listing: Listing, settings: Settings, option
 
     outcome.add(NotChecked("Kaggle's own image and machines", "the test image has only what is known of them"))
     arena = Arena(outcome, settings, folders, options.scratch, has_game=not episode)
-    while True:
-        with contextlib.suppress(PackagesAdded):
-            if episode:
-                try_episode(outcome, arena, episode, listing.sizes.keys())
-            else:
-                _try_games(outcome, arena, listing, models, options)
-            return
+
+    def prove() -> None:
+        while True:
+            with contextlib.suppress(PackagesAdded):
+                if episode:
+                    try_episode(outcome, arena, episode, listing.sizes.keys())
+                else:
+                    _try_games(outcome, arena, listing, models, options)
+                return
+
+    prove_or_recall(outcome, options.grounds(outcome, str(digest_of(listing.path)), arena.image.build, settings), prove)
 
 
 def _try_games(outcome: Outcome, arena: Arena, listing: Listing, models: list[Weights], options: TrialOptions) -> None:

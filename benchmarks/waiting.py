@@ -1,0 +1,90 @@
+"""How long `pack` takes, in bare runs of the agent in its image."""
+
+import contextlib
+import json
+import os
+import sys
+import time
+import uuid
+
+import numpy as np
+
+from benchmarks.process import RLSUBMIT, ratio
+from tests.support.commands import run, write
+from tests.support.project import KERNEL, make_numpy_project
+from tests.support.training import learned_cartpole
+
+NETWORK = os.environ.get("RLSUBMIT_BUILD_NETWORK") or "default"
+RECIPE = """FROM {base}
+RUN pip install --no-cache-dir dopamine-rl==4.1.2
+COPY . /entry
+WORKDIR /entry
+"""
+
+
+def timed(*command, **options):
+    started = time.perf_counter()
+    return run(*command, **options), time.perf_counter() - started
+
+
+def pack(source, entry, *flags, **options):
+    out, seconds = timed(
+        RLSUBMIT, "pack", source, "-C", entry, "--engine", "docker", "--format", "json", *flags, **options
+    )
+    return json.loads(out), seconds
+
+
+def bare_run(image, script="./run.sh"):
+    return min(timed("docker", "run", "--rm", "--network=none", image, "sh", script)[1] for _ in range(3))
+
+
+def row(name, seconds, baseline, what, target):
+    measured = f"{seconds:.1f} s ({ratio(seconds, baseline)})"
+    return name, measured, f"{what}: {baseline:.1f} s", f"{target}x", seconds <= target * baseline
+
+
+@contextlib.contextmanager
+def new_base():
+    """An image on which no layer is cached."""
+    name = f"rlsubmit-tests/base:{uuid.uuid4().hex}"
+    run("docker", "build", "--tag", name, "-", input=f"FROM python:3.11-slim-bookworm\nENV NEW={name}\n")
+    try:
+        yield name
+    finally:
+        for image in run("docker", "images", "--quiet", "--filter", f"since={name}").split():
+            if name in run("docker", "inspect", "--format", "{{.Config.Env}}", image):
+                run("docker", "rmi", "--force", image)
+        run("docker", "rmi", name)
+
+
+def dopamine(scratch):
+    trained, entry = learned_cartpole("jax"), scratch / "entry"
+    own = {"env": os.environ | {"RLSUBMIT_CACHE": str(scratch / "cache")}}
+    with new_base() as base:
+        write(entry, {"rlsubmit.toml": f'[image]\nbase = "{base}"\n'})
+        flags = ["--gin", trained.gin, "--python", sys.executable, "--challenge", "x", "-C", entry]
+        initialising = timed(RLSUBMIT, "init", trained.run, *flags, **own)[1]
+        first, packing = pack(trained.run, entry, **own)
+        assert base in (entry / "Dockerfile").read_text()
+        plain = ["docker", "build", "--quiet", f"--network={NETWORK}", "--tag", f"{base}-plain", "--file", "-", entry]
+        recipe = timed(*plain, input=RECIPE.format(base=base))[1] + bare_run(f"{base}-plain")
+        yield row("First `init` and `pack`, nothing cached", initialising + packing, recipe, "the forum's recipe", 0.8)
+
+        bare, earlier = bare_run(first["image"]["name"]), ["--iteration", first["checkpoint"]["iteration"] - 1]
+        earlier += ["--min-return", 0]
+        yield row("`pack` with new weights", pack(trained.run, entry, *earlier, **own)[1], bare, "a bare run", 2.5)
+        yield row("`pack` with nothing changed", pack(trained.run, entry, *earlier, **own)[1], bare, "a bare run", 0.2)
+        pack(trained.run, entry, "--lean", **own)
+        yield row("The same with `--lean`", pack(trained.run, entry, **own)[1], bare, "that bare run", 0.2)
+
+
+def numpy_entry(scratch):
+    entry = make_numpy_project(scratch)
+    bare = bare_run(pack(scratch / "run", entry, "--all")[0]["image"]["name"])
+    np.savez(scratch / "run" / "model.npz", kernel=KERNEL + 0.01)
+    return row("`pack` of a NumPy entry with new weights", pack(scratch / "run", entry)[1], bare, "its bare run", 4)
+
+
+def measure(scratch):
+    yield numpy_entry(scratch / "numpy")
+    yield from dopamine(scratch)
