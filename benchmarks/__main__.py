@@ -17,6 +17,7 @@ from benchmarks import (
     startup,
     strip,
     torch_strip,
+    waiting,
     watching,
 )
 from tests.support import CACHE

@@ -73,7 +73,8 @@ def prove_or_recall(outcome: Outcome, key: object, prove: Callable[[], None]) ->
     prove()
     if key and not outcome.has_errors:
         outcome.hide_secrets()
-        figures, agreement = outcome.figures, outcome.figures.checkpoint and outcome.figures.checkpoint.agreement
+        figures = outcome.figures
+        agreement = figures.checkpoint.agreement if figures.checkpoint else None
         new = _added(outcome.steps, steps), _added(outcome.findings, findings), _added(outcome.not_checked, gaps)
         verdict = _Verdict(
             time.strftime("%Y-%m-%d %H:%M"),

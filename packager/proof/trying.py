@@ -35,6 +35,7 @@ from packager.results.findings import FIXED_RULES, Finding, NotChecked
 from packager.results.outcome import Exhibits, Outcome, Step
 from packager.rules.opening import name_checkpoint
 from packager.rules.submission import Submission
+from packager.settings import Settings
 from packager.system.log import Log
 from packager.text.phrases import count, duration, listing
 from packager.text.sizes import format_size

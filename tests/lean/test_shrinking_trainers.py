@@ -56,7 +56,8 @@ WIDE = """
 import torch
 
 def make(inputs, width, outputs):
-    return torch.nn.Sequential(*(torch.nn.Linear(*ends, bias=False) for ends in ((inputs, width), (width, width), (width, outputs))))
+    shapes = (inputs, width), (width, width), (width, outputs)
+    return torch.nn.Sequential(*(torch.nn.Linear(*shape, bias=False) for shape in shapes))
 
 def trained(wanted, width):
     torch.manual_seed(0)
