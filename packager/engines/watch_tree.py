@@ -23,7 +23,7 @@ class TreeMeter:
         self.cap = cap
         self.killed = 0
         self.members: set[psutil.Process] = set()
-        self.scanned = 0.0
+        self.scanned, self.newest = 0.0, ""
 
     def __call__(self) -> int:
         if time.monotonic() > self.scanned + _RESCAN_SECONDS:
@@ -43,10 +43,17 @@ class TreeMeter:
         return int(sum(sizes.values()))
 
     def _scan(self) -> None:
+        # Finding our children means reading about every process of the machine. Linux tells if there is any new one.
+        with contextlib.suppress(OSError), open("/proc/loadavg") as file:
+            newest, self.newest = self.newest, file.read().split()[-1]
+            if newest == self.newest:
+                self.scanned = time.monotonic()
+                return
         self.members = {p for p in self.members if p.is_running()} | set(psutil.Process().children(recursive=True))
         self.scanned = time.monotonic()
 
     def kill(self) -> None:
+        self.newest = ""
         self._scan()
         for process in self.members:
             with contextlib.suppress(psutil.Error):
