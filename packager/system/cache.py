@@ -67,6 +67,7 @@ def _last_use(folder: Path) -> float:
 
 ENVIRONMENTS = Cache("environments")
 REFERENCES = Cache("references", kept=20)
+BYTECODE = Cache("bytecode", kept=5)
 EXPORTS = Cache("exports", kept=5)
 MATCHES = Cache("matches")
 VERDICTS = Cache("verdicts", kept=50)

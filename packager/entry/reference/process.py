@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +27,7 @@ from packager.play.trace import TraceEvents
 from packager.proof.diagnosis import ADD_MAIN_GUARD, last_exception
 from packager.results.errors import SubmissionError, UsageError
 from packager.results.findings import Finding
+from packager.system.cache import BYTECODE
 from packager.system.interrupts import uninterrupted
 from packager.system.log import Log
 from packager.system.protection import available_protection, protected
@@ -110,7 +112,7 @@ class Program:
         with (
             (folder / "output").open("wb") as output,
             (folder / "evidence").open("rb") as evidence,
-            protected(self.command, writable=[self.scratch], working=working) as words,
+            protected(self.command, writable=[self.scratch, *filter(None, [self._bytecode])], working=working) as words,
             self._started(words, folder, output) as process,
         ):
             deadline = time.monotonic() + self.timeout
@@ -123,12 +125,27 @@ class Program:
         played.log = _as_log(folder / "output")
         return played
 
+    @cached_property
+    def _bytecode(self) -> Path | None:
+        """Our folder for it, if her packages have none. uv installs them so, and each import then takes twice as long.
+
+        Python would ignore the bytecode that they do have, so other environments go without.
+        """
+        packages = Path(str(self.side.python)).parent.parent.glob(
+            "lib/python3.[891]*/site-packages/numpy"
+        )  # From 3.8 on.
+        if all((numpy / "__pycache__").exists() for numpy in packages):
+            return None
+        return BYTECODE.put(self.side.python, lambda folder: None, lambda folder: True)
+
     @contextlib.contextmanager
     def _started(self, words: list[str], folder: Path, output: BinaryIO) -> Iterator[subprocess.Popen[bytes]]:
         """It ends with the block, and so do its children."""
         variables = {**training_variables(), **self.variables, "TMPDIR": str(folder)}
         variables |= {"RLSUBMIT_PROBE": str(write_probe(folder)), "RLSUBMIT_EPISODES": str(STEPS)}
         variables |= {"RLSUBMIT_EVIDENCE": str(folder / "evidence"), "RLSUBMIT_JOB": str(folder / "job.json")}
+        if self._bytecode:
+            variables |= {"PYTHONPYCACHEPREFIX": str(self._bytecode), "PYTHONDONTWRITEBYTECODE": ""}
         try:
             process = subprocess.Popen(
                 words, cwd=self.side.folder, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
