@@ -32,7 +32,7 @@ def make_repository(folder, files, pointers):
 
 
 def measure(scratch):
-    for files, pointers, target in ((10_000, 200, 1), (100_000, 2000, 0.25)):
+    for files, pointers, target in ((10_000, 200, 1), (100_000, 2000, 0.15)):
         entry = make_repository(scratch / str(files), files, pointers)
         ours, fsck = compare([RLSUBMIT, "check"], ["git", "lfs", "fsck", "--pointers", "HEAD"], cwd=entry)
         yield (

@@ -10,6 +10,7 @@ import uuid
 import numpy as np
 
 from benchmarks.process import RLSUBMIT, ratio
+from packager.images.connection import connect
 from tests.support.commands import run, write
 from tests.support.project import KERNEL, make_numpy_project
 from tests.support.training import learned_cartpole
@@ -51,21 +52,19 @@ def new_base():
     try:
         yield name
     finally:
-        for image in run("docker", "images", "--quiet", "--filter", f"since={name}").split():
-            if name in run("docker", "inspect", "--format", "{{.Config.Env}}", image):
-                run("docker", "rmi", "--force", image)
-        run("docker", "rmi", name)
+        for image in sorted(connect().images.list(), key=lambda image: image.attrs["Created"], reverse=True):
+            if f"NEW={name}" in (image.attrs["Config"].get("Env") or ()):
+                connect().images.remove(image.id, force=True)
 
 
 def dopamine(scratch):
     trained, entry = learned_cartpole("jax"), scratch / "entry"
     own = {"env": os.environ | {"RLSUBMIT_CACHE": str(scratch / "cache")}}
     with new_base() as base:
-        write(entry, {"rlsubmit.toml": f'[image]\nbase = "{base}"\n'})
         flags = ["--gin", trained.gin, "--python", sys.executable, "--challenge", "x", "-C", entry]
         initialising = timed(RLSUBMIT, "init", trained.run, *flags, **own)[1]
+        write(entry, {"Dockerfile": f"FROM {base}\n" + (entry / "Dockerfile").read_text().partition("\n")[2]})
         first, packing = pack(trained.run, entry, **own)
-        assert base in (entry / "Dockerfile").read_text()
         plain = ["docker", "build", "--quiet", f"--network={NETWORK}", "--tag", f"{base}-plain", "--file", "-", entry]
         recipe = timed(*plain, input=RECIPE.format(base=base))[1] + bare_run(f"{base}-plain")
         yield row("First `init` and `pack`, nothing cached", initialising + packing, recipe, "the forum's recipe", 0.8)

@@ -33,6 +33,8 @@ class ImagePlan:
     is_lean: bool = False
     has_cpu_torch: bool = False
     strip_symbols: bool = False
+    is_large: bool = False
+    """Whether the pins are so many that fetching uv to install them saves time."""
     has_referee: bool = False
 
     own_lists: Sequence[str] = ()

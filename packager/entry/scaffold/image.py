@@ -87,6 +87,7 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
     supplied = {library_name(name) for name in stack.no_deps} | set(
         filter(has_builds, map(library_name, stack.resolved))
     )
+    is_large = Version(stack.version("tensorflow") or "0") >= Version("2.16")
     return ImagePlan(
         base_image=settings.image.base or base,
         python=stack.python,
@@ -99,7 +100,8 @@ def _dockerfile(stack: Stack, settings: Settings, own: OwnFiles, *, has_cpu_torc
         pins=own.pins_file,
         has_cpu_torch=has_cpu_torch,
         # It needs apt, which another base may lack, and older builds are small enough as they are.
-        strip_symbols=not settings.image.base and Version(stack.version("tensorflow") or "0") >= Version("2.16"),
+        strip_symbols=is_large and not settings.image.base,
+        is_large=is_large,
         own_lists=own.lists,
         own_need_tree=reads_the_tree(lists),
         supplied=[any_spelling(library) for library in sorted(supplied)],
