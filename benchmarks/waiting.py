@@ -17,7 +17,7 @@ from tests.support.training import learned_cartpole
 
 NETWORK = os.environ.get("RLSUBMIT_BUILD_NETWORK") or "default"
 RECIPE = """FROM {base}
-RUN pip install --no-cache-dir dopamine-rl==4.1.2
+RUN pip install --no-cache-dir dopamine-rl==4.1.2 && pip install --no-deps baselines==0.1.5
 COPY . /entry
 WORKDIR /entry
 """
