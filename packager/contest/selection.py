@@ -67,11 +67,14 @@ class Selection:
         """For each seed of each pair, the games that it lacks. None once all is settled."""
         if first := self.standings.swiss_round(_FIRST_RIVALS):
             return [meeting.missing(1) for meeting in first]
-        unsettled = [
-            one
+        open_ones = {
+            rival: one
             for rival, one in self.challenges.items()
-            if not (self.is_behind(rival) or one.duel.is_lost or (stops_when_close and one.duel.is_close))
-        ]
+            if one.meetings
+            and not (self.is_behind(rival) or one.duel.is_lost or (stops_when_close and one.duel.is_close))
+        }
+        # The built-in agents wait, since they have no say in which version to submit.
+        unsettled = [one for rival, one in open_ones.items() if rival in self.versions] or list(open_ones.values())
         seeds: dict[Meeting, int] = {}
         for one in unsettled:
             for meeting in one.meetings:

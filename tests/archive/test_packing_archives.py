@@ -199,7 +199,8 @@ def test_run_and_compare_play_kaggles_own_games(linear, tmp_path):
     assert all(len(row["returns"]) == 6 and set(row["returns"]) <= {-1, 0, 1} for row in rows)
 
     commit(linear, {"helpers.py": "import numpy\ndef masked(scores, board):\n    return numpy.arange(9)\n"})
-    assert cli("compare", "HEAD", "HEAD~", "-C", linear, "--episodes", 2).errors == {"invalid-action"}
+    result = passing("compare", "HEAD", "HEAD~", "-C", linear, "--episodes", 2)
+    assert result.rules == {"invalid-action"} and [row["failures"] for row in result.json["comparison"]] == [2, 0]
 
 
 @pytest.mark.matrix

@@ -10,7 +10,7 @@ from packager.contest.selection import Selection
 from packager.contest.standings import Standings
 from packager.contest.verdict import best_of, verdict
 from packager.stats.sequential import Duel
-from tests.support.simulated import by_ratings, games_in, ladder, select, swiss
+from tests.support.simulated import by_ratings, games_in, ladder, play, select, swiss
 
 NAMES = {name: name for name in "abc"}
 
@@ -67,6 +67,14 @@ def test_a_new_version_plays_only_its_own_games(rating):
     before = select("ab", by_ratings(ratings), 0).standings.meeting("a", "b").games
     after = select("abc", by_ratings(ratings), 1, stored=before)
     assert after.standings.meeting("a", "b").games == before and best_of(after) == max(ratings, key=ratings.get)
+
+
+def test_the_versions_are_settled_before_a_built_in_agent():
+    standings = Standings("abc", 2, range(99))
+    for pair in ("ab", "ac", "bc"):
+        play(standings, standings.meeting(*pair).missing(1), lambda *_: 1, random.Random(0))
+    wanted = Selection(standings, "ab").next_games(stops_when_close=True)
+    assert {frozenset(one.lineup) for fixtures in wanted for one in fixtures} == {frozenset("ab")}
 
 
 def test_a_circle_of_winners_has_no_best():
