@@ -17,7 +17,7 @@ from tests.support.training import learned_cartpole
 
 NETWORK = os.environ.get("RLSUBMIT_BUILD_NETWORK") or "default"
 RECIPE = """FROM {base}
-RUN pip install --no-cache-dir dopamine-rl==4.1.2 && pip install --no-deps baselines==0.1.5
+RUN pip install --no-cache-dir dopamine-rl==4.1.2
 COPY . /entry
 WORKDIR /entry
 """
@@ -35,8 +35,8 @@ def pack(source, entry, *flags, **options):
     return json.loads(out), seconds
 
 
-def bare_run(image, script="./run.sh"):
-    return min(timed("docker", "run", "--rm", "--network=none", image, "sh", script)[1] for _ in range(3))
+def bare_run(image):
+    return min(timed("docker", "run", "--rm", "--network=none", image, "sh", "./run.sh")[1] for _ in range(3))
 
 
 def row(name, seconds, baseline, what, target):
@@ -66,11 +66,12 @@ def dopamine(scratch):
         write(entry, {"Dockerfile": f"FROM {base}\n" + (entry / "Dockerfile").read_text().partition("\n")[2]})
         first, packing = pack(trained.run, entry, **own)
         plain = ["docker", "build", "--quiet", f"--network={NETWORK}", "--tag", f"{base}-plain", "--file", "-", entry]
-        recipe = timed(*plain, input=RECIPE.format(base=base))[1] + bare_run(f"{base}-plain")
+        # That image lacks libraries that Dopamine needs, so its one run is taken from ours.
+        bare = bare_run(first["image"]["name"])
+        recipe = timed(*plain, input=RECIPE.format(base=base))[1] + bare
         yield row("First `init` and `pack`, nothing cached", initialising + packing, recipe, "the forum's recipe", 0.8)
 
-        bare, earlier = bare_run(first["image"]["name"]), ["--iteration", first["checkpoint"]["iteration"] - 1]
-        earlier += ["--min-return", 0]
+        earlier = ["--iteration", first["checkpoint"]["iteration"] - 1, "--min-return", 0]
         yield row("`pack` with new weights", pack(trained.run, entry, *earlier, **own)[1], bare, "a bare run", 2.5)
         yield row("`pack` with nothing changed", pack(trained.run, entry, *earlier, **own)[1], bare, "a bare run", 0.2)
         pack(trained.run, entry, "--lean", **own)

@@ -87,7 +87,7 @@ def test_moving_the_checkpoint_keeps_comments():
 
 def test_every_flagged_setting_has_a_variable(monkeypatch):
     values = {"profile": "github", "remote": "contest", "engine": "local", "memory": "1GB", "platform": "linux/arm64"}
-    values |= {"wheels": ".", "lean": "true", "configuration": "rows=7"}
+    values |= {"wheels": ".", "lean": "true", "shrink": "int8", "configuration": "rows=7"}
     for name in Flags.__annotations__:
         before = load_settings(None).values()
         monkeypatch.setenv(f"RLSUBMIT_{name.upper()}", values.get(name, "7"))

@@ -74,7 +74,7 @@ def prove_or_recall(outcome: Outcome, key: object, prove: Callable[[], None]) ->
     if key and not outcome.has_errors:
         outcome.hide_secrets()
         figures = outcome.figures
-        agreement = figures.checkpoint.agreement if figures.checkpoint else None
+        agreement = getattr(figures.checkpoint, "agreement", None)
         new = _added(outcome.steps, steps), _added(outcome.findings, findings), _added(outcome.not_checked, gaps)
         verdict = _Verdict(
             time.strftime("%Y-%m-%d %H:%M"),
@@ -106,4 +106,4 @@ def _recall(outcome: Outcome, verdict: _Verdict) -> None:
         True,
         verdict.exhibits,
     )
-    figures.checkpoint = figures.checkpoint and replace(figures.checkpoint, agreement=verdict.agreement)
+    figures.note_shrinking(agreement=verdict.agreement)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from enum import Enum
 from typing import Any, Literal
 
@@ -20,10 +20,6 @@ class Absent(Enum):
 class CheckpointName:
     format: str
     iteration: int | None
-    precision: str | None = field(default=None, kw_only=True)
-    """What `--shrink` chose."""
-    agreement: float | None = field(default=None, kw_only=True)
-    """The share of choices that then stayed the same."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,10 @@ class StrippedCheckpoint(CheckpointName):
     kept_bytes: int
     dropped_bytes: int
     bytes: RunBytes
+    precision: str | None = None
+    """What `--shrink` chose."""
+    agreement: float | None = None
+    """The share of choices that then stayed the same."""
 
 
 @dataclass(frozen=True)
@@ -295,6 +295,10 @@ class Figures:
     pushed: bool | None = None
     checks: list[MachineCheck] | None = None
     items: list[KeptItem] | None = None
+
+    def note_shrinking(self, **values: Any) -> None:
+        if isinstance(self.checkpoint, StrippedCheckpoint):
+            self.checkpoint = replace(self.checkpoint, **values)
 
     def as_json(self) -> dict[str, Any]:
         were_set = [one.name for one in fields(self) if getattr(self, one.name) is not one.default]

@@ -147,8 +147,7 @@ def prepare(outcome: Outcome, parts: Parts, engine: Engine) -> Prepared:
             step.figure = f"{format_size(whole.size)} -> {format_size(shrunk.size)}, as {precision}"
             if asked != "fit" or fits(shrunk):
                 break
-    if outcome.figures.checkpoint:
-        outcome.figures.checkpoint = replace(outcome.figures.checkpoint, precision=precision)
+    outcome.figures.note_shrinking(precision=precision)
     files = {join(whole.placement.folder, name): whole.folder / name for name in DiskFolder(whole.folder).sizes}
     return replace(committed(shrunk, outcome), unshrunk=files)
 

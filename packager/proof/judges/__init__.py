@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from packager.proof.judges import (
     arrays,
@@ -81,6 +80,5 @@ def judge(outcome: Outcome, trial: Trial, failures: list[Finding], judges: Seque
         else:
             outcome.add(verdict)
             trial.has_failed |= isinstance(verdict, Finding) and not passes(outcome.graded([verdict]))
-    if outcome.figures.checkpoint and trial.agreement is not None:
-        outcome.figures.checkpoint = replace(outcome.figures.checkpoint, agreement=trial.agreement)
+    outcome.figures.note_shrinking(agreement=trial.agreement)
     return shown
