@@ -17,7 +17,6 @@ import msgspec
 
 from packager.contest.games import Failure, Fixture, Game
 from packager.contest.match import STOPPED_FROM_OUTSIDE, wait_for
-from packager.contest.parallel import Tick
 from packager.engines import open_engine
 from packager.engines.model import Program, Running
 from packager.play.events import Event, EventStream
@@ -26,6 +25,7 @@ from packager.play.refusals import usage_error
 from packager.results.errors import MachineError
 from packager.settings import Settings
 from packager.system.log import Log
+from packager.system.parallel import Tick
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets
 from packager.text.sizes import GB

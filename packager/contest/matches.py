@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from packager.contest.games import Fixture, Game, GameStore
 from packager.contest.hall import Hall, Players
-from packager.contest.parallel import Tick, in_parallel
 from packager.contest.selection import Selection
 from packager.contest.stage import Stage
 from packager.contest.standings import Standings
 from packager.settings import Settings
+from packager.system.parallel import Tick, in_parallel
 from packager.text.phrases import count
 
 

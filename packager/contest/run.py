@@ -12,11 +12,11 @@ from pathlib import Path
 from packager.contest.contest import Contest
 from packager.contest.field import Entry, open_entry
 from packager.contest.machines import ClusterLost, Machines
-from packager.contest.parallel import in_parallel
 from packager.contest.result import ADMITTED, NOT_THE_ENTRYS, Played, Result
 from packager.contest.store import Store
 from packager.results.errors import SubmissionError, UsageError, explain
 from packager.results.figures import LeaderboardRow
+from packager.system.parallel import in_parallel
 from packager.text.secrets import without_passwords
 
 _FETCHES_AT_ONCE = 8

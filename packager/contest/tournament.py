@@ -16,12 +16,12 @@ from packager.contest.games import GameStore
 from packager.contest.leaderboard import unranked
 from packager.contest.machines import ClusterLost, Machines
 from packager.contest.meeting import Meeting
-from packager.contest.parallel import Tick, in_parallel
 from packager.contest.result import ADMITTED, SCORED, Played, Result
 from packager.contest.standings import Standings
 from packager.contest.store import Store
 from packager.results.errors import MachineError, UsageError, explain
 from packager.results.figures import LeaderboardRow, RatedEntry, Record
+from packager.system.parallel import Tick, in_parallel
 from packager.text.phrases import count
 
 _MOST_LOG_CHARACTERS = 2**14
