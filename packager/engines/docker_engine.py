@@ -32,9 +32,11 @@ from packager.results.figures import (
 from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings
 from packager.system.log import Log
-from packager.text.sizes import format_size
+from packager.text.sizes import GB, format_size
 
 _FOLDER = "/.rlsubmit"
+_MEMORY_FOR_THE_REST = 3 * GB
+_LEAST_NEIGHBOUR_MEMORY = 2 * GB
 _STOPPED_FROM_OUTSIDE = (137, 143, 255)
 """The supervisor's exit codes after `docker kill`, `docker stop` and a restart of the engine."""
 _LAUNCH = f"""
@@ -213,6 +215,14 @@ class DockerEngine:
     def memory(self) -> int:
         with engine_errors():
             return int(self.client.info()["MemTotal"])
+
+    def neighbour(self) -> DockerEngine | None:
+        with engine_errors():
+            info, limits = self.client.info(), self.settings.evaluation
+        left = info["MemTotal"] - limits.memory - _MEMORY_FOR_THE_REST
+        if left < _LEAST_NEIGHBOUR_MEMORY or not info.get("MemoryLimit") or info["NCPU"] < 2 or limits.gpus:
+            return None
+        return DockerEngine(self.settings.having({"evaluation.memory": min(left, limits.memory)}))
 
     def discard(self, build: Build) -> None:
         with engine_errors(), contextlib.suppress(docker.errors.APIError):  # Another build may rest on a layer.

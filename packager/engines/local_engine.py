@@ -143,6 +143,9 @@ class LocalEngine:
     def memory(self) -> int:
         return psutil.virtual_memory().total
 
+    def neighbour(self) -> None:
+        """Two runs would share this machine's ports."""
+
     def discard(self, build: Build) -> None:
         pass  # The environment holds only packages.
 

@@ -104,6 +104,9 @@ class Engine(Protocol):
     def memory(self) -> int:
         """The bytes that its machine has."""
 
+    def neighbour(self) -> Engine | None:
+        """An engine for a second run at the same time, with what memory is left. None if there is no room for one."""
+
     def discard(self, build: Build) -> None:
         """Frees what holds the commit's files, and keeps the packages for the next build."""
 

@@ -110,16 +110,9 @@ class EntryPlayer:
         return list(map(in_order, self.run("asking the policy again", job).trace.answers))
 
     def beside(self, reference: Reference, *, in_environment: bool, seed_offset: int = 0) -> TraceEvents:
-        trace, episodes = reference.trace, len(reference.trace.episodes)
-        if trace.is_innermost:
-            orders = trace.to_follow(substitute=True) | {"offset": seed_offset, "moved": seed_offset}
-            episodes *= _LIVES
-        else:
-            # A trainer's own loop recorded the agent's inputs, which an `act` around the agent may first prepare.
-            is_agent_seen = not any(one.unproved for one in self.first.episodes)
-            orders = trace.to_answer(["agent"] if reference.by_trainer and is_agent_seen else ["agent", "act"], [0])
-            orders |= trace.to_follow(substitute=False) if in_environment else {}
-        recording = self.run("beside the reference", self.first.next_job(episodes, load_seed=0, **orders))
+        is_agent_seen = not any(one.unproved for one in self.first.episodes)
+        episodes, orders = orders_beside(reference, in_environment, is_agent_seen, seed_offset)
+        recording = self.run("beside the reference", self.first.next_job(episodes, **orders))
         unseen = f"neither its policy nor its environment was seen; its log: {recording.log.path}"
         return replace(recording.trace, obstacle=recording.trace.obstacle or unseen)
 
@@ -177,6 +170,21 @@ class EntryPlayer:
             return _Replay(job, _first_answers, in_order([call.numbers for call in trace.calls]))
         job = self.first.next_job(_FEWEST_EPISODES, seed=0, load_seed=1)
         return _Replay(job, _returns, _returns(self.run("recording its returns", job)))
+
+
+def orders_beside(
+    reference: Reference, in_environment: bool, is_agent_seen: bool, seed_offset: int = 0
+) -> tuple[int, dict[str, object]]:
+    """The episodes and the probe's orders of a run that puts the reference's observations to the entry."""
+    trace, episodes = reference.trace, len(reference.trace.episodes)
+    if trace.is_innermost:
+        orders = trace.to_follow(substitute=True) | {"offset": seed_offset, "moved": seed_offset}
+        episodes *= _LIVES
+    else:
+        # A trainer's own loop recorded the agent's inputs, which an `act` around the agent may first prepare.
+        orders = trace.to_answer(["agent"] if reference.by_trainer and is_agent_seen else ["agent", "act"], [0])
+        orders |= trace.to_follow(substitute=False) if in_environment else {}
+    return episodes, orders | {"load_seed": 0}
 
 
 def _followed(recording: Recording) -> Answers:

@@ -22,6 +22,7 @@ from packager.images.wheels import wheels_for
 from packager.play.ledger import Episode
 from packager.play.recording import Recording
 from packager.play.reference import NO_REFERENCE
+from packager.proof.early_run import early_run
 from packager.proof.entry_player import EntryPlayer
 from packager.proof.judges import FOR_MEASURING, JUDGES, Judge, judge
 from packager.proof.judges.ending import judge_ending
@@ -37,6 +38,7 @@ from packager.rules.opening import name_checkpoint
 from packager.rules.submission import Submission
 from packager.settings import Settings
 from packager.system.log import Log
+from packager.system.parallel import Tick
 from packager.text.phrases import count, duration, listing
 from packager.text.sizes import format_size
 
@@ -124,10 +126,22 @@ def _prove(
 ) -> None:
     settings, snapshot = submission.settings, submission.snapshot
 
-    def run(purpose: str, job: Job) -> Recording:
+    packed = [name for one in weights for name in one.readable]
+
+    @contextmanager
+    def recording_for(job: Job) -> Iterator[Recording]:
         with Log("agent") as log:
-            packed = [name for one in weights for name in one.readable]
-            recording = Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
+            yield Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
+
+    def run_unseen(other: Engine, job: Job, tick: Tick) -> Recording:
+        with recording_for(job) as recording:
+            other.play(build, recording, tick)
+        return recording
+
+    def run(purpose: str, job: Job) -> Recording:
+        if done := played_early(job):
+            return done
+        with recording_for(job) as recording:
             _play(outcome, engine, build, recording, purpose, live=options.purpose == "watch" and not purpose)
         return recording
 
@@ -136,7 +150,7 @@ def _prove(
         if settings.evaluation.seed is None
         else {"seed": settings.evaluation.seed, "load_seed": settings.evaluation.seed}
     )
-    with outcome.step("smoke") as step:
+    with outcome.step("smoke") as step, early_run(engine, settings, options.training, run_unseen) as played_early:
         recording = run("", Job(settings.evaluation.episodes, settings.evaluation.timeout, orders, options.clip))
         trial = Trial(recording, weights, snapshot, build.tree, EntryPlayer(recording, run), run, options.training)
         shown = judge(outcome, trial, list(judge_ending(trial)), options.judges)

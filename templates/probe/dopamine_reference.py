@@ -5,11 +5,13 @@ from typing import Any
 
 from .dopamine import ask_agent
 from .entry import loader
+from .reference import wait_for_later_orders
 
 
 class TrainingSide:
     def __init__(self) -> None:
         experiment = loader._experiment(loader._required_manifest(loader.checkpoint_dir())["format"])
+        wait_for_later_orders()
         folder = os.path.join(loader._ROOT, f"runner-{os.getpid()}")
         self.runner = experiment.runner_class()(folder, experiment.factory())
         self.load(loader.checkpoint_dir())

@@ -176,7 +176,11 @@ def watch_environments() -> None:
     _when_imported(_BASE_CLASSES.__contains__, _patch_base_class)
     if not AT_THE_INNERMOST:
         _when_imported(lambda name: name.endswith(".vector.async_vector_env"), _patch_vector_workers)
+    watch_followed_environment()
+
+
+def watch_followed_environment() -> None:
+    """The trace's outermost wrapper may be a class of the entrant's own, which no base class gives away."""
     if "follow" in JOB:
-        # The trace's outermost wrapper may be a class of the entrant's own, which no base class gives away.
         module_name, class_name = JOB["follow"]["environment"]
         _when_imported(module_name.__eq__, lambda module: watch_class(getattr(module, class_name, None)))

@@ -5,12 +5,16 @@ It runs the entrant's own modules in the folder that training was started in, an
 
 import atexit
 import importlib
+import json
+import os
 import sys
+import time
 from typing import Any
 
 from ..loader.base import episodes
 from ..loader.hooks import _when_imported, _wrap
 from .entry import loader
+from .environments import watch_followed_environment
 from .evidence import JOB
 from .importing import watch_imports
 from .looking import report_modules, watch_looking
@@ -47,6 +51,20 @@ def watch_training_side() -> None:
     """The run's own files may hold tensors of a GPU's, which this side is not given."""
     watch_looking()
     _when_imported("torch".__eq__, lambda torch: _wrap(torch, "load", _load_on_the_cpu))
+
+
+def wait_for_later_orders() -> None:
+    """A trainer's side calls this once it has imported what is slow, and before it builds anything."""
+    if "later" not in JOB:
+        return
+    path, deadline = JOB["later"]["path"], time.monotonic() + JOB["later"]["seconds"]
+    while not os.path.exists(path):
+        if time.monotonic() > deadline:
+            sys.exit("No orders came.")
+        time.sleep(0.02)
+    with open(path, encoding="utf-8") as file:
+        JOB.update(json.load(file))
+    watch_followed_environment()
 
 
 def play_reference() -> None:

@@ -30,6 +30,8 @@ from packager.results.findings import Finding
 from packager.system.cache import BYTECODE
 from packager.system.interrupts import uninterrupted
 from packager.system.log import Log
+from packager.system.parallel import Tick, in_background
+from packager.system.paths import write_atomically
 from packager.system.protection import available_protection, protected
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.secrets import hide_from_now_on
@@ -103,7 +105,7 @@ class Program:
     variables: Mapping[str, str] = field(default_factory=dict)
 
     def run(
-        self, orders: dict[str, Any], listener: object = None, until: Callable[[Played], bool] | None = None
+        self, orders: dict[str, Any], listener: object = None, until: Callable[[Played], bool | None] | None = None
     ) -> Played:
         folder, played = Path(tempfile.mkdtemp(dir=self.scratch)), Played()
         (folder / "job.json").write_text(json.dumps(orders))
@@ -172,12 +174,36 @@ def training_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("RLSUBMIT_")} | _VARIABLES
 
 
+def _script(side: TrainingSide, scratch: Path, timeout: float) -> Program:
+    return Program(side, [str(side.python), str(scratch / SCRIPT_FILE)], scratch, timeout)
+
+
+@contextlib.contextmanager
+def waiting_training_side(
+    side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any]
+) -> Iterator[Callable[[dict[str, Any]], Played]]:
+    """Starts a process that imports the trainer and waits. Yields a function that gives it the rest of its orders."""
+    rest, seconds = scratch / "later-orders.json", 2 * timeout
+
+    def run(tick: Tick) -> Played:
+        waiting = orders | {"later": {"path": str(rest), "seconds": seconds}}
+        return _script(side, scratch, seconds).run(waiting, until=lambda _: tick())
+
+    with in_background(run) as result:
+
+        def play(later: dict[str, Any]) -> Played:
+            write_atomically(rest, json.dumps(later).encode())
+            return result()
+
+        yield play
+
+
 def play_training_side(
     side: TrainingSide, scratch: Path, timeout: float, orders: dict[str, Any], supply: Callable[[Played], bool]
 ) -> Played:
     """`scratch` holds the script. `supply` says whether it has put a file there that a play asked for in vain."""
     started = time.time()
-    played = Program(side, [str(side.python), str(scratch / SCRIPT_FILE)], scratch, timeout).run(orders)
+    played = _script(side, scratch, timeout).run(orders)
     if played.training_script and _was_saved_by_training(played.training_script, started):
         return play_training_side(side, scratch, timeout, orders | {"run_files": []}, supply)
     if played.training_script:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from packager.entry.reference.process import (
     Played,
     play_training_side,
     training_variables,
+    waiting_training_side,
 )
 from packager.entry.reference.run_view import supply, unpacked_files, write_nudged, write_view
 from packager.play.loader import loader_source
@@ -109,6 +111,39 @@ def _record_evaluation(ingredients: _Ingredients, evaluation: Evaluation, progre
     return Recorded(reference, observed, was_cached=False)
 
 
+@dataclass
+class _Plays:
+    """The processes in which the entry's own code plays on the training side."""
+
+    side: TrainingSide
+    choice: Choice
+    scratch: Path
+    nudged: list[str]
+    standing_orders: dict[str, Any]
+    timeout: float
+    progress: Callable[[str], None]
+    waiting: Callable[[dict[str, Any]], Played] | None = None
+    """A process for the second play, which imports the trainer while the first one does."""
+    done: list[Played] = field(default_factory=list)
+    supplied: list[str] = field(default_factory=list)
+    """The run's files that a play asked for, beyond the checkpoint's own."""
+
+    def play(self, orders: dict[str, object]) -> TraceEvents:
+        self.progress(f"reference: playing {'the same again' if self.done else 'on the training side'}")
+        played = self.waiting(orders) if self.waiting and self.done and not self.supplied else None
+        if played is None or played.exit_code != 0 or self._supply(played):
+            all_orders = self.standing_orders | orders
+            played = play_training_side(self.side, self.scratch, self.timeout, all_orders, self._supply)
+        self.done.append(played)
+        return played.trace
+
+    def _supply(self, played: Played) -> bool:
+        view = self.scratch / _VIEW
+        new = supply(self.choice, [view, *map(Path, self.nudged)], _asked_for(played, view))
+        self.supplied += new
+        return bool(new)
+
+
 def _record_own_code(
     ingredients: _Ingredients, choice: Choice, settings: Settings, progress: Callable[[str], None]
 ) -> Recorded:
@@ -117,35 +152,28 @@ def _record_own_code(
     if earlier := cache.cached(key, training_variables()):
         return Recorded(*earlier, was_cached=True)
 
-    runs: list[Played] = []
-    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name, contextlib.ExitStack() as stack:
         scratch = Path(name).resolve()
         nudged = _write_stand_in(scratch, ingredients, choice)
         standing, timeout = _standing_orders(ingredients, choice, settings), settings.evaluation.timeout
-
-        supplied: list[str] = []
-
-        def supply_what_it_asked_for(played: Played) -> bool:
-            new = supply(choice, [scratch / _VIEW, *map(Path, nudged)], _asked_for(played, scratch / _VIEW))
-            supplied.extend(new)
-            return bool(new)
-
-        def play(orders: dict[str, object]) -> TraceEvents:
-            progress(f"reference: playing {'the same again' if runs else 'on the training side'}")
-            runs.append(play_training_side(side, scratch, timeout, standing | orders, supply_what_it_asked_for))
-            return runs[-1].trace
-
+        plays = _Plays(side, choice, scratch, nudged, standing, timeout, progress)
+        if _is_by_trainer(side, choice) and (os.cpu_count() or 1) > 1:
+            seeded = standing | {"seed": ingredients.seed}
+            plays.waiting = stack.enter_context(waiting_training_side(side, scratch, timeout, seeded))
         try:
-            reference = record_reference(play, ingredients.seed, by_trainer=_is_by_trainer(side, choice), nudged=nudged)
+            reference = record_reference(
+                plays.play, ingredients.seed, by_trainer=_is_by_trainer(side, choice), nudged=nudged
+            )
         except Untraceable as why:
             raise UsageError(f"The training side gave no trace: {why}.", "Pack with --no-reference.") from None
-        observed, looks = runs[0].observed(scratch), _looks_outside(scratch, runs[0], choice)
-        read = [name for name in unpacked_files(choice) if str(scratch / _VIEW / name) in runs[0].files]
+        first, supplied = plays.done[0], plays.supplied
+        observed, looks = first.observed(scratch), _looks_outside(scratch, first, choice)
+        read = [name for name in unpacked_files(choice) if str(scratch / _VIEW / name) in first.files]
         observed = msgspec.structs.replace(observed, in_the_run=[*read, *supplied])
 
     own_files = _names_in_an_entry(observed, ingredients.configuration.started_in)
     reference.iteration, reference.weights = ingredients.iteration, ingredients.weights
-    reference.versions, reference.configuration = runs[0].versions, ingredients.configuration.files
+    reference.versions, reference.configuration = first.versions, ingredients.configuration.files
     reference.files = {name: text_digest(Path(path)) for name, path in own_files.items()}
     looks |= {Look("read", os.path.abspath(choice.run.folder.path / name)) for name in supplied}
     cache.keep(key, reference, observed, looks, training_variables())
