@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import tarfile
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -74,7 +75,8 @@ def is_a_bot(name: str) -> bool:
     if path.is_file() and zipfile.is_zipfile(path):  # So is a model of torch's or of Stable-Baselines3's.
         with zipfile.ZipFile(path) as archive:
             return path.suffix == ".zip" and any(one.endswith(".py") for one in archive.namelist())
-    return path.is_file() and is_archive_name(name)
+    # Torch's older files are often named .pth.tar.
+    return path.is_file() and is_archive_name(name) and (path.suffix != ".tar" or tarfile.is_tarfile(path))
 
 
 def copy_bot(outcome: Outcome, path: Path, folder: Path) -> None:
