@@ -1,6 +1,8 @@
 """`compare` and `score` in Kaggle's real games."""
 
+import contextlib
 import json
+import pickle
 import signal
 import subprocess
 import time
@@ -8,8 +10,10 @@ import uuid
 
 import pytest
 
+from packager.contest.versions import is_a_bot
 from packager.system.cache import MATCHES
 from tests.support.archives import BOT, tar_of
+from tests.support.cluster import cluster
 from tests.support.commands import RLSUBMIT, cli, passing, rows, text, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
@@ -168,8 +172,14 @@ def test_what_cannot_be_played_is_refused(case, tmp_path):
     assert result.code == 2 and case[1] in result.err, result
 
 
+def test_an_old_torch_file_is_a_run_and_no_archive(tmp_path):
+    write(tmp_path, {"model.pth.tar": pickle.dumps({"weights": [1.0]})})
+    assert not is_a_bot("model.pth.tar") and is_a_bot(str(tar_of({"main.py": BOT}, "bot.tar")))
+
+
 @pytest.mark.matrix
-def test_a_tournament_of_archives(tmp_path):
+@pytest.mark.parametrize("is_on_dask", [False, True])
+def test_a_tournament_of_archives(is_on_dask, tmp_path):
     seeds = [*range(7001, 7013)]
     settings = f'[contest]\nenvironment = "connectx"\nseeds = {seeds}\n[evaluation]\nmemory = "500MB"\n'
     write(tmp_path, {"contest.toml": settings})
@@ -184,7 +194,10 @@ def test_a_tournament_of_archives(tmp_path):
         "--out",
         "out",
     ]
-    board = passing(*command).json["leaderboard"]
+    with contextlib.ExitStack() as stack:
+        if is_on_dask:
+            command += ["--cluster", stack.enter_context(cluster(tmp_path / "cluster", ([], {}), ([], {})))[0]]
+        board = passing(*command).json["leaderboard"]
     assert [(row["entry"][:5], row["status"], row["games"], row["failures"]) for row in board] == [
         ("centr", "scored", 48, 0),
         ("plain", "scored", 48, 0),

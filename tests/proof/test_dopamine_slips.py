@@ -3,9 +3,13 @@
 import contextlib
 import shutil
 import sys
+from unittest import mock
 
 import pytest
 
+from packager.entry.reference import recorder
+from packager.proof import trying
+from packager.settings import with_values
 from tests.support.commands import cli, fingerprint, passing, rows, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
@@ -128,3 +132,20 @@ def test_a_sound_entry_passes(made, changes, tmp_path):
 def test_without_a_reference_the_returns_settle_it(made, tmp_path):
     result = pack(made, lambda _: script("action = act(observation * [1, 1, -1, -1])"), tmp_path, "--no-reference")
     assert result.errors == {"low-return"} and result.json["smoke"]["episodes"] > 3, result
+
+
+@pytest.mark.matrix
+def test_the_second_plays_start_with_the_first_unless_actions_are_timed(made, tmp_path, monkeypatch):
+    def played_in_turn(folder, changes):
+        with (
+            mock.patch.object(recorder, "play_training_side", wraps=recorder.play_training_side) as training_side,
+            mock.patch.object(trying, "_play", wraps=trying._play) as entry,
+        ):
+            result = pack(made, lambda _: changes, tmp_path / folder)
+        assert result.code == 0 and not result.rules and "differs" not in result.unchecked, result
+        return training_side.call_count, [call.args[4] for call in entry.call_args_list]
+
+    monkeypatch.setenv("RLSUBMIT_CACHE", str(tmp_path / "cache"))
+    assert played_in_turn("untimed", {}) == (1, [""])
+    timed = {"rlsubmit.toml": lambda text: with_values(text.encode(), {"evaluation.action_timeout": 60})}
+    assert played_in_turn("timed", timed) == (0, ["", "beside the reference"])

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from tests.support.commands import cli, commit, git, passing, rows, write
-from tests.support.project import SOURCES, make_numpy_project, make_project, pack
+from packager.system.cache import BYTECODE
+from tests.support.commands import cli, commit, fingerprint, git, passing, rows, run, write
+from tests.support.project import REQUIREMENTS, SOURCES, make_numpy_project, make_project, pack
 
 pytestmark = pytest.mark.container
 
@@ -32,6 +33,17 @@ def test_a_second_pack_does_not_record_again(project, python):
     assert pack(project, "--python", python).json["reference"]["cached"] is False
     assert starts(project) == 2
     assert pack(project, "--python", python).json["reference"]["cached"] is True and starts(project) == 2
+
+
+@pytest.mark.matrix
+def test_an_environment_without_bytecode_gets_it_in_our_cache(project, tmp_path):
+    pins = [line for line in REQUIREMENTS.split() if line.startswith(("numpy", "gym", "dm-env"))]
+    run(sys.executable, "-m", "uv", "venv", "--python", sys.executable, tmp_path / "venv")
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", tmp_path / "venv", *pins)
+    before = fingerprint(tmp_path / "venv")
+    assert pack(project, "--python", tmp_path / "venv" / "bin" / "python").code == 0
+    assert any("numpy" in path.parts for path in BYTECODE.folder.rglob("*.pyc"))
+    assert fingerprint(tmp_path / "venv") == before and not list(project.glob("__pycache__"))
 
 
 @pytest.mark.matrix

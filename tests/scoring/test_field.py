@@ -1,16 +1,14 @@
 """A whole field, on this machine and on a cluster."""
 
-import contextlib
 import csv
 import json
 import os
 import subprocess
-import sys
-import time
 
 import pytest
 
 from packager.engines.containers import OWNER_LABEL
+from tests.support.cluster import cluster, running, wait_for
 from tests.support.commands import RLSUBMIT, cli, passing, write
 from tests.support.field import CONTEST, SEEDS, enter, write_contest
 
@@ -74,22 +72,6 @@ def test_a_rerun_plays_only_what_is_missing(field, weak, tmp_path):
     assert passing(*arguments[:3], "--settings", other, "--out", out).json["leaderboard"][0]["mean"] == 10
 
 
-def wait_for(condition, what):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline, what
-        time.sleep(0.1)
-
-
-@contextlib.contextmanager
-def running(*command, **options):
-    with subprocess.Popen(list(map(str, command)), **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 def has_containers(engine, process):
     """Both the referee's and the entry's."""
     owners = [one["Labels"][OWNER_LABEL] for one in engine.api.containers(filters={"label": OWNER_LABEL})]
@@ -102,30 +84,6 @@ def test_after_a_kill_the_rest_is_played(field, engine, tmp_path):
         wait_for(lambda: list(tmp_path.glob("out/results/*/*.json")), "nothing was stored")
     result = passing(*arguments)
     assert result.json["played"] == 1 and [row["rank"] for row in result.json["leaderboard"]] == [1, 2]
-
-
-@contextlib.contextmanager
-def cluster(folder, *workers):
-    """Each worker is its flags and its variables. None of them can see the entries by their relative paths."""
-    dask, local = [sys.executable, "-m", "dask"], ["--host", "127.0.0.1", "--no-dashboard"]
-    local += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", folder / "scheduler.json"]
-    folder.mkdir()
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(running(*dask, "scheduler", "--port", 0, *local, cwd=folder))
-        wait_for(
-            lambda: (folder / "scheduler.json").exists() and (folder / "scheduler.json").read_text(), "no scheduler"
-        )
-        command = [*dask, "worker", *local, "--no-nanny", "--nthreads", 1]
-        processes = [
-            stack.enter_context(running(*command, *flags, cwd=folder, env={**os.environ, **variables}))
-            for flags, variables in workers
-        ]
-        address = json.loads((folder / "scheduler.json").read_text())["address"]
-        import distributed
-
-        with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(len(workers), timeout=120)
-        yield address, processes
 
 
 @pytest.mark.matrix
