@@ -38,6 +38,8 @@ def _speed_up_clocks(factor: int) -> None:
 
 
 class _Player:
+    load_seed = 0  # Of this process's player.
+
     def __init__(self, path: str, orders: Dict[str, Any]) -> None:
         self.kaggle: Any = sys.modules["kaggle_environments"]
         self.folder, self.orders = os.path.dirname(path), orders
@@ -52,7 +54,7 @@ class _Player:
         reading.root, reading.alteration = self.folder, orders.get("alteration")
         vars(self.kaggle.agent).update(exec=self.execute, compile=self.embedded.compile)
         self.agent = self.kaggle.Agent(path, types.SimpleNamespace(configuration={}, debug=False, name="", agents={}))
-        _when_imported("torch".__eq__, lambda torch: torch.default_generator.manual_seed(orders.get("load_seed", 0)))
+        _Player.load_seed = orders.get("load_seed", 0)
 
     def execute(self, code: Any, names: Dict[str, Any]) -> None:
         """What Kaggle's loader does with the text of `main.py`, which it tells nobody of."""
@@ -75,7 +77,7 @@ class _Player:
     def act(self, call: Dict[str, Any]) -> Any:
         """Returns the action or the exception, and Kaggle's log of the call."""
         self.seed, self.embedded.is_unpacking = call["seed"], not self.calls
-        reseed(self.seed if self.calls else mixed_seed(self.seed, self.orders.get("load_seed", 0)))
+        reseed(self.seed if self.calls else mixed_seed(self.seed, self.load_seed))
         # Kaggle's runner makes structures of what lies deeper.
         self.agent.configuration = self.kaggle.utils.Struct(**call["configuration"])
         observation = self.kaggle.utils.Struct(**call["observation"])
@@ -113,6 +115,7 @@ def prepare_seats() -> None:
     importlib.import_module("kaggle_environments")
     watch_readers()
     seed_new_generators()
+    _when_imported("torch".__eq__, lambda torch: torch.default_generator.manual_seed(_Player.load_seed))
 
 
 def sit(wire: Wire, orders: Dict[str, Any]) -> None:
