@@ -49,6 +49,18 @@ _FORFEITS: Dict[str, Callable[[Any, int], bool]] = {
 }
 
 
+def _watched_state(position: int, marked: Set[int]) -> Any:
+    """A class for one seat's state, which marks the seat when the game gives it a status of failure."""
+
+    class Watched(sys.modules["kaggle_environments"].utils.Struct):  # type: ignore[misc]
+        def __setitem__(self, key: str, value: Any) -> None:
+            if key == "status" and value not in _WELL:
+                marked.add(position)
+            super().__setitem__(key, value)
+
+    return Watched
+
+
 class Table:
     def __init__(self, orders: Dict[str, Any], seats: int, seed: int, most_steps: Optional[int] = None) -> None:
         self.orders, self.seats, self.seed, self.most_steps = orders, seats, seed, most_steps
@@ -70,6 +82,7 @@ class Table:
                 self.game.reset(seats)
         except Exception:
             raise GameFailed(last_exception()) from None
+        self.watched_states = [_watched_state(position, self.marked) for position in range(seats)]
 
     @property
     def step_number(self) -> int:
@@ -126,18 +139,9 @@ class Table:
         interpreter, marked = self.game.interpreter, self.marked
         marked.clear()
 
-        def watched(position: int, state: Any) -> Any:
-            class Watched(type(state)):  # type: ignore[misc]
-                def __setitem__(self, key: str, value: Any) -> None:
-                    if key == "status" and value not in _WELL:
-                        marked.add(position)
-                    super().__setitem__(key, value)
-
-            return Watched(**state)
-
         def watching(states: List[Any], game: Any, step_logs: Any) -> Any:
             refused = {position for position, state in enumerate(states) if state.status not in _WELL}
-            arguments = [watched(*pair) for pair in enumerate(states)], game, step_logs
+            arguments = [kind(**state) for kind, state in zip(self.watched_states, states)], game, step_logs
             result = interpreter(*arguments[: interpreter.__code__.co_argcount])
             if refused.intersection(self.acting):  # By the action's schema, before the game saw it.
                 marked.clear()
