@@ -68,10 +68,10 @@ class _Referee:
 
     def play(self, fixtures: List[Dict[str, Any]]) -> None:
         """It stops after a game in which a player's whole container failed, so that rlsubmit can start it anew."""
-        coming = self.seats_for(fixtures[0])
+        coming: List[Any] = []
         for fixture, following in itertools.zip_longest(fixtures, fixtures[1:]):
-            # The next game's seats are forked while this one is played. They run nothing of a player's until asked.
-            lineup, seats, coming = fixture["lineup"], coming, self.seats_for(following) if following else []
+            lineup, seats = fixture["lineup"], coming or self.seats_for(fixture)
+            coming = self.seats_for(following) if following and self.can_fork_ahead(following) else []
             game = self.games.play(fixture["seed"], seats, _seeds_of(fixture))
             for failure in game["failures"]:
                 if isinstance(seats[failure["seat"]], Seat) and seats[failure["seat"]].leave() == OUT_OF_MEMORY:
@@ -86,6 +86,10 @@ class _Referee:
             if gone:
                 clear([seat for seat in coming if isinstance(seat, Seat)])
                 return
+
+    def can_fork_ahead(self, fixture: Dict[str, Any]) -> bool:
+        """Such seats run nothing of a player's until asked. A server imports the frameworks after its first game."""
+        return all(self.servers[one].has_played for one in fixture["lineup"] if one in self.servers)
 
     def seats_for(self, fixture: Dict[str, Any]) -> List[Any]:
         """A built-in agent stands there by its name."""

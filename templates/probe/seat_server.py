@@ -70,6 +70,7 @@ class SeatServer:
     def __init__(self, connection: Optional[socket.socket]) -> None:
         self.wire, self.lock = connection and Wire(connection, 100), threading.Lock()
         self.numbers = itertools.count()
+        self.is_clearing = self.has_played = False
 
     @classmethod
     def forked(cls, prepare: Callable[[], None], sit: Sit) -> "SeatServer":
@@ -100,10 +101,17 @@ class SeatServer:
         """The answer to `end`, which is the seat's exit code, or to `clear`."""
         try:
             assert self.wire
+            self.wire.deadline = time.perf_counter() + _SECONDS_TO_ANSWER
             return int(self.wire.receive()["code"])
         except Exception:
             self.wire = None
             return 0
+
+    def wait_until_clear(self) -> None:
+        with self.lock:
+            if self.is_clearing:
+                self.code()
+                self.is_clearing = False
 
 
 class Seat:
@@ -112,16 +120,22 @@ class Seat:
         self.server, self.number = server, next(server.numbers)
         with theirs:
             server.tell(theirs, start=self.number, orders=json.dumps(orders))
-        self.wire = Wire(ours, _MOST_ANSWER_BYTES)
+        self._wire = Wire(ours, _MOST_ANSWER_BYTES)
         self.code: Optional[int] = None  # Once it has left.
+
+    @property
+    def wire(self) -> Wire:
+        """Nothing is asked of a seat while files of the game before are left."""
+        self.server.wait_until_clear()
+        return self._wire
 
     def ask(self, call: str, patience: float) -> Dict[str, Any]:
         """Calls and answers cross the wire as JSON text, as they do on Kaggle."""
-        started = time.perf_counter()
-        self.wire.deadline = started + patience
+        wire, started = self.wire, time.perf_counter()
+        wire.deadline = started + patience
         try:
-            self.wire.send(text=call)
-            answer = dict(json.loads(self.wire.receive()["text"]))
+            wire.send(text=call)
+            answer = dict(json.loads(wire.receive()["text"]))
         except socket.timeout:
             answer = {"is_late": True}
         except Exception:
@@ -131,19 +145,19 @@ class Seat:
 
     def leave(self) -> int:
         if self.code is None:
+            self.server.wait_until_clear()
             with self.server.lock:
                 self.server.tell(end=self.number)
                 self.code = self.server.code()
-            self.wire.connection.close()
+            self._wire.connection.close()
         return self.code
 
 
 def clear(seats: Sequence[Seat]) -> None:
-    """Ends the seats of a game, and waits until their servers have removed what it left."""
-    servers = {seat.server for seat in seats}
-    for server in servers:
+    """Ends the seats of a game. Their servers then remove what it left, while the next game is set up."""
+    for server in {seat.server for seat in seats}:
+        server.wait_until_clear()
         server.tell(clear=[seat.number for seat in seats if seat.server is server])
-    for server in servers:
-        server.code()
+        server.is_clearing = server.has_played = True
     for seat in seats:
-        seat.wire.connection.close()
+        seat._wire.connection.close()
