@@ -6,6 +6,7 @@ that the import ends, which is harmless here, since the writes are thrown away.
 """
 
 import collections
+import functools
 import os
 import re
 import sys
@@ -32,12 +33,13 @@ def watch_imports() -> None:
         if changed and getattr(module, "__file__", None):
             _stop_importing(module.__file__, None, "saves over {}".format(changed[0]), changed[0])
 
-    _when_imported(_is_in_the_project, look_at_the_run)
+    _when_imported(lambda name: _is_in_the_project(name.partition(".")[0]), look_at_the_run)
     threading.Thread(target=_sample_imports, args=[threading.get_ident()], daemon=True).start()
 
 
-def _is_in_the_project(module: str) -> bool:
-    paths = [os.path.join(place, module.partition(".")[0]) for place in JOB["places"]]
+@functools.lru_cache(None)
+def _is_in_the_project(package: str) -> bool:
+    paths = [os.path.join(place, package) for place in JOB["places"]]
     return any(os.path.isdir(path) or os.path.isfile(path + ".py") for path in paths)
 
 

@@ -19,7 +19,7 @@ from .evidence import JOB
 from .importing import watch_imports
 from .looking import report_modules, watch_looking
 from .policies import ask_policy
-from .tracing import answer_recorded_calls
+from .tracing import answer_recorded_calls, tracing
 
 _loaded_at_the_start = set(sys.modules)
 
@@ -67,12 +67,21 @@ def wait_for_later_orders() -> None:
     watch_followed_environment()
 
 
+def _leave() -> None:
+    """The last of the exit handlers. After it, Python would take a second or two to free a framework's modules."""
+    report_modules(_loaded_at_the_start)
+    if tracing.is_over:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
 def play_reference() -> None:
     sys.path[:0] = JOB["places"]
     watch_training_side()
     if JOB["import_seconds"]:
         watch_imports()
-    atexit.register(report_modules, _loaded_at_the_start)
+    atexit.register(_leave)
     loader.install()
     side = importlib.import_module("." + JOB["side"], __package__).TrainingSide()
     for folder in JOB["nudged"]:
