@@ -165,8 +165,7 @@ def test_a_hook_that_she_edited(entry):
 def test_a_leaderboard_that_she_edited(tmp_path):
     shutil.copytree(ROOT / "tests" / "samples" / "score-1", tmp_path, dirs_exist_ok=True)
     command = ("score", "entry", "--settings", "contest.toml", "--out", "out", *LOCAL)
-    passing(*command)
-    shutil.rmtree("out/results/written")  # The first release kept no ledger.
+    passing(*command)  # The sample's files are the first release's, which kept no ledger.
     passing(*command)
     write(tmp_path, {"out/leaderboard.csv": "With her remarks"})
     assert cli(*command).code == 2 and (tmp_path / "out/leaderboard.csv").read_text() == "With her remarks"
