@@ -115,13 +115,14 @@ def test_pack_refuses_half_an_entry_and_init_keeps_what_she_edited(tmp_path, mon
 
 
 @SIGNALS
-def test_pack(name, entry, run, tmp_path):
+def test_pack(name, entry, run, tmp_path, monkeypatch):
     passing("smoke", "-C", entry, "--engine", "local")
     training, work = fingerprint(run), with_work(entry)
     arguments = ("pack", run, "-C", entry, "--engine", "local", "--iteration", 1)
-    for _ in kills(name, tmp_path, *arguments):
+    for number, _ in enumerate(kills(name, tmp_path, *arguments)):
         assert_intact(entry, work)
         result = passing(*arguments)
+        monkeypatch.setenv("RLSUBMIT_TIMEOUT", str(1000 + number))  # So that the next pack remembers no pass.
         assert git(entry, "tag") == "submission-v1" and git(entry, "rev-list", "--count", "HEAD") == "2"
         assert git(entry, "rev-parse", "submission-v1^{}", "HEAD").split() == [result.json["commit"]] * 2
         assert git(entry, "status", "--porcelain", "--ignored") == "?? notes.txt" and fingerprint(run) == training
