@@ -3,7 +3,6 @@
 import json
 import shutil
 import statistics
-import time
 
 from benchmarks.process import RLSUBMIT, ratio
 from packager.images.connection import connect
@@ -34,9 +33,7 @@ ROUNDS = 3
 
 
 def pack(trained, entry):
-    started = time.perf_counter()
-    result = json.loads(run(RLSUBMIT, "pack", trained.run, "-C", entry, "--format", "json"))
-    return result, time.perf_counter() - started
+    return json.loads(run(RLSUBMIT, "pack", trained.run, "-C", entry, "--format", "json"))
 
 
 def measure(scratch):
@@ -47,8 +44,7 @@ def measure(scratch):
         passing("init", trained.run, "--gin", trained.gin, "-C", entries[1], "--challenge", "x")
         shutil.copytree(entries[1], entries[0])
         passing("init", trained.run, "-C", entries[0], "--lean")
-        packed = [pack(trained, entry)[0] for entry in entries]
-        again = [pack(trained, entry)[1] for entry in entries]
+        packed = [pack(trained, entry) for entry in entries]
         commands = [
             ["docker", "run", "--rm", "--network=none", one["image"]["name"], "python", "-c", TIMED] for one in packed
         ]
@@ -62,7 +58,6 @@ def measure(scratch):
             ("Start to first action", first, "{:.2f} s".format, 0.1),
             ("Start and 300 steps", whole, "{:.2f} s".format, 0.2),
             ("One action, median", action, lambda seconds: f"{seconds * 1000:.2f} ms", 1.0),
-            ("A second `pack`", again, "{:.1f} s".format, 0.3),
         ]
         for name, (lean, full), shown, target in rows:
             yield (
