@@ -1,5 +1,6 @@
 """The `rlsubmit` command. Each command imports its work only when it runs, so that `--help` starts fast."""
 
+import atexit
 import gc
 from typing import Annotated
 
@@ -57,4 +58,5 @@ def _root(
 def main() -> None:
     # A large repository is that many live tuples, which collecting would walk again and again.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Python would also collect several times as it exits.
     app(prog_name="rlsubmit")
