@@ -89,6 +89,16 @@ def test_her_module_with_her_own_code_around_it(tmp_path):
 
 
 @container
+@pytest.mark.matrix
+def test_a_game_of_several_agents(tmp_path):
+    write(tmp_path, {name: (TRAINERS / name).read_text() for name in ("duel.py", "torch_lean.py", "torch_net.py")})
+    write(tmp_path, {"requirements.txt": "pettingzoo\n"})
+    run, flags = pytorch.torch_files() / "run", ["--policy", "torch_lean:load", "--environment", "duel:in_turns"]
+    passing("init", run, *flags, "--network", "torch_net:trained_network", "--challenge", "x", "-C", "entry")
+    assert_is_lean(passing("pack", run, "-C", "entry", "--lean", "--min-return", -1))
+
+
+@container
 @pytest.mark.parametrize(
     ("mistake", "rule", "words"),
     [
