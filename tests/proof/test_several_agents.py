@@ -47,3 +47,13 @@ def test_a_policy_that_does_not_play_it(case, tmp_path):
     make_numpy_project(tmp_path, body, files=FILES, arrays={"other": 0.5 - np.eye(4, 2)}, environment="duel:Duel")
     result = pack(tmp_path)
     assert rule in result.errors and words in result.finding(rule)["message"], result
+
+
+@pytest.mark.matrix
+def test_her_evaluation_cannot_be_followed_and_the_advice_works(tmp_path):
+    files = FILES | {"evaluate.py": "import duel\ngame = duel.in_turns()\ngame.reset()\ngame.step(0)\n"}
+    flags = ["--python", sys.executable, "--evaluate", "python evaluate.py"]
+    make_numpy_project(tmp_path, OF_ONE_SEAT, *flags, files=files, environment="duel:in_turns")
+    assert "PettingZoo" in pack(tmp_path).json["error"]["fix"]
+    passing("init", "run", "-C", "entry", "--evaluate", "")
+    assert pack(tmp_path).code == 0

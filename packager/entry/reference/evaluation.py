@@ -191,7 +191,8 @@ class Evaluation:
             raise failure_of(played, "Your evaluation", self.timeout, _MEND)
         if played.trace.obstacle or not has_played:
             why = played.trace.obstacle or "it took no step in an environment with reset and step methods"
-            fix = f"{_MEND} An environment that is compiled with JAX, or served by another program, cannot be followed."
+            fix = f"{_MEND} rlsubmit cannot follow a game of PettingZoo's, or an environment that is compiled with JAX "
+            fix += 'or served by another program. For those, run init again with --evaluate "".'
             raise UsageError(f"Your evaluation gave no trace: {why}.\nIts log: {played.log.path}", fix)
         if watcher.has_used_the_entrys_load:
             message = f"Your evaluation calls {self.side.policy}, so it cannot show that this function is right."
