@@ -114,6 +114,7 @@ def test_users_text_stays_text(run, gin, tmp_path):
     assert git(tmp_path / "entry", "check-attr", "-z", "eol", name).split("\0")[2] == "lf"
 
 
+@pytest.mark.slow
 def test_pins_the_training_interpreter(run, gin, tmp_path):
     import numpy
 
