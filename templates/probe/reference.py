@@ -22,6 +22,7 @@ from .policies import ask_policy
 from .tracing import answer_recorded_calls, tracing
 
 _loaded_at_the_start = set(sys.modules)
+_PARENT = os.getppid()
 
 
 class TrainingSide:
@@ -59,7 +60,7 @@ def wait_for_later_orders() -> None:
         return
     path, deadline = JOB["later"]["path"], time.monotonic() + JOB["later"]["seconds"]
     while not os.path.exists(path):
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or os.getppid() != _PARENT:  # rlsubmit was killed.
             sys.exit("No orders came.")
         time.sleep(0.02)
     with open(path, encoding="utf-8") as file:
