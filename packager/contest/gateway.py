@@ -59,8 +59,10 @@ def open_gateway(referee: Side, settings: Settings, tick: Callable[[], None]) ->
     rules = json.dumps({"hosts": settings.contest.hosts, "own_networks": _own_networks()})
     # On the machine's own network, the proxy can tell which addresses are the machine's.
     network = settings.image.build_network or "host"
-    outside = Program(referee.build, ["gateway", "outside", rules], EventStream([gateway]).feed, network=network)
-    inside = Program(referee.build, ["gateway", "inside", str(_PORT)], EventStream([gateway]).feed)
+    outside = Program(
+        referee.build, ["contest.gateway", "outside", rules], EventStream([gateway]).feed, network=network
+    )
+    inside = Program(referee.build, ["contest.gateway", "inside", str(_PORT)], EventStream([gateway]).feed)
     with referee.engine.start(outside) as proxy:
         gateway.wait_until_ready(proxy, tick)
         with referee.engine.start(inside, proxy.seat) as relay:

@@ -84,7 +84,7 @@ class _Guest:
             "evaluation.variables": {**threads, **evaluation.variables},
         }
         orders = {"door": self.door, "memory": evaluation.memory, "is_confined": evaluation.engine != "local"}
-        arguments = ["player_host", json.dumps({**participant.orders, **orders})]
+        arguments = ["contest.player_host", json.dumps({**participant.orders, **orders})]
         output = EventStream([self], log.write).feed
         program = Program(participant.build, arguments, output, participant.files, home=participant.home)
         engine = open_engine(evaluation.engine, settings.having(for_its_seats))
@@ -126,7 +126,7 @@ class Hall:
             variables = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", **own.variables}
             engine = open_engine(own.engine, referee.settings.having({"evaluation.variables": variables}))
             self._running = self._stack.enter_context(
-                engine.start(Program(referee.build, ["matches"], output, referee.files))
+                engine.start(Program(referee.build, ["contest.referee"], output, referee.files))
             )
             for event in self._order(orders):
                 self.seats, self.built_in = event["seats"], event["built_in"]

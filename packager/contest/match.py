@@ -78,8 +78,8 @@ def play_match(
         files = saved(
             scratch / "judging", contest.files | {"rlsubmit-contest.json": _orders(contest, reports.mark, chosen)}
         )
-        judging = Program(referee.build, ["referee"], reports.feed, files)
-        serving = Program(entry.build, ["contestant", contest.settings.submission.home, "."], log.write)
+        judging = Program(referee.build, ["contest.one_seat"], reports.feed, files)
+        serving = Program(entry.build, ["contest.contestant", contest.settings.submission.home, "."], log.write)
         with referee.engine.start(judging) as judge:
             if not wait_for(
                 reports.ready,

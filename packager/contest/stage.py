@@ -24,7 +24,7 @@ from packager.targets import is_a_platforms_game, target_of
 from packager.text.sizes import GB
 
 _REFEREE_MEMORY = 4 * GB
-_KIND = {"kind": "pettingzoo_matches"}
+_KIND = {"kind": "contest.several_seats"}
 
 
 @dataclass(frozen=True)

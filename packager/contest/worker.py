@@ -102,7 +102,7 @@ def _meet(
         referee = games.referee(building, settings.having(limits), scratch)
     else:
         files = saved(scratch / "judging", contest.files)
-        referee = replace(_referee(contest, scratch, tick), orders={"kind": "pettingzoo_matches"}, files=files)
+        referee = replace(_referee(contest, scratch, tick), orders={"kind": "contest.several_seats"}, files=files)
 
     def player(identity: str) -> Participant:
         if games and contest.is_a_platforms:

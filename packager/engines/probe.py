@@ -20,7 +20,10 @@ def probe_zip() -> bytes:
     """The loader's parts come along, since the probe uses some of their functions."""
     files = {"__main__.py": _MAIN.encode(), "_rlsubmit/__init__.py": b""}
     for folder in (LOADER_PARTS, PROBE_MODULES):
-        files |= {f"_rlsubmit/{folder.name}/{path.name}": path.read_bytes() for path in sorted(folder.glob("*.py"))}
+        files |= {
+            f"_rlsubmit/{path.relative_to(folder.parent).as_posix()}": path.read_bytes()
+            for path in sorted(folder.rglob("*.py"))
+        }
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, source in files.items():

@@ -172,7 +172,7 @@ def _full_image(
                 output = EventStream([listener], log.write).feed
                 with engine.start(Program(build, arguments, output, files)) as running:
                     while running.is_alive() and time.monotonic() < deadline:
-                        own.progress(arguments[0])
+                        own.progress(arguments[0].rpartition(".")[2])
                         time.sleep(0.05)
                     running.stop()
             return log

@@ -109,7 +109,7 @@ def export_policy(image: FullImage, module: str, loader: Path) -> Export:
 
 def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Callable[[str], str]) -> Needs:
     """Plays the lean entry in the full image. `find_import` says where the entry's code imports a module."""
-    seen, orders = _Imports(), {"modules": ["rehearsal"], "frameworks": list(FRAMEWORKS), "seed": 0}
+    seen, orders = _Imports(), {"modules": ["export.rehearsal"], "frameworks": list(FRAMEWORKS), "seed": 0}
     recording = image.play("without the framework", Job(2, image.timeout, orders, files=lean_files), seen)
     fix = "Move that import into code that only training runs. Or pack it without --lean."
     if early := sorted(seen.early & FRAMEWORKS.keys()):
@@ -132,7 +132,7 @@ def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Call
 def quantise(image: FullImage, export: Path) -> dict[str, bytes]:
     """In each precision that this image's ONNX Runtime can give."""
     seen = _Exporting()
-    log = image.run(["quantise", export.name], {export.name: export}, seen)
+    log = image.run(["export.quantise", export.name], {export.name: export}, seen)
     if not seen.quantised:
         raise unsupported(f"ONNX Runtime could not quantise the export.\n{log.last_lines(3)}")
     return seen.quantised

@@ -12,15 +12,13 @@ from .policies import watch_policies
 from .readers import watch_readers
 from .seeds import seed_loading
 
-_TRAINERS = ("coach", "dopamine", "pytorch", "sb3", "sessions", "tf_agents")  # These modules listen to the loader.
-
 
 def attach(names: Dict[str, Any]) -> None:
     """The loader's last line calls this with its globals."""
     loader.names, loader.is_imported = names, True
     names["_tell"] = _hear
     watch_policies(loader._Policy)
-    for module in (*_TRAINERS, *JOB.get("modules", ())):
+    for module in ("trainers", *JOB.get("modules", ())):
         importlib.import_module("." + module, __package__)
     seed_loading()
 

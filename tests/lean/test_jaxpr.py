@@ -58,7 +58,7 @@ def function_of(source):
 def translated(function, example):
     import jax
 
-    from templates.probe.jaxpr_onnx import translate_jaxpr
+    from templates.probe.export.jaxpr_onnx import translate_jaxpr
 
     return translate_jaxpr(jax.make_jaxpr(function)(example), ["x"], "out").SerializeToString()
 

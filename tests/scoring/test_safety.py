@@ -12,7 +12,7 @@ import threading
 import pytest
 
 from packager.contest.cluster_security import is_closed
-from templates.probe.gateway import is_public
+from templates.probe.contest.gateway import is_public
 from tests.support.commands import RLSUBMIT, cli, run, shell
 from tests.support.field import CONTEST, enter, write_contest
 from tests.support.loopback import free_port, wait_for

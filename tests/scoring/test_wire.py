@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from templates.probe.contest.wire import Wire
 from templates.probe.legal import legal_action, require_unmasked
-from templates.probe.wire import Wire
 from tests.support import ROOT
 from tests.support.commands import run, write
 
@@ -135,6 +135,7 @@ def test_a_move_that_the_mask_forbids(space, masks, allowed, forbidden):
 def test_the_pythonpath_of_run_sh_counts(script, tmp_path):
     files = {"rlsubmit_eval.py": "from mine import load_policy", "src/mine.py": "load_policy = 1"}
     write(tmp_path, {**files, "run.sh": f"#!/bin/sh\ntouch started\n{script}\n"})
-    code = f"import sys; sys.path.append({str(ROOT)!r}); from templates.probe.contestant import entered; entered('.')"
+    code = f"import sys; sys.path.append({str(ROOT)!r}); from templates.probe.contest import contestant"
+    code += "; contestant.entered('.')"
     run(sys.executable, "-c", code, cwd=tmp_path)
     assert not (tmp_path / "started").exists()

@@ -45,7 +45,7 @@ import sys
 sys.path[:] = [path for path in sys.path if path != os.path.dirname(__file__)]
 if sys.version_info >= (3, 6):
     sys.path.append(os.environ["RLSUBMIT_PROBE"])
-    __import__("_rlsubmit.probe.evaluation")
+    __import__("_rlsubmit.probe.training_side.evaluation")
 ours = sys.modules.pop("sitecustomize")
 try:
     __import__("sitecustomize")

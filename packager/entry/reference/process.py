@@ -38,7 +38,7 @@ from packager.text.secrets import hide_from_now_on
 
 SCRIPT_FILE = "rlsubmit_reference.py"
 SCRIPT = """import rlsubmit_eval
-from _rlsubmit.probe.reference import play_reference
+from _rlsubmit.probe.training_side.reference import play_reference
 
 if __name__ == "__main__":
     play_reference()

@@ -121,7 +121,7 @@ class Arena:
             {**self.files, **{f"agent/{name}": path for name, path in replaced.items()}},
         )
         job = Job(1, self.settings.evaluation.timeout, {"arena": orders, **probe}, files=files)
-        recording = self.image.play(job, events, tick, ("python", PROBE_FILE, "arena"))
+        recording = self.image.play(job, events, tick, ("python", PROBE_FILE, "kaggle.arena"))
         tick()
         self._require_ended_well(purpose, recording, events)
         return recording, events

@@ -18,7 +18,7 @@ from packager.targets.kaggle.packages import HOME, missing_modules, platform_for
 def referee(outcome: Outcome, settings: Settings, scratch: Path) -> Participant:
     game = str(settings.archive.game)
     image = build_platform_image(outcome, platform_for(settings, game, [], set()), settings, [], _below(scratch))
-    orders = {"kind": "kaggle_matches", "contested": CONTESTED_SEATS.get(game, [])}
+    orders = {"kind": "kaggle.matches", "contested": CONTESTED_SEATS.get(game, [])}
     return Participant(image.settings, image.build, orders)
 
 

@@ -203,4 +203,4 @@ def recorded_game(outcome: Outcome, settings: Settings, scratch: Path, observati
     """The probe's orders to stand in for the game, with what one seat saw in games between the built-in agents."""
     arena = Arena(Outcome(outcome.command, progress=outcome.progress), settings, [], scratch)
     events = arena.play("exact", observations, 0, observations=observations)[1]
-    return {"modules": ["recorded_game"], "recorded_game": events.observations}
+    return {"modules": ["kaggle.recorded_game"], "recorded_game": events.observations}

@@ -1,0 +1,1 @@
+"""A referee and its players, each in a container of its own, for `compare` and `score`."""

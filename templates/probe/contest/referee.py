@@ -1,0 +1,117 @@
+"""The referee of matches. rlsubmit gives it one order after another, each as a file beside the probe.
+
+Each player is in a container of its own, and connects through a door whose name only it knows. Nothing that comes from
+a player is trusted.
+"""
+
+import contextlib
+import hashlib
+import importlib
+import itertools
+import json
+import os
+import socket
+import sys
+import time
+import traceback
+from typing import Any, Dict, List
+
+from ..kaggle.opening import Refusal
+from ..kaggle.replays import send_replay
+from ..processes import OUT_OF_MEMORY
+from ..seeds import PLAYERS_SEED, mixed_seed
+from ..values import packed, unpacked
+from .seat_server import Seat, SeatServer, clear
+
+_SECONDS_TO_CONNECT = 30
+_IDLE_SECONDS = 6 * 3600  # After which rlsubmit must have been killed.
+_MOST_MOVE_BYTES = 2**20
+
+
+def _order(folder: str, number: int) -> Dict[str, Any]:
+    path, started = os.path.join(folder, f"order-{number}.json"), time.monotonic()
+    while time.monotonic() < started + _IDLE_SECONDS:
+        with contextlib.suppress(OSError, ValueError), open(path) as file:  # It may be half written.
+            return dict(json.load(file))
+        time.sleep(0.002 if time.monotonic() < started + 1 else 0.05)
+    sys.exit("No order came.")
+
+
+def _seeds_of(fixture: Dict[str, Any]) -> List[int]:
+    return [mixed_seed(PLAYERS_SEED, fixture["number"], position) for position in range(len(fixture["lineup"]))]
+
+
+class _Referee:
+    def __init__(self, orders: Dict[str, Any]) -> None:
+        self.orders, self.doors = orders, os.path.join(os.environ["RLSUBMIT_SEAT"], "doors")
+        self.servers: Dict[str, SeatServer] = {}
+
+    def report(self, event: str, **fields: Any) -> None:
+        """The mark tells it from what the game prints."""
+        print("\n" + self.orders["mark"] + json.dumps(dict(fields, event=event)), file=sys.__stdout__, flush=True)
+
+    def open(self) -> None:
+        os.mkdir(self.doors, 0o311)  # Nobody can list it.
+        self.games = importlib.import_module(".." + self.orders["kind"], __package__).Games(self.orders)
+        self.report("opened", seats=self.games.seats, built_in=self.games.built_in)
+
+    def admit(self, player: str, door: str) -> None:
+        """Without a door, the player has not started, and loses its next game."""
+        self.servers[player] = SeatServer(None)
+        if door:
+            with socket.socket(socket.AF_UNIX) as listener, contextlib.suppress(socket.timeout):
+                listener.bind(os.path.join(self.doors, door))
+                os.chmod(os.path.join(self.doors, door), 0o666)
+                listener.listen(1)
+                listener.settimeout(_SECONDS_TO_CONNECT)
+                self.servers[player] = SeatServer(listener.accept()[0])
+
+    def play(self, fixtures: List[Dict[str, Any]]) -> None:
+        """It stops after a game in which a player's whole container failed, so that rlsubmit can start it anew."""
+        coming: List[Any] = []
+        for fixture, following in itertools.zip_longest(fixtures, fixtures[1:]):
+            lineup, seats = fixture["lineup"], coming or self.seats_for(fixture)
+            coming = self.seats_for(following) if following and self.can_fork_ahead(following) else []
+            game = self.games.play(fixture["seed"], seats, _seeds_of(fixture))
+            for failure in game["failures"]:
+                if isinstance(seats[failure["seat"]], Seat) and seats[failure["seat"]].leave() == OUT_OF_MEMORY:
+                    failure.update(rule="out-of-memory", message="It needed more memory than the cap.")
+            clear([seat for seat in seats if isinstance(seat, Seat)])
+            moves = [json.dumps(move, default=str) for move in game.pop("moves")]
+            course = hashlib.sha256("".join([*moves, game.pop("states")]).encode()).hexdigest()[:16]
+            kept = packed(moves) if self.orders["keeps_moves"] else ""
+            gone = sorted({player for player in lineup if player in self.servers and not self.servers[player].wire})
+            kept = kept if len(kept) <= _MOST_MOVE_BYTES else ""
+            self.report("game", **fixture, **game, course=course, moves=kept, gone=gone)
+            if gone:
+                clear([seat for seat in coming if isinstance(seat, Seat)])
+                return
+
+    def can_fork_ahead(self, fixture: Dict[str, Any]) -> bool:
+        """Such seats run nothing of a player's until asked. A server imports the frameworks after its first game."""
+        return all(self.servers[one].has_played for one in fixture["lineup"] if one in self.servers)
+
+    def seats_for(self, fixture: Dict[str, Any]) -> List[Any]:
+        """A built-in agent stands there by its name."""
+        pairs = zip(fixture["lineup"], _seeds_of(fixture))
+        return [Seat(self.servers[one], {"load_seed": seed}) if one in self.servers else one for one, seed in pairs]
+
+    def replay(self, seed: int, names: List[str], moves: str) -> None:
+        send_replay(self.games.replay(seed, names, [json.loads(line) for line in unpacked(moves)]), self.report)
+
+
+def main() -> None:
+    os.dup2(1, 2)  # On one stream, nothing lands in the middle of a report.
+    folder = os.path.dirname(os.path.abspath(sys.argv[0]))
+    referee = _Referee(_order(folder, 0))
+    try:
+        referee.open()
+        for number in itertools.count(1):
+            referee.report("done")
+            order = _order(folder, number)
+            getattr(referee, order.pop("do"))(**order)
+    except Refusal as refusal:
+        referee.report("refused", **refusal.args[0])
+    except Exception as error:
+        traceback.print_exc()
+        referee.report("failed", cause="".join(traceback.format_exception_only(type(error), error)).strip())

@@ -1,0 +1,1 @@
+"""Exports a policy to ONNX while it plays, and tries the result."""

@@ -1,0 +1,25 @@
+"""A lean entry's rehearsal in the full image: no framework can be imported, and each library that is gets reported."""
+
+import sys
+import traceback
+from typing import Any
+
+from ..crashes import last_own_place
+from ..distributions import installed_packages
+from ..evidence import JOB, emit
+
+
+class _Doorkeeper:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name in JOB["frameworks"]:
+            error = ModuleNotFoundError(f"a lean entry has no {name}", name=name)
+            emit("import-refused", name=name, text=str(error), place=last_own_place(traceback.extract_stack()))
+            raise error
+        if "." not in name:
+            emit("imported", name=name)
+
+
+for _name in [name for name in sys.modules if "." not in name]:
+    emit("imported", name=_name, early=True)
+sys.meta_path.insert(0, _Doorkeeper())
+emit("distributions", found=installed_packages())
