@@ -121,7 +121,7 @@ def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Call
     # A library may try an import and go on without it. The one to blame is the one whose error ended the entry.
     if findings and (refused := next((one for one in reversed(seen.refused) if one["text"] in shown), None)):
         name = refused["name"]
-        where = f"\n{refused['place']}" if refused["place"] else find_import(name)
+        where = refused["place"] or find_import(name)
         raise unsupported(f"The entry or its environment imports {name}, which a lean entry lacks.{where}", fix)
     if findings:
         raise SubmissionError(*(replace(one, message=f"Without its framework: {one.message}") for one in findings))

@@ -10,41 +10,24 @@ import os
 import sys
 import threading
 import traceback
-from typing import Any, Callable, Optional, Sequence, Set, Tuple
+from typing import Any, Callable, Optional, Set, Tuple
 
 from ..loader.hooks import _when_imported, _wrap
 from .entry import is_ours, loader
 from .episodes import Episode, leave_ended_episodes, ledger
 from .evidence import JOB, emit, this_thread
+from .exceptions import CONTROL_FLOW, at_last, frames_to, is_entrants, own_places, place_of, text_of
 
-_CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit, SystemExit, KeyboardInterrupt)
+_CONTROL_FLOW = (*CONTROL_FLOW, SystemExit, KeyboardInterrupt)
 _MAX_PLACES = 200
 _survived_places: Set[Tuple[Any, ...]] = set()
 _reported_places: Set[Tuple[Any, ...]] = set()
 
 
-def is_entrants(filename: str) -> bool:
-    path = os.path.abspath(filename)
-    is_library = "site-packages" in path or filename.startswith("<") or is_ours(path)
-    return path.startswith(loader._ROOT + os.sep) and not is_library
-
-
-def last_own_place(frames: Sequence[Any]) -> str:
-    """Such as "at policy.py, line 3", or nothing if none of the frames is in the entrant's own code."""
-    own = [frame for frame in frames if is_entrants(frame.filename)]
-    return _place_of(own[-1]) if own else ""
-
-
-def _place_of(frame: Any) -> str:
-    return f"at {os.path.relpath(frame.filename, loader._ROOT)}, line {frame.lineno}"
-
-
 def _described(error: BaseException, caller: Any = None) -> str:
-    """The exception, and the last place in the entrant's own code that led to it."""
-    frames = list(traceback.extract_stack(caller)) if caller else []
-    frames += traceback.extract_tb(error.__traceback__)
-    text = "".join(traceback.format_exception_only(type(error), error)).strip()[:1500]
-    return f"{text}\n{last_own_place(frames) or _place_of(frames[-1])}" if frames else text
+    """With the last place in the entrant's own code that led to it, or else the last of all."""
+    frames = [*frames_to(caller), *traceback.walk_tb(error.__traceback__)]
+    return text_of(error) + at_last(own_places(frames) or [place_of(*one) for one in frames[-1:]])
 
 
 def note_exception(error: BaseException, source: str, caller: Any = None) -> None:

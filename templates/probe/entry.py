@@ -1,7 +1,7 @@
 """The entry's loader, as the probe sees it."""
 
 import os
-from typing import Any, Callable, Dict, TypeVar
+from typing import Any, Callable, Dict, Optional, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
@@ -14,6 +14,11 @@ class _Loader:
     def __init__(self) -> None:
         self.names: Dict[str, Any] = {"_ROOT": os.getcwd()}
         self.is_imported = False
+        self.archive: Optional[str] = None  # The folder of one that a platform's runner starts.
+
+    @property
+    def root(self) -> str:
+        return self.archive or str(self._ROOT)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.names:

@@ -38,7 +38,6 @@ _MOST_ARRAYS = 3000
 class _Reading:
     def __init__(self) -> None:
         self.is_watched = False
-        self.root: Optional[str] = None  # Of the entry, where that is not the loader's.
         self.restored: Dict[str, str] = {}  # For each shrunk checkpoint's folder, the one that it is read from.
         self.alteration: Optional[Dict[str, Any]] = JOB.get("alteration")
         self.arrays_altered = self.arrays_described = self.depth = 0
@@ -48,7 +47,7 @@ class _Reading:
         self.embedded_source: Callable[[Any], Optional[Sequence[str]]] = lambda given: None
 
     def path_of(self, name: str) -> str:
-        path = os.path.join(self.root or loader._ROOT, name)
+        path = os.path.join(loader.root, name)
         for folder, restored in self.restored.items():
             if os.path.realpath(path).startswith(folder + os.sep):
                 return os.path.join(restored, os.path.relpath(os.path.realpath(path), folder))

@@ -19,6 +19,7 @@ from typing import Any, List, Sequence
 
 from ...loader.game import _takes_configuration
 from ...loader.turns import _takes_masks
+from ..exceptions import text_of
 from ..seeds import PLAYERS_SEED, reseed, reseed_agent, seed_new_generators
 from ..values import encode
 from .wire import Wire
@@ -113,7 +114,7 @@ def answer_on(wire: Wire, homes: Sequence[str], first_seed: int) -> None:
         rule, message = excuse.args
     except BaseException as error:
         traceback.print_exc()
-        rule, message = "agent-crashed", "".join(traceback.format_exception_only(type(error), error)).strip()
+        rule, message = "agent-crashed", text_of(error)
         if type(error).__name__ == "RestoreError":
             rule = "no-policy" if _NO_POLICY in message else "agent-not-restored"
     wire.send(excuse=rule, message=message[:1000])

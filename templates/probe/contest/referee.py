@@ -16,6 +16,7 @@ import time
 import traceback
 from typing import Any, Dict, List
 
+from ..exceptions import described
 from ..kaggle.opening import Refusal
 from ..kaggle.replays import send_replay
 from ..processes import OUT_OF_MEMORY
@@ -114,4 +115,4 @@ def main() -> None:
         referee.report("refused", **refusal.args[0])
     except Exception as error:
         traceback.print_exc()
-        referee.report("failed", cause="".join(traceback.format_exception_only(type(error), error)).strip())
+        referee.report("failed", cause=described(error))

@@ -1,19 +1,18 @@
 """A lean entry's rehearsal in the full image: no framework can be imported, and each library that is gets reported."""
 
 import sys
-import traceback
 from typing import Any
 
-from ..crashes import last_own_place
 from ..distributions import installed_packages
 from ..evidence import JOB, emit
+from ..exceptions import at_last, frames_to, own_places
 
 
 class _Doorkeeper:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if name in JOB["frameworks"]:
             error = ModuleNotFoundError(f"a lean entry has no {name}", name=name)
-            emit("import-refused", name=name, text=str(error), place=last_own_place(traceback.extract_stack()))
+            emit("import-refused", name=name, text=str(error), place=at_last(own_places(frames_to(sys._getframe()))))
             raise error
         if "." not in name:
             emit("imported", name=name)

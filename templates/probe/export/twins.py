@@ -16,9 +16,9 @@ from typing import Any, Callable, Dict, Iterator
 
 from ...loader.hooks import _wrap
 from ...loader.onnx_model import _DESCRIPTION, _DESCRIPTION_VERSION
-from ..crashes import is_entrants, last_own_place
 from ..entry import loader
 from ..evidence import JOB, emit, report_slip, this_thread
+from ..exceptions import at_last, is_entrants, own_places
 from ..policies import state_of
 from ..tracing import tracing
 from ..values import numbers_of
@@ -167,8 +167,8 @@ def _root_cause(error: BaseException) -> str:
     """Converters wrap the error that names the operation in pages of advice."""
     while error.__cause__ is not None:
         error = error.__cause__
-    place = last_own_place(traceback.extract_tb(error.__traceback__))
-    return f"{type(error).__name__}: {str(error).strip()[:700]}\n{place}".rstrip()
+    place = at_last(own_places(traceback.walk_tb(error.__traceback__)))
+    return f"{type(error).__name__}: {str(error).strip()[:700]}{place}"
 
 
 def require_stock(kind: Any, methods: Any, is_stock: Callable[[str], bool]) -> None:

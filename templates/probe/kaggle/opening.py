@@ -11,7 +11,7 @@ from typing import Any, Dict, List
 
 from ..seeds import seed_new_generators
 from .players import BuiltIn
-from .table import GameFailed, Table, last_exception, options_of
+from .table import GameFailed, Table, logged, options_of
 
 RANDOM_AGENTS = ("random", "random_agent")
 _STEPS_TO_SHOW = 4  # That the game runs.
@@ -31,8 +31,8 @@ def open_game(orders: Dict[str, Any]) -> None:
     try:
         if not kaggle.core._resolve_lazy(name) and name in os.listdir(kaggle.utils.envs_path):
             importlib.import_module(f"kaggle_environments.envs.{name}.{name}")  # For its exception.
-    except Exception:
-        raise GameFailed(last_exception()) from None
+    except Exception as error:
+        raise GameFailed(logged(error)) from None
     if name not in kaggle.environments:
         raise Refusal({"what": "game", "name": name, "known": [*kaggle.environments, *kaggle.core._lazy_environments]})
     agents = orders["agents"] = list(kaggle.environments[name]["agents"])

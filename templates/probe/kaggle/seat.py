@@ -13,13 +13,15 @@ from typing import Any, Dict, Optional
 
 from ...loader.hooks import _when_imported, _wrap
 from ..contest.wire import Wire
+from ..entry import loader
 from ..evidence import emit
+from ..exceptions import described
 from ..processes import MemoryWatch
 from ..readers import reading, watch_readers
 from ..seeds import mixed_seed, reseed, seed_new_generators
 from ..values import numbers_of
 from .embedded import EmbeddedWeights
-from .swallowed import Swallowed, described
+from .swallowed import Swallowed
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _CALLS_TO_REACH_AGENT = 3
@@ -49,9 +51,9 @@ class _Player:
         self.load_seconds: Optional[float] = None
         self.displaced_by: Optional[str] = None  # The callable that Kaggle calls, until it is seen to call `agent`.
         self.agents_code: Any = None
-        self.swallowed = Swallowed(self.folder) if orders.get("traced") else None
+        self.swallowed = Swallowed() if orders.get("traced") else None
         self.embedded = EmbeddedWeights(self.folder, orders.get("embedded", ()))
-        reading.root, reading.alteration = self.folder, orders.get("alteration")
+        loader.archive, reading.alteration = self.folder, orders.get("alteration")
         vars(self.kaggle.agent).update(exec=self.execute, compile=self.embedded.compile)
         self.agent = self.kaggle.Agent(path, types.SimpleNamespace(configuration={}, debug=False, name="", agents={}))
         _Player.load_seed = orders.get("load_seed", 0)
@@ -82,7 +84,7 @@ class _Player:
         self.agent.configuration = self.kaggle.utils.Struct(**call["configuration"])
         observation = self.kaggle.utils.Struct(**call["observation"])
         try:
-            with self.swallowed.watching(self.calls) if self.swallowed else contextlib.ExitStack():
+            with self.swallowed.watching() if self.swallowed else contextlib.ExitStack():
                 return self.agent.act(observation)
         except BaseException as error:  # Kaggle's runner lets `sys.exit` end the seat.
             return error, {"stderr": traceback.format_exc()}
@@ -95,7 +97,7 @@ class _Player:
         if isinstance(action, self.kaggle.errors.DeadlineExceeded):
             answer["is_late"] = True
         elif isinstance(action, BaseException):
-            answer["error"] = described(_cause_of(action), self.folder)
+            answer["error"] = described(_cause_of(action))
         else:
             answer["shown"] = repr(action)[:200]
             answer["numbers"] = numbers_of(action) if self.orders.get("gives_numbers") else ()

@@ -9,6 +9,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Dict, List, Optional, Set
 
+from ..exceptions import text_of
 from ..seeds import reseed
 from .players import Archive, BuiltIn, Move, Player
 
@@ -21,9 +22,10 @@ class GameFailed(Exception):
     """The game does not run, whoever plays it."""
 
 
-def last_exception() -> str:
+def logged(error: Exception) -> str:
+    """Prints the traceback, and returns the exception's text."""
     traceback.print_exc()
-    return "".join(traceback.format_exception_only(*sys.exc_info()[:2])).strip()[:1000]
+    return text_of(error)
 
 
 def options_of(name: str) -> Dict[str, Any]:
@@ -80,8 +82,8 @@ class Table:
             self.game = sys.modules["kaggle_environments"].make(orders["game"], configuration)
             if len(self.game.state) != seats:
                 self.game.reset(seats)
-        except Exception:
-            raise GameFailed(last_exception()) from None
+        except Exception as error:
+            raise GameFailed(logged(error)) from None
         self.watched_states = [_watched_state(position, self.marked) for position in range(seats)]
 
     @property
@@ -116,8 +118,8 @@ class Table:
         try:
             self.apply(list(actions), list(logs))
             failures = failures or dict.fromkeys(self.illegal_among(acting), "INVALID")
-        except Exception:
-            failures = failures or self.blame(archives, last_exception())
+        except Exception as error:
+            failures = failures or self.blame(archives, logged(error))
             for state in self.game.state:
                 state.status = "DONE"
         for at, status in failures.items():
