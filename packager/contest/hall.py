@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import json
 import math
@@ -10,8 +9,8 @@ import os
 import queue
 import secrets
 import threading
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -19,7 +18,7 @@ from packager.contest.games import Failure, Fixture, Game
 from packager.contest.match import STOPPED_FROM_OUTSIDE, wait_for
 from packager.engines import open_engine
 from packager.engines.model import Program, Running
-from packager.play.events import Event, EventStream
+from packager.play.events import Event, EventStream, Files
 from packager.play.participant import Participant
 from packager.play.refusals import usage_error
 from packager.results.errors import MachineError
@@ -60,14 +59,14 @@ class Players:
             return self._built[player] is not started
 
 
-class _Listener:
-    def __init__(self) -> None:
-        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+@dataclass
+class _Listener(Files):
+    events: queue.SimpleQueue[Event] = field(default_factory=queue.SimpleQueue)
 
     def _keep(self, event: Event) -> None:
         self.events.put(event)
 
-    _on_opened = _on_game = _on_replay_part = _on_done = _on_refused = _on_failed = _keep
+    _on_opened = _on_game = _on_done = _on_refused = _on_failed = _keep
 
 
 class _Guest:
@@ -151,10 +150,8 @@ class Hall:
 
     def replay(self, game: Game, names: Sequence[str]) -> dict[str, bytes]:
         """The files, by their endings."""
-        parts: dict[str, bytes] = {}
-        for event in self._order({"do": "replay", "seed": game.seed, "names": names, "moves": game.moves}):
-            parts[event["ending"]] = parts.get(event["ending"], b"") + base64.b64decode(event["data"])
-        return {ending: zlib.decompress(data) for ending, data in parts.items()}
+        list(self._order({"do": "replay", "seed": game.seed, "names": names, "moves": game.moves}))
+        return self._listener.take_files()
 
     def _admit(self, players: Sequence[str]) -> None:
         for player in players:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from packager.engines.job import Job
 from packager.entry.scaffold.training_python import lean_pins
 from packager.images.packages import FRAMEWORKS
 from packager.lean.export import Agreement, Export, Needs
-from packager.play.events import Event
+from packager.play.events import Event, Files
 from packager.play.recording import Recording
 from packager.play.reference import STEPS, Reference, Untraceable, record_reference
 from packager.play.trace import TraceEvents
@@ -41,20 +40,8 @@ class FullImage:
 
 
 @dataclass
-class _Exporting:
-    parts: list[bytes] = field(default_factory=list)
-    content: bytes | None = None
+class _Exporting(Files):
     agreement: Agreement = field(default_factory=Agreement)
-    quantised: dict[str, bytes] = field(default_factory=dict)
-
-    def _on_export_part(self, event: Event) -> None:
-        self.parts.append(base64.b64decode(event["data"]))
-
-    def _on_exported(self, event: Event) -> None:
-        content, self.parts = b"".join(self.parts), []
-        self.content = content if len(content) == event["size"] else None
-        if self.content and "precision" in event:
-            self.quantised[event["precision"]] = self.content
 
     def _on_compared(self, event: Event) -> None:
         self.agreement = msgspec.convert(event, Agreement)
@@ -93,12 +80,12 @@ def export_policy(image: FullImage, module: str, loader: Path) -> Export:
         slips = [Finding(rule, None, str(one["message"]), str(one["fix"])) for rule, one in recording.slips.items()]
         if findings := slips or ([] if recording.trace.is_complete else image.judge_ending(recording)):
             raise SubmissionError(*findings)
-        if not (seen.content and seen.agreement.observations):
+        if not (seen.files and seen.agreement.observations):
             fix = "Take each action from rlsubmit_eval.load_policy(), and in a `load` of your own from load_network()."
             raise unsupported("The entry played, but not by a policy or a network that it got from rlsubmit_eval.", fix)
-        if content not in (None, seen.content):
+        if content not in (None, seen.files["export"]):
             raise unsupported("Each run of the entry exports another network.")
-        content, more = seen.content, seen.agreement
+        content, more = seen.files["export"], seen.agreement
         errors = (total.largest_error, more.largest_error)
         total = Agreement(total.observations + more.observations, total.near_ties + more.near_ties, max(errors))
         if total.observations >= OBSERVATIONS:
@@ -131,11 +118,11 @@ def rehearse(image: FullImage, lean_files: Mapping[str, Path], find_import: Call
 
 def quantise(image: FullImage, export: Path) -> dict[str, bytes]:
     """In each precision that this image's ONNX Runtime can give."""
-    seen = _Exporting()
+    seen = Files()
     log = image.run(["export.quantise", export.name], {export.name: export}, seen)
-    if not seen.quantised:
+    if not seen.files:
         raise unsupported(f"ONNX Runtime could not quantise the export.\n{log.last_lines(3)}")
-    return seen.quantised
+    return seen.files
 
 
 def trace_original(image: FullImage, iteration: int) -> Reference | None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -43,6 +46,24 @@ class EventStream:
             for listener in self.listeners:
                 if handler := getattr(listener, name, None):
                     handler(event)
-        except (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError):
+        except (ValueError, KeyError, TypeError, AttributeError, zlib.error, msgspec.ValidationError):
             return False
         return True
+
+
+@dataclass
+class Files:
+    """A listener that puts together the files which the probe sends in parts."""
+
+    files: dict[str, bytes] = field(default_factory=dict, kw_only=True)
+    """Those that are whole, by name."""
+    _parts: bytearray = field(default_factory=bytearray, kw_only=True)
+
+    def take_files(self) -> dict[str, bytes]:
+        taken, self.files = self.files, {}
+        return taken
+
+    def _on_file_part(self, event: Event) -> None:
+        self._parts[event["start"] :] = zlib.decompress(base64.b64decode(event["data"]))
+        if len(self._parts) == event["size"]:
+            self.files[str(event["name"])], self._parts = bytes(self._parts), bytearray()

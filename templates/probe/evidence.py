@@ -1,14 +1,20 @@
 """What rlsubmit asks of this run, and the report to it."""
 
+import base64
+import contextlib
 import json
 import os
 import sys
 import threading
+import time
+import zlib
 from typing import Any, Dict, List, Optional, Set
 
 from .entry import loader
 
 EVIDENCE = os.environ.get("RLSUBMIT_EVIDENCE")
+_PARENT = os.getppid()
+_PART_BYTES = 2**20
 
 
 class _ThisThread(threading.local):
@@ -35,10 +41,41 @@ AT_THE_INNERMOST = bool(JOB.get("innermost"))  # Whether the watch is inside the
 _slips: Set[str] = set()
 
 
+class _Output:
+    mark: Optional[str] = None
+
+
+def report_on_output(mark: str = "") -> None:
+    """For a program of the probe's that no supervisor starts. The mark tells its events from what else is printed."""
+    os.dup2(1, 2)  # On one stream, nothing lands in the middle of an event.
+    _Output.mark = mark
+
+
 def emit(event: str, **fields: Any) -> None:
-    if EVIDENCE:
+    if _Output.mark is None and not EVIDENCE:
+        return
+    line = json.dumps(dict(fields, event=event, pid=os.getpid())) + "\n"
+    if _Output.mark is not None:
+        print("\n" + _Output.mark + line, end="", file=sys.__stdout__, flush=True)
+    elif EVIDENCE:
         with open(EVIDENCE, "ab", buffering=0) as file:
-            file.write(json.dumps(dict(fields, event=event, pid=os.getpid())).encode() + b"\n")
+            file.write(line.encode())
+
+
+def emit_file(name: str, content: bytes) -> None:
+    for start in range(0, len(content), _PART_BYTES):
+        data = base64.b64encode(zlib.compress(content[start : start + _PART_BYTES], 1)).decode()
+        emit("file-part", name=name, start=start, data=data, size=len(content))
+
+
+def wait_for_orders(path: str, seconds: float) -> Dict[str, Any]:
+    """Ends the program if none come, since rlsubmit must then have been killed."""
+    started = time.monotonic()
+    while time.monotonic() < started + seconds and os.getppid() == _PARENT:
+        with contextlib.suppress(OSError, ValueError), open(path, encoding="utf-8") as file:  # It may be half written.
+            return dict(json.load(file))
+        time.sleep(0.002 if time.monotonic() < started + 1 else 0.02)
+    sys.exit("No orders came.")
 
 
 def report_slip(rule: str, message: str, fix: str) -> None:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import base64
-import zlib
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
-from packager.play.events import Event
+from packager.play.events import Event, Files
 
 
 class Calls(msgspec.Struct):
@@ -109,7 +106,7 @@ class Answer(msgspec.Struct):
 
 
 @dataclass
-class ArenaEvents:
+class ArenaEvents(Files):
     on_game: Callable[[Game, dict[str, bytes]], None]
     """Is given each game as it ends, with its replay's files by their endings."""
     games: list[Game] = field(default_factory=list)
@@ -125,7 +122,6 @@ class ArenaEvents:
     is_done: bool = False
     so_far: str = ""
     _fixtures: int = 0
-    _replay: dict[str, bytes] = field(default_factory=lambda: defaultdict(bytes))
 
     @property
     def contested(self) -> list[Game]:
@@ -143,14 +139,11 @@ class ArenaEvents:
             f" game {len(self.games) + 1} of {self._fixtures}, step {event['step']} of at most {event['most']}"
         )
 
-    def _on_replay_part(self, event: Event) -> None:
-        if event["ending"] in (".json", ".html"):
-            self._replay[event["ending"]] += base64.b64decode(event["data"])
-
     def _on_game(self, event: Event) -> None:
         self.games.append(msgspec.convert(event, Game))
-        self.on_game(self.games[-1], {ending: zlib.decompress(data) for ending, data in self._replay.items()})
-        self._replay.clear()
+        self.on_game(
+            self.games[-1], {name: one for name, one in self.take_files().items() if name in (".json", ".html")}
+        )
 
     def _on_seat_answers(self, event: Event) -> None:
         self.answers.append(msgspec.convert(event["answers"], list[Answer]))

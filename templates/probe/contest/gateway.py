@@ -16,6 +16,8 @@ import threading
 import urllib.parse
 from typing import Any, Callable, Dict, List, Tuple
 
+from ..evidence import emit, report_on_output
+
 _WEB_PORTS = (80, 443)
 _LONGEST_HEAD = 2**16
 _PATIENCE_SECONDS = 30
@@ -96,11 +98,11 @@ def _proxy(client: socket.socket, rules: Dict[str, List[str]]) -> None:
     try:
         server = _connect(allowed_addresses(host, port, rules), port)
     except Refused:
-        _say("refused", host, port)
+        emit("refused", place=f"{host[:255]}:{port}")
         client.sendall(b"HTTP/1.1 403 Not a public package index\r\nContent-Length: 0\r\n\r\n")
     except OSError as error:
         if error.errno in (socket.EAI_AGAIN, errno.ENETUNREACH):
-            _say("offline", host, port)
+            emit("offline")
         client.sendall(b"HTTP/1.1 502 Not reached\r\nContent-Length: 0\r\n\r\n")
     else:
         with server:
@@ -130,10 +132,6 @@ def _copy(source: socket.socket, sink: socket.socket) -> None:
         sink.shutdown(socket.SHUT_WR)
 
 
-def _say(event: str, host: str = "", port: int = 0) -> None:
-    os.write(1, json.dumps({"event": event, "place": "{}:{}".format(host[:255], port)}).encode() + b"\n")
-
-
 def _serve(family: int, address: Any, handle: Callable[[socket.socket], None]) -> None:
     def handle_and_close(client: socket.socket) -> None:
         with client, contextlib.suppress(OSError, ValueError):
@@ -142,12 +140,13 @@ def _serve(family: int, address: Any, handle: Callable[[socket.socket], None]) -
     with socket.socket(family) as listener:
         listener.bind(address)
         listener.listen(128)
-        _say("ready")
+        emit("ready")
         while True:
             threading.Thread(target=handle_and_close, args=[listener.accept()[0]], daemon=True).start()
 
 
 def main() -> None:
+    report_on_output()
     side, argument = sys.argv[1:]
     path = os.path.join(os.environ["RLSUBMIT_SEAT"], "gateway")
     if side == "inside":

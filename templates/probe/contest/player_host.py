@@ -9,6 +9,7 @@ import tempfile
 import time
 from typing import Any, Dict
 
+from ..evidence import emit, report_on_output
 from ..kaggle import seat
 from ..processes import MemoryWatch
 from . import contestant
@@ -23,7 +24,8 @@ _SECONDS_FOR_THE_DOOR = 3600  # Other players may have to be built first.
 def _connected(path: str) -> socket.socket:
     """The referee opens the door once rlsubmit has seen that this process runs."""
     connection, deadline = socket.socket(socket.AF_UNIX), time.monotonic() + _SECONDS_FOR_THE_DOOR
-    print("\n" + json.dumps({"event": "ready"}), flush=True)
+    report_on_output()
+    emit("ready")
     while connection.connect_ex(path):
         if time.monotonic() > deadline:
             sys.exit("The referee never opened its door.")

@@ -12,30 +12,25 @@ import json
 import os
 import socket
 import sys
-import time
 import traceback
 from typing import Any, Dict, List
 
+from ..evidence import emit, emit_file, report_on_output, wait_for_orders
 from ..exceptions import described
 from ..kaggle.opening import Refusal
-from ..kaggle.replays import send_replay
 from ..processes import OUT_OF_MEMORY
 from ..seeds import PLAYERS_SEED, mixed_seed
 from ..values import packed, unpacked
 from .seat_server import Seat, SeatServer, clear
 
 _SECONDS_TO_CONNECT = 30
-_IDLE_SECONDS = 6 * 3600  # After which rlsubmit must have been killed.
+_IDLE_SECONDS = 6 * 3600
 _MOST_MOVE_BYTES = 2**20
 
 
-def _order(folder: str, number: int) -> Dict[str, Any]:
-    path, started = os.path.join(folder, f"order-{number}.json"), time.monotonic()
-    while time.monotonic() < started + _IDLE_SECONDS:
-        with contextlib.suppress(OSError, ValueError), open(path) as file:  # It may be half written.
-            return dict(json.load(file))
-        time.sleep(0.002 if time.monotonic() < started + 1 else 0.05)
-    sys.exit("No order came.")
+def _order(number: int) -> Dict[str, Any]:
+    folder = os.path.dirname(os.path.abspath(sys.argv[0]))
+    return wait_for_orders(os.path.join(folder, f"order-{number}.json"), _IDLE_SECONDS)
 
 
 def _seeds_of(fixture: Dict[str, Any]) -> List[int]:
@@ -47,14 +42,10 @@ class _Referee:
         self.orders, self.doors = orders, os.path.join(os.environ["RLSUBMIT_SEAT"], "doors")
         self.servers: Dict[str, SeatServer] = {}
 
-    def report(self, event: str, **fields: Any) -> None:
-        """The mark tells it from what the game prints."""
-        print("\n" + self.orders["mark"] + json.dumps(dict(fields, event=event)), file=sys.__stdout__, flush=True)
-
     def open(self) -> None:
         os.mkdir(self.doors, 0o311)  # Nobody can list it.
         self.games = importlib.import_module(".." + self.orders["kind"], __package__).Games(self.orders)
-        self.report("opened", seats=self.games.seats, built_in=self.games.built_in)
+        emit("opened", seats=self.games.seats, built_in=self.games.built_in)
 
     def admit(self, player: str, door: str) -> None:
         """Without a door, the player has not started, and loses its next game."""
@@ -83,7 +74,7 @@ class _Referee:
             kept = packed(moves) if self.orders["keeps_moves"] else ""
             gone = sorted({player for player in lineup if player in self.servers and not self.servers[player].wire})
             kept = kept if len(kept) <= _MOST_MOVE_BYTES else ""
-            self.report("game", **fixture, **game, course=course, moves=kept, gone=gone)
+            emit("game", **fixture, **game, course=course, moves=kept, gone=gone)
             if gone:
                 clear([seat for seat in coming if isinstance(seat, Seat)])
                 return
@@ -98,21 +89,21 @@ class _Referee:
         return [Seat(self.servers[one], {"load_seed": seed}) if one in self.servers else one for one, seed in pairs]
 
     def replay(self, seed: int, names: List[str], moves: str) -> None:
-        send_replay(self.games.replay(seed, names, [json.loads(line) for line in unpacked(moves)]), self.report)
+        for ending, content in self.games.replay(seed, names, [json.loads(line) for line in unpacked(moves)]).items():
+            emit_file(ending, content)
 
 
 def main() -> None:
-    os.dup2(1, 2)  # On one stream, nothing lands in the middle of a report.
-    folder = os.path.dirname(os.path.abspath(sys.argv[0]))
-    referee = _Referee(_order(folder, 0))
+    referee = _Referee(_order(0))
+    report_on_output(referee.orders["mark"])
     try:
         referee.open()
         for number in itertools.count(1):
-            referee.report("done")
-            order = _order(folder, number)
+            emit("done")
+            order = _order(number)
             getattr(referee, order.pop("do"))(**order)
     except Refusal as refusal:
-        referee.report("refused", **refusal.args[0])
+        emit("refused", **refusal.args[0])
     except Exception as error:
         traceback.print_exc()
-        referee.report("failed", cause=described(error))
+        emit("failed", cause=described(error))

@@ -71,7 +71,7 @@ class Games:
             raise ValueError(f"The returns are {turns.returns}.")
         return {"rewards": turns.returns, "failures": failures, "moves": moves, "states": states + str(turns.returns)}
 
-    def replay(self, seed: int, names: List[str], moves: List[Any]) -> Dict[str, str]:
+    def replay(self, seed: int, names: List[str], moves: List[Any]) -> Dict[str, bytes]:
         """PettingZoo has no format of its own for one."""
         turns, steps = self.turns, []
         self.reset(seed)
@@ -79,4 +79,5 @@ class Games:
             steps.append({"agent": turns.agents[turns.seat], "action": action})
             turns.step(action)
         replay = {"game": self.orders["game"], "seed": seed, "agents": turns.agents, "players": names}
-        return {".json": json.dumps(dict(replay, steps=steps, returns=turns.returns), default=lambda one: one.tolist())}
+        replay.update(steps=steps, returns=turns.returns)
+        return {".json": json.dumps(replay, default=lambda one: one.tolist()).encode()}

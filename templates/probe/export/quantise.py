@@ -1,8 +1,6 @@
 """Gives an export to ONNX Runtime's own quantisers, and reports what each makes of it."""
 
-import base64
 import functools
-import json
 import operator
 import os
 import sys
@@ -10,8 +8,9 @@ import tempfile
 import traceback
 from typing import Any, List
 
+from ..evidence import emit_file, report_on_output
+
 _FEWEST_NUMBERS = 4096
-_PART_BYTES = 2**20
 
 
 def _small_layers(model: Any) -> List[str]:
@@ -61,15 +60,11 @@ def int4(model: Any) -> Any:
     return quantiser.model.model
 
 
-def _say(event: str, **fields: Any) -> None:
-    print("\n" + json.dumps(dict(fields, event=event)), flush=True)
-
-
 def main() -> None:
     import onnx
     import onnxruntime
 
-    os.dup2(1, 2)  # On one stream, nothing lands in the middle of a report.
+    report_on_output()
     description = {one.key: one.value for one in onnx.load(sys.argv[1]).metadata_props}
     for quantiser in (float16, int8, int4):
         try:
@@ -80,6 +75,4 @@ def main() -> None:
         except Exception:
             traceback.print_exc()
             continue
-        for start in range(0, len(content), _PART_BYTES):
-            _say("export-part", data=base64.b64encode(content[start : start + _PART_BYTES]).decode())
-        _say("exported", size=len(content), precision=quantiser.__name__)
+        emit_file(quantiser.__name__, content)

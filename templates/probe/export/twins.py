@@ -4,7 +4,6 @@ Each call of the policy also goes to a twin that runs the export. Both get the s
 explores, so the network's outputs must agree within the tolerance, and the choices except at a near tie.
 """
 
-import base64
 import contextlib
 import functools
 import inspect
@@ -17,7 +16,7 @@ from typing import Any, Callable, Dict, Iterator
 from ...loader.hooks import _wrap
 from ...loader.onnx_model import _DESCRIPTION, _DESCRIPTION_VERSION
 from ..entry import loader
-from ..evidence import JOB, emit, report_slip, this_thread
+from ..evidence import JOB, emit, emit_file, report_slip, this_thread
 from ..exceptions import at_last, is_entrants, own_places
 from ..policies import state_of
 from ..tracing import tracing
@@ -26,7 +25,6 @@ from ..values import numbers_of
 _EXPORT_TOLERANCE = 1e-4  # Of the largest output, or of 1.
 _ACTION_TOLERANCE = 1e-3
 _PATIENCE = 200  # Actions of the entrant's own function before it must have called an agent.
-_PART_BYTES = 2**20
 
 
 class Unsupported(Exception):
@@ -103,9 +101,7 @@ class _Export:
                 raise Unsupported(f"The network could not be converted: {_root_cause(error)}") from error
             finally:
                 this_thread.unwatched = was_unwatched
-            for start in range(0, len(content), _PART_BYTES):
-                emit("export-part", data=base64.b64encode(content[start : start + _PART_BYTES]).decode())
-            emit("exported", size=len(content))
+            emit_file("export", content)
         return self.model
 
     def count_untraced(self) -> None:

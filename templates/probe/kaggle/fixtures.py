@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional
 
 from ..contest.seat_server import Seat, SeatServer
-from ..evidence import emit
+from ..evidence import emit, emit_file
 from ..seeds import mixed_seed
 from ..values import packed
 from .opening import (
@@ -23,7 +23,7 @@ from .opening import (
     require_running,
 )
 from .players import Archive, BuiltIn, Player
-from .replays import replay_of, send_replay
+from .replays import replay_of
 from .table import GameFailed, Table
 
 OURS, THEIRS = (os.path.abspath(os.path.join(folder, "main.py")) for folder in ("agent", "opponent"))
@@ -107,7 +107,8 @@ def _report(orders: Dict[str, Any], table: Table, fixture: _Fixture) -> None:
     game = table.game
     if orders["replays"] == "all" or (orders["replays"] and any(one.failure for one in table.players if one.is_ours)):
         names = ["yours" if one.is_ours else "the opponent" for one in table.players]
-        send_replay(replay_of(game, names), emit)
+        for ending, content in replay_of(game, names).items():
+            emit_file(ending, content)
     emit(
         "game",
         seed=table.seed,

@@ -102,7 +102,7 @@ class Games:
             "states": first + state_of(table),
         }
 
-    def replay(self, seed: int, names: List[str], moves: List[Any]) -> Dict[str, str]:
+    def replay(self, seed: int, names: List[str], moves: List[Any]) -> Dict[str, bytes]:
         table, late = _Table(self.orders, self.seats, seed, self.orders["max_steps"]), _late()
         for step in moves:
             actions = [move[0] if move else RuntimeError() if move == [] else late() for move in step]

@@ -5,24 +5,21 @@ It runs the entrant's own modules in the folder that training was started in, an
 
 import atexit
 import importlib
-import json
 import os
 import sys
-import time
 from typing import Any
 
 from ...loader.base import episodes
 from ...loader.hooks import _when_imported, _wrap
 from ..entry import loader
 from ..environments import watch_followed_environment
-from ..evidence import JOB
+from ..evidence import JOB, wait_for_orders
 from ..looking import report_modules, watch_looking
 from ..policies import ask_policy
 from ..tracing import answer_recorded_calls, tracing
 from .importing import watch_imports
 
 _loaded_at_the_start = set(sys.modules)
-_PARENT = os.getppid()
 
 
 class TrainingSide:
@@ -56,16 +53,9 @@ def watch_training_side() -> None:
 
 def wait_for_later_orders() -> None:
     """A trainer's side calls this once it has imported what is slow, and before it builds anything."""
-    if "later" not in JOB:
-        return
-    path, deadline = JOB["later"]["path"], time.monotonic() + JOB["later"]["seconds"]
-    while not os.path.exists(path):
-        if time.monotonic() > deadline or os.getppid() != _PARENT:  # rlsubmit was killed.
-            sys.exit("No orders came.")
-        time.sleep(0.02)
-    with open(path, encoding="utf-8") as file:
-        JOB.update(json.load(file))
-    watch_followed_environment()
+    if "later" in JOB:
+        JOB.update(wait_for_orders(**JOB["later"]))
+        watch_followed_environment()
 
 
 def _leave() -> None:
