@@ -13,6 +13,6 @@ from packager.settings import Flags
 
 def build(outcome: Outcome, path: Path, ref: str, flags: Flags) -> None:
     submission = open_ref(outcome, path, ref, flags)
-    with built(outcome, submission, open_engine("docker", submission.settings)) as result:
+    with built(outcome, submission, open_engine(submission.settings, "docker")) as result:
         outcome.headline = f"Built {result.location}."
     outcome.next_command = submission.snapshot.repository.printed_rlsubmit("smoke", ref)

@@ -55,7 +55,7 @@ def _as_here(contest: Contest) -> Contest:
 def _examine(contest: Contest) -> tuple[int, list[NotChecked]] | str:
     """Runs on a worker. Returns the memory that its engine can spare, or why it cannot play."""
     try:
-        engine = open_engine(contest.settings.evaluation.engine, _as_here(contest).settings)
+        engine = open_engine(_as_here(contest).settings)
         return spare_memory(engine.memory()), engine.limits_not_enforced()
     except RlsubmitError as error:
         return error.message

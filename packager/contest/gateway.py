@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from packager.contest.match import Side, wait_for
+from packager.engines import open_engine
 from packager.engines.model import Program, Running
 from packager.play.events import MAX_ITEMS, Event, EventStream
+from packager.play.participant import Participant
 from packager.results.errors import MachineError
 from packager.settings import Settings
 
@@ -37,7 +38,7 @@ class Gateway:
         )
 
     def wait_until_ready(self, program: Running, tick: Callable[[], None]) -> None:
-        if not wait_for(self._ready, [program], _SECONDS_TO_START, tick):
+        if not program.wait_for(self._ready, _SECONDS_TO_START, tick):
             raise MachineError("The proxy for an entrant's build did not start.", "Run the command again.")
         self._ready.clear()
 
@@ -53,9 +54,9 @@ class Gateway:
 
 
 @contextlib.contextmanager
-def open_gateway(referee: Side, settings: Settings, tick: Callable[[], None]) -> Iterator[Gateway]:
+def open_gateway(referee: Participant, settings: Settings, tick: Callable[[], None]) -> Iterator[Gateway]:
     """Its two containers run the referee's image, which is the organiser's own."""
-    gateway = Gateway()
+    gateway, engine = Gateway(), open_engine(referee.settings)
     rules = json.dumps({"hosts": settings.contest.hosts, "own_networks": _own_networks()})
     # On the machine's own network, the proxy can tell which addresses are the machine's.
     network = settings.image.build_network or "host"
@@ -63,9 +64,9 @@ def open_gateway(referee: Side, settings: Settings, tick: Callable[[], None]) ->
         referee.build, ["contest.gateway", "outside", rules], EventStream([gateway]).feed, network=network
     )
     inside = Program(referee.build, ["contest.gateway", "inside", str(_PORT)], EventStream([gateway]).feed)
-    with referee.engine.start(outside) as proxy:
+    with engine.start(outside) as proxy:
         gateway.wait_until_ready(proxy, tick)
-        with referee.engine.start(inside, proxy.seat) as relay:
+        with engine.start(inside, proxy.seat) as relay:
             gateway.wait_until_ready(relay, tick)
             gateway.container = relay.container
             yield gateway

@@ -9,15 +9,15 @@ import os
 import queue
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
 from packager.contest.games import Failure, Fixture, Game
-from packager.contest.match import STOPPED_FROM_OUTSIDE, wait_for
 from packager.engines import open_engine
-from packager.engines.model import Program, Running
+from packager.engines.model import INTERVAL, Ending, Program, Running
 from packager.play.events import Event, EventStream, Files
 from packager.play.participant import Participant
 from packager.play.refusals import usage_error
@@ -27,16 +27,27 @@ from packager.system.log import Log
 from packager.system.parallel import Tick
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets
-from packager.text.sizes import GB
+from packager.text.sizes import GB, format_size
 
+OWN_GAMES = "contest.own_games"
+"""The probe's module for a game that is no platform's."""
 _SECONDS_TO_START = 120
-_INTERVAL = 0.05
+_SECONDS_FOR_THE_GAME = 600
+_SECONDS_TO_END = 1
+"""For a container that has hung up."""
+_THREADS = "OMP_NUM_THREADS"
+"""NumPy and torch otherwise start one for each of the host's cores, and those spin while players are being timed."""
 _FOR_A_SERVER = GB // 2
 """Memory beyond that of a player's seats, for the process that they are forked from."""
 
 
 class GameFailed(MachineError):
     """The game itself, whoever plays it."""
+
+    def __init__(self, game: str | None, cause: str, *, had_opened: bool) -> None:
+        fix = "Check its name and any --configuration. If it lacks a package, name that with --package."
+        super().__init__(f"The game {game} does not run here.\n{cause}", fix)
+        self.cause, self.had_opened = cause, had_opened
 
 
 class Players:
@@ -66,31 +77,38 @@ class _Listener(Files):
     def _keep(self, event: Event) -> None:
         self.events.put(event)
 
-    _on_opened = _on_game = _on_done = _on_refused = _on_failed = _keep
+    _on_opened = _on_game = _on_scored = _on_done = _on_refused = _on_failed = _keep
 
 
 class _Guest:
-    """A player's container."""
+    """A player's container. In a game of one seat its first process plays, and so the cap is the container's."""
 
     def __init__(self, participant: Participant, seats: int, referee: Running, log: Log) -> None:
         self.participant, self.door, self.stack = participant, secrets.token_hex(16), contextlib.ExitStack()
         settings, held = participant.settings, math.ceil(seats / 2)
         evaluation, self.ready = settings.evaluation, threading.Event()
-        threads = {"OMP_NUM_THREADS": str(max(1, int(evaluation.cpus or 1))), "PYTHONHASHSEED": "0"}
+        threads = {_THREADS: str(max(1, int(evaluation.cpus or 1))), "PYTHONHASHSEED": "0"}
         for_its_seats = {
-            "evaluation.memory": evaluation.memory * held + _FOR_A_SERVER,
+            "evaluation.memory": evaluation.memory * held + (_FOR_A_SERVER if seats > 1 else 0),
             "evaluation.cpus": evaluation.cpus and min(evaluation.cpus * held, os.cpu_count() or 1),
             "evaluation.variables": {**threads, **evaluation.variables},
         }
         orders = {"door": self.door, "memory": evaluation.memory, "is_confined": evaluation.engine != "local"}
-        arguments = ["contest.player_host", json.dumps({**participant.orders, **orders})]
+        arguments = [
+            "contest.player_host" if seats > 1 else "contest.contestant",
+            json.dumps({**participant.orders, **orders}),
+        ]
         output = EventStream([self], log.write).feed
         program = Program(participant.build, arguments, output, participant.files, home=participant.home)
-        engine = open_engine(evaluation.engine, settings.having(for_its_seats))
+        engine = open_engine(settings.having(for_its_seats))
         self.running = self.stack.enter_context(engine.start(program, referee.seat))
 
     def _on_ready(self, event: Event) -> None:
         self.ready.set()
+
+    def end(self, *, has_hung_up: bool) -> Ending:
+        self.running.exit_code(_SECONDS_TO_END if has_hung_up else 0)
+        return self.running.stop()
 
 
 class Hall:
@@ -100,6 +118,8 @@ class Hall:
         self.tick: Tick = lambda: None
         self.logs: dict[str, Log] = {}
         self.seats, self.built_in = 0, list[str]()
+        self._patience = settings.contest.load_timeout + _SECONDS_FOR_THE_GAME
+        """The seconds for which the referee may be silent. It keeps the players' time, but the game may hang."""
         self._guests: dict[str, _Guest] = {}
         self._stack, self._listener, self._orders_given = contextlib.ExitStack(), _Listener(), 0
 
@@ -121,14 +141,14 @@ class Hall:
         with self._stack:
             self._log = self._stack.enter_context(Log("referee"))
             output = EventStream([self._listener], self._log.write, str(orders["mark"]).encode()).feed
-            own = referee.settings.evaluation
-            variables = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", **own.variables}
-            engine = open_engine(own.engine, referee.settings.having({"evaluation.variables": variables}))
+            variables = {_THREADS: "1", "PYTHONHASHSEED": "0", **referee.settings.evaluation.variables}
+            engine = open_engine(referee.settings.having({"evaluation.variables": variables}))
             self._running = self._stack.enter_context(
                 engine.start(Program(referee.build, ["contest.referee"], output, referee.files))
             )
             for event in self._order(orders):
                 self.seats, self.built_in = event["seats"], event["built_in"]
+                self._patience = 10 * event["players_seconds"] + _SECONDS_FOR_THE_GAME
             yield self
 
     def play(self, fixtures: Sequence[Fixture], keep: Callable[[Game], None], tick: Tick) -> None:
@@ -148,6 +168,16 @@ class Hall:
                 self._guests.pop(player).stack.close()
         self.tick = lambda: None
 
+    def score(self, player: str, chosen: str, tick: Tick) -> tuple[Event, Ending]:
+        """Has one player play every seed of a game of one seat. Returns the referee's word, and how the player ended.
+
+        `chosen` are the actions of a first try, which count in place of its own.
+        """
+        self.tick = tick
+        self._admit([player])
+        (verdict,) = self._order({"do": "score", "player": player, "chosen": chosen})
+        return verdict, self._guests.pop(player).end(has_hung_up=verdict.get("has_hung_up", False))
+
     def replay(self, game: Game, names: Sequence[str]) -> dict[str, bytes]:
         """The files, by their endings."""
         list(self._order({"do": "replay", "seed": game.seed, "names": names, "moves": game.moves}))
@@ -160,7 +190,7 @@ class Hall:
             self._guests[player] = _Guest(self.players.get(player), self.seats, self._running, self.logs[player])
             self._stack.enter_context(self._guests[player].stack)
         for player, guest in ((player, self._guests[player]) for player in players):
-            is_ready = wait_for(guest.ready, [guest.running], _SECONDS_TO_START, self.tick)
+            is_ready = guest.running.wait_for(guest.ready, _SECONDS_TO_START, self.tick)
             list(self._order({"do": "admit", "player": player, "door": guest.door if is_ready else ""}))
 
     def _is_mended(self, game: Game, failure: Failure) -> bool:
@@ -171,10 +201,8 @@ class Hall:
 
     def _read(self, event: Event) -> Game:
         for player in event["gone"]:
-            running = self._guests[player].running
-            wait_for(threading.Event(), [running], 1, self.tick)
-            was_alive, ending = running.is_alive(), running.stop()
-            if not (was_alive or ending.is_out_of_memory) and ending.code in STOPPED_FROM_OUTSIDE:
+            ending = self._guests[player].end(has_hung_up=True)
+            if ending.is_from_outside:
                 raise MachineError("A player's container was stopped from outside.", "Run the command again.")
             for failure in (one for one in event["failures"] if event["lineup"][one["seat"]] == player):
                 failure["rule"] = "out-of-memory" if ending.is_out_of_memory else failure["rule"]
@@ -195,21 +223,21 @@ class Hall:
             yield event
 
     def _next_event(self) -> Event:
-        events = self._listener.events
-        while True:
+        events, deadline = self._listener.events, time.monotonic() + self._patience
+        while time.monotonic() < deadline:
             if events.empty():  # A game that has ended is kept before anything stops.
                 self.tick()
-            is_alive = self._running.is_alive()
+            has_ended = self._running.exit_code(0) is not None
             with contextlib.suppress(queue.Empty):
-                return events.get(timeout=_INTERVAL)
-            if not is_alive:
+                return events.get(timeout=INTERVAL)
+            if has_ended:
                 ending = self._running.stop()
-                if ending.code in STOPPED_FROM_OUTSIDE and not ending.is_out_of_memory:
+                if ending.is_from_outside:
                     raise MachineError("The referee was stopped from outside.", "Run the command again.")
-                raise self._failure("It ran out of memory." if ending.is_out_of_memory else self._log.last_lines(6))
+                too_much = f"It needs more than {format_size(self.referee.settings.evaluation.memory)} of memory."
+                raise self._failure(too_much if ending.is_out_of_memory else self._log.last_lines(6))
+        raise self._failure("It hangs.")
 
     def _failure(self, cause: str) -> GameFailed:
-        message = f"The game {self.settings.archive.game} does not run here.\n{cause}\nIts log: {self._log.path}"
-        return GameFailed(
-            message, "Check its name and any --configuration. If it lacks a package, name that with --package."
-        )
+        cause = f"{hide_secrets(cause)}\nIts log: {self._log.path}"
+        return GameFailed(self.settings.archive.game, cause, had_opened=bool(self.seats))

@@ -52,7 +52,7 @@ class ThisMachine:
     def __init__(self, contest: Contest, jobs: int | None) -> None:
         self.contest, settings = contest, contest.settings
         try:
-            engine = open_engine(settings.evaluation.engine, settings)
+            engine = open_engine(settings)
         except MachineError as error:
             fix = "Start Docker. --engine local would run the entrants' code unconfined, with your files and seeds."
             raise MachineError(error.message, fix if settings.evaluation.engine == "docker" else error.fix) from None

@@ -30,7 +30,7 @@ def build_plain_image(
     (tree / "requirements.txt").write_text("\n".join(requirements))
     digest = hashlib.sha256(ascii((plan.dockerfile(), list(requirements))).encode()).hexdigest()
     with _ONE_AT_A_TIME:
-        return open_engine(settings.evaluation.engine, settings).build(snapshot_of(tree, digest), tree, progress)
+        return open_engine(settings).build(snapshot_of(tree, digest), tree, progress)
 
 
 def packages_of_game(name: str) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.contest.hall import OWN_GAMES
 from packager.contest.plain_image import build_plain_image, packages_of_game
 from packager.engines import open_engine
 from packager.images.packages import installed_packages
@@ -24,7 +25,7 @@ from packager.targets import is_a_platforms_game, target_of
 from packager.text.sizes import GB
 
 _REFEREE_MEMORY = 4 * GB
-_KIND = {"kind": "contest.several_seats"}
+_KIND = {"kind": OWN_GAMES}
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class _Zoo:
         own = load_settings(read_if_present(folder / SETTINGS_FILE))
         given = {"evaluation": self.settings.evaluation, "image": self.settings.image}
         settings = own.having(given).having({"evaluation.variables": own.evaluation.variables})
-        engine = open_engine(settings.evaluation.engine, settings)
+        engine = open_engine(settings)
         build = engine.build(snapshot_of(folder, version.identity), folder, self.outcome.progress)
         return Participant(settings, build, {"homes": [".", settings.submission.home]})
 

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import statistics
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import msgspec
 
 from packager.contest.contest import Contest
 from packager.contest.entry_tar import unpack_tar
 from packager.contest.games import Fixture, Game
 from packager.contest.gateway import open_gateway
-from packager.contest.hall import GameFailed, Hall, Players
-from packager.contest.match import Side, play_match, saved
+from packager.contest.hall import OWN_GAMES, GameFailed, Hall, Players
 from packager.contest.plain_image import PYTHON, build_plain_image
-from packager.contest.result import SCORED, Played, Result
+from packager.contest.result import ADMITTED, SCORED, Played, Result
 from packager.engines import open_engine
-from packager.engines.model import Build
+from packager.engines.model import Build, Ending
 from packager.images.recipe import SOURCES
+from packager.play.events import Event
 from packager.play.participant import Participant
 from packager.repo.folder import snapshot_of
 from packager.results.errors import BuildFailed, MachineError, SubmissionError, UsageError
@@ -27,120 +29,134 @@ from packager.results.findings import Finding
 from packager.results.outcome import Outcome
 from packager.settings import Settings
 from packager.settings.tables import EvaluationTable, ImageTable
+from packager.system.log import Log
+from packager.system.parallel import Tick
 from packager.system.paths import write_atomically
 from packager.targets import target_of
 from packager.text.phrases import listing
-
-_THREADS = "OMP_NUM_THREADS"
-"""NumPy and torch otherwise start one for each of the host's cores, and those spin while entries are being timed."""
-
+from packager.text.quoting import printable
+from packager.text.secrets import hide_secrets
+from packager.text.sizes import format_size
 
 Entries = Sequence[tuple[str, Path | bytes]]
 """Each one's identity and tar."""
 
 
-def play_entries(contest: Contest, entries: Entries, fixtures: Sequence[Fixture], tick: Callable[[], None]) -> Played:
+def play_entries(contest: Contest, entries: Entries, fixtures: Sequence[Fixture], tick: Tick) -> Played:
     """One entry is scored or admitted. Two play the fixtures. With none, a game of several seats is only opened.
 
     It raises if the machine or the contest is at fault. `tick` is called meanwhile, and may raise to stop it.
     """
-    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name, contextlib.ExitStack() as stack:
+    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as name:
         scratch = Path(name)
         trees = {identity: scratch / str(number) / "scored" for number, (identity, _) in enumerate(entries)}
         for identity, entry_tar in entries:
             unpack_tar(entry_tar, trees[identity])
+        work = _Work(contest, trees, scratch, tick)
         if len(entries) != 1:
-            return _meet(stack, contest, trees, fixtures, scratch, tick)
-        ((identity, tree),) = trees.items()
-        referee = _referee(contest, scratch, tick)
+            return _meet(work, fixtures)
         # What the machine could have caused must happen twice to count.
-        played = _attempt(contest, referee, identity, tree, "", tick)
-        return _attempt(contest, referee, identity, tree, played.chosen, tick) if played.is_doubtful else played
+        played = _attempt(work, "")
+        return _attempt(work, played.chosen) if played.is_doubtful else played
 
 
-def _for_an_entry(contest: Contest) -> Settings:
-    given = contest.settings
-    variables = {_THREADS: str(max(1, int(given.evaluation.cpus or 1))), **given.evaluation.variables}
-    return given.having({"evaluation.variables": variables, "image.build_memory": contest.build_memory})
+class _Work:
+    """The referee and the entries, which are built once a game needs them."""
+
+    def __init__(self, contest: Contest, trees: Mapping[str, Path], scratch: Path, tick: Tick) -> None:
+        table, self.trees, self.scratch, self.tick = contest.settings.contest, trees, scratch, tick
+        game = {"archive.game": table.environment, "archive.seats": table.seats, "archive.max_steps": table.max_steps}
+        self.settings = contest.settings.having({**game, "image.build_memory": contest.build_memory})
+        self.games = target_of(self.settings).games if contest.is_a_platforms else None
+        self.building = Outcome("score", progress=lambda _: tick())
+        if self.games:
+            limits = {"evaluation.memory": table.memory, "evaluation.cpus": None}
+            self.referee = self.games.referee(self.building, self.settings.having(limits), scratch)
+        else:
+            self.referee = _referee(contest, scratch, tick)
+
+    def player(self, identity: str, stack: contextlib.ExitStack) -> Participant:
+        """Its image is removed when the stack is closed."""
+        if self.games:
+            return self.games.player(self.building, self.settings, self.trees[identity], self.scratch)
+        build = _built(self.settings, self.referee, identity, self.trees[identity], self.tick)
+        stack.callback(open_engine(self.settings).discard, build)
+        return Participant(self.settings, build, {"homes": [self.settings.submission.home, "."]})
 
 
-def _attempt(
-    contest: Contest, referee: Participant, identity: str, tree: Path, chosen: str, tick: Callable[[], None]
-) -> Played:
-    settings = _for_an_entry(contest)
-    engine = open_engine(settings.evaluation.engine, settings)
-    try:
-        build = _built(settings, referee, identity, tree, tick)
-    except BuildFailed as error:
-        return Played(Result("build-failed", error.cause), error.log, is_doubtful=True)
-    except SubmissionError as error:
-        return Played(Result(error.findings[0].rule, error.message), is_doubtful=True)
-    try:
-        for finding in build.findings:
+def _attempt(work: _Work, chosen: str) -> Played:
+    """`chosen` is that of the first try, if this is the second."""
+    (identity,) = work.trees
+    with contextlib.ExitStack() as stack:
+        try:
+            player = work.player(identity, stack)
+        except BuildFailed as error:
+            return Played(Result("build-failed", error.cause), error.log, is_doubtful=True)
+        except SubmissionError as error:
+            return Played(Result(error.findings[0].rule, error.message), is_doubtful=True)
+        for finding in player.build.findings:
             if isinstance(finding, Finding) and finding.rule == "image-too-large":
                 return Played(Result(finding.rule, finding.message))
-        return play_match(contest, _side(referee), Side(engine, build), tree.parent.parent, chosen, tick)
-    finally:
-        engine.discard(build)
+        hall = Hall(work.referee, work.settings, Players({identity: lambda: player}))
+        try:
+            with hall.opened(is_contest=True):
+                if hall.seats > 1:
+                    return Played(Result(ADMITTED))
+                return _judged(*hall.score(identity, chosen, work.tick), hall.logs[identity], work.settings)
+        except GameFailed as error:
+            log = "".join(one.tail() for one in hall.logs.values())
+            return msgspec.structs.replace(_environment_failed(error), log=log)
 
 
-def _meet(
-    stack: contextlib.ExitStack,
-    contest: Contest,
-    trees: Mapping[str, Path],
-    fixtures: Sequence[Fixture],
-    scratch: Path,
-    tick: Callable[[], None],
-) -> Played:
-    table, settings = contest.settings.contest, _for_an_entry(contest)
-    settings = settings.having(
-        {"archive.game": table.environment, "archive.seats": table.seats, "archive.max_steps": table.max_steps}
-    )
-    games, building = target_of(settings).games, Outcome("score", progress=lambda _: tick())
-    if games and contest.is_a_platforms:
-        limits = {"evaluation.memory": table.memory, "evaluation.cpus": None}
-        referee = games.referee(building, settings.having(limits), scratch)
-    else:
-        files = saved(scratch / "judging", contest.files)
-        referee = replace(_referee(contest, scratch, tick), orders={"kind": "contest.several_seats"}, files=files)
+def _judged(verdict: Event, ending: Ending, log: Log, settings: Settings) -> Played:
+    """Only the referee's word makes a score."""
+    if ending.is_out_of_memory:
+        message = f"The entry needed more than the cap of {format_size(settings.evaluation.memory)}."
+        return Played(Result("out-of-memory", message), log.tail())
+    if verdict.get("is_absent") and not ending.was_running:
+        message = f"The entry exited with code {ending.code} before it was served. {log.last_lines(1)}"
+        return Played(Result("agent-crashed", message), log.tail(), is_doubtful=True)
+    if verdict["status"] == SCORED:
+        verdict["mean"] = statistics.fmean(verdict["returns"])
+    verdict["message"] = printable(hide_secrets(verdict.get("message", "")), keep="\n")
+    was_killed = verdict["status"] == "agent-crashed" and ending.is_from_outside
+    is_late = verdict["status"] in ("slow-action", "timed-out")
+    result, chosen = msgspec.convert(verdict, Result), verdict.get("chosen", "")
+    return Played(result, log.tail(), is_doubtful=was_killed or is_late, chosen=chosen)
 
-    def player(identity: str) -> Participant:
-        if games and contest.is_a_platforms:
-            return games.player(building, settings, trees[identity], scratch)
-        build = _built(settings, referee, identity, trees[identity], tick)
-        stack.callback(open_engine(settings.evaluation.engine, settings).discard, build)
-        return Participant(settings, build, {"homes": [settings.submission.home, "."]})
 
+def _meet(work: _Work, fixtures: Sequence[Fixture]) -> Played:
     played: list[Game] = []
-    players = Players({identity: functools.partial(player, identity) for identity in trees})
-    try:
-        with Hall(referee, settings, players).opened(is_contest=True) as hall:
-            hall.play(fixtures, played.append, tick)
-    except GameFailed as error:
-        if not trees:
-            raise UsageError(error.message, "Mend it, or add what it lacks to contest.requirements.") from None
-        return Played(Result("environment-failed"), for_the_organiser=error.message, games=played)
+    with contextlib.ExitStack() as stack:
+        players = Players({identity: functools.partial(work.player, identity, stack) for identity in work.trees})
+        try:
+            with Hall(work.referee, work.settings, players).opened(is_contest=True) as hall:
+                hall.play(fixtures, played.append, work.tick)
+        except GameFailed as error:
+            return msgspec.structs.replace(_environment_failed(error), games=played)
     logs = {identity: log.tail() for identity, log in hall.logs.items()}
     return Played(Result(SCORED), seats=hall.seats, games=played, logs=logs)
 
 
-def _side(participant: Participant) -> Side:
-    return Side(open_engine(participant.settings.evaluation.engine, participant.settings), participant.build)
+def _environment_failed(error: GameFailed) -> Played:
+    if not error.had_opened:  # Every other entry would meet the same.
+        fix = "Mend it, add what it lacks to contest.requirements or contest.include, or raise contest.memory."
+        raise UsageError(f"The contest's environment does not start.\n{error.cause}", fix)
+    result = Result("environment-failed", "The contest's environment failed while this entry played.")
+    return Played(result, for_the_organiser=error.cause)
 
 
-def _built(settings: Settings, referee: Participant, identity: str, tree: Path, tick: Callable[[], None]) -> Build:
+def _built(settings: Settings, referee: Participant, identity: str, tree: Path, tick: Tick) -> Build:
     if not any((tree / source).is_file() for source in SOURCES):  # As in an archive.
         write_atomically(tree / "requirements.txt", "\n".join(["numpy", *settings.archive.packages]).encode())
         if not (tree / "runtime.txt").exists():
             write_atomically(tree / "runtime.txt", f"python-{PYTHON}".encode())
     snapshot = snapshot_of(tree, identity)
     if settings.evaluation.engine == "local":
-        return open_engine("local", settings).build(snapshot, tree, lambda _: tick())
-    with open_gateway(_side(referee), settings, tick) as gateway:
+        return open_engine(settings, "local").build(snapshot, tree, lambda _: tick())
+    with open_gateway(referee, settings, tick) as gateway:
         try:
-            return open_engine(settings.evaluation.engine, gateway.for_building(settings)).build(
-                snapshot, tree, lambda _: tick()
-            )
+            return open_engine(gateway.for_building(settings)).build(snapshot, tree, lambda _: tick())
         except BuildFailed as error:
             if gateway.is_offline:
                 raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
@@ -150,10 +166,10 @@ def _built(settings: Settings, referee: Participant, identity: str, tree: Path, 
             raise
 
 
-def _referee(contest: Contest, scratch: Path, tick: Callable[[], None]) -> Participant:
+def _referee(contest: Contest, scratch: Path, tick: Tick) -> Participant:
     """Its image has only packages, because an entrant's Dockerfile can copy from any image on the machine."""
     given = contest.settings
-    variables = {_THREADS: "1", **given.environment.variables}
+    variables = given.environment.variables
     evaluation = EvaluationTable(engine=given.evaluation.engine, memory=given.contest.memory, variables=variables)
     image = ImageTable(
         platform=given.image.platform, build_network=given.image.build_network, wheels=given.image.wheels
@@ -164,4 +180,7 @@ def _referee(contest: Contest, scratch: Path, tick: Callable[[], None]) -> Parti
     except SubmissionError as error:
         message = f"The referee's image cannot be built. {error.message}"
         raise UsageError(message, "Correct contest.requirements or contest.image.") from None
-    return Participant(settings, build, {})
+    files = {name: scratch / "judging" / name for name in contest.files}
+    for name, path in files.items():
+        write_atomically(path, contest.files[name])
+    return Participant(settings, build, {"kind": OWN_GAMES, "seeds": given.contest.seeds}, files)

@@ -11,17 +11,18 @@ from packager.settings import Settings
 from packager.settings.tables import ENGINES
 
 
-def open_engine(name: str, settings: Settings) -> Engine:
-    engine: Engine = pkgutil.resolve_name(f"{__name__}.{ENGINES[name]}")(settings)
+def open_engine(settings: Settings, name: str | None = None) -> Engine:
+    """Unless it is named, that of the settings, which must have chosen one."""
+    engine: Engine = pkgutil.resolve_name(f"{__name__}.{ENGINES[name or settings.evaluation.engine]}")(settings)
     return engine
 
 
 def choose_engine(settings: Settings, note: Callable[[str], None]) -> Engine:
     """Returns the engine of the settings. `note` is told when `auto` falls back to the local one."""
     if settings.evaluation.engine != "auto":
-        return open_engine(settings.evaluation.engine, settings)
+        return open_engine(settings)
     try:
-        return open_engine("docker", settings)
+        return open_engine(settings, "docker")
     except MachineError as error:
         note(f"{error.message} The local engine ran instead.")
-        return open_engine("local", settings)
+        return open_engine(settings, "local")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 import socket
 import tarfile
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import psutil
 from docker.models.containers import Container
 from docker.types import LogConfig
 
+from packager.engines.model import NOT_STARTED, Ending, Output, Running
 from packager.images.connection import ENGINE_ERRORS
 from packager.system.interrupts import uninterrupted
 
@@ -82,8 +84,7 @@ def created(client: docker.DockerClient, image: str, **options: Any) -> Iterator
                 remove(container)
 
 
-def start(container: Container, out: Callable[[bytes], None], err: Callable[[bytes], None]) -> threading.Thread:
-    """Start a container. The thread that is returned passes its output on, and ends when the container does."""
+def start(container: Container, out: Output, err: Output) -> Running:
     frames: Any = container.attach(stream=True, demux=True)
 
     def pump() -> None:
@@ -94,10 +95,36 @@ def start(container: Container, out: Callable[[bytes], None], err: Callable[[byt
                 if error:
                     err(error)
 
+    @functools.cache
+    def final_code() -> int:
+        return int(container.wait(timeout=30)["StatusCode"])
+
+    def exit_code(seconds: float) -> int | None:
+        thread.join(seconds)
+        return None if thread.is_alive() else final_code()
+
+    def stop() -> Ending:
+        if was_running := thread.is_alive():
+            with contextlib.suppress(docker.errors.APIError):  # It may just have ended.
+                container.kill()
+        code = final_code()
+        thread.join(5)
+        container.reload()
+        return Ending(code, bool(container.attrs["State"]["OOMKilled"]), was_running)
+
     thread = threading.Thread(target=pump, daemon=True)
     thread.start()
     container.start()
-    return thread
+    return Running(exit_code, stop, str(container.id))
+
+
+def try_to_start(container: Container, output: Output) -> Running:
+    """An image without a shell, a command or its own user ends at once, with the engine's words as its output."""
+    try:
+        return start(container, output, output)
+    except docker.errors.APIError as error:
+        output(str(error.explanation).encode())
+        return Running(lambda seconds: NOT_STARTED, lambda: Ending(NOT_STARTED, False, was_running=False))
 
 
 def put_folder(container: Container, folder: str, files: dict[str, bytes]) -> None:

@@ -9,36 +9,30 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import docker
-from docker.models.containers import Container
 from docker.types import DeviceRequest
 
 from packager.engines import containers, docker_program, watch
-from packager.engines.model import Build, Program, Recorder, Running
+from packager.engines.job import Job
+from packager.engines.model import Build, Output, Program, Running
 from packager.images.build import IMAGE_PREFIX, build_image, unpacked_size
 from packager.images.connection import connect, engine_errors
 from packager.images.credentials import credentials_for
 from packager.images.recipe import recipe_for
 from packager.repo.snapshot import Snapshot
 from packager.results.errors import MachineError
-from packager.results.figures import (
-    Image,
-)
+from packager.results.figures import Image
 from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings
-from packager.system.log import Log
 from packager.text.sizes import GB, format_size
 
 _FOLDER = "/.rlsubmit"
 _MEMORY_FOR_THE_REST = 3 * GB
 _LEAST_NEIGHBOUR_MEMORY = 2 * GB
-_STOPPED_FROM_OUTSIDE = (137, 143, 255)
-"""The supervisor's exit codes after `docker kill`, `docker stop` and a restart of the engine."""
 _LAUNCH = f"""
 for python in python3 python /opt/conda/bin/python /srv/conda/bin/python /usr/bin/python3; do
   if "$python" -I -S -c 'import sys; assert sys.version_info >= (3, 6)' 2>/dev/null; then
@@ -96,51 +90,38 @@ class DockerEngine:
         with engine_errors():
             return limits_not_enforced(self.client.info(), self.settings)
 
-    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
-        settings, image, job = recording.settings, build.location, recording.job
-        with engine_errors(), contextlib.ExitStack() as stack:
+    @contextlib.contextmanager
+    def start_entry(
+        self, build: Build, settings: Settings, job: Job, events: Output, output: Output
+    ) -> Iterator[Running]:
+        image, home, launch = build.location, settings.submission.home, ["/bin/sh", "-c", _LAUNCH, "sh"]
+        with engine_errors():
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
-            argument = job.for_supervisor(settings, start_up, settings.submission.home, _FOLDER)
+            argument = job.for_supervisor(settings, start_up, home, _FOLDER)
             options = self._options(image) | {"environment": job.variables(settings, _FOLDER, build.tree)}
-            launch = ["/bin/sh", "-c", _LAUNCH, "sh"]
-            agent = stack.enter_context(
-                containers.created(self.client, image, entrypoint=launch, command=[argument], **options)
-            )
-            own_files = {"watch.py": Path(watch.__file__).read_bytes(), **job.own_files()}
-            containers.put_folder(agent, _FOLDER, own_files)
-            if job.files:
-                working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
-                containers.put_files(
-                    agent, posixpath.join(working_folder, job.entry_folder or settings.submission.home), job.files
-                )
-            running = containers.start(agent, recording.feed, recording.log.write)
-            recording.start()
-            environment = None
-            while running.is_alive() and not recording.should_stop():
-                if environment is None and recording.environment_may_start():
-                    environment = self._start_environment(stack, image, agent, recording)
-                elif environment:
-                    environment()
-                tick()
-                running.join(0.05)
-            if environment:
-                environment()
-            self._finish(agent, running, recording)
+            with containers.created(self.client, image, entrypoint=launch, command=[argument], **options) as agent:
+                own_files = {"watch.py": Path(watch.__file__).read_bytes(), **job.own_files()}
+                containers.put_folder(agent, _FOLDER, own_files)
+                if job.files:
+                    working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
+                    containers.put_files(agent, posixpath.join(working_folder, job.entry_folder or home), job.files)
+                yield containers.start(agent, events, output)
 
-    def _finish(self, agent: Container, running: threading.Thread, recording: Recorder) -> None:
-        ended_by_itself = not running.is_alive()
-        if not ended_by_itself:
-            with contextlib.suppress(docker.errors.APIError):  # It may just have ended.
-                agent.kill()
-        code = agent.wait(timeout=30)["StatusCode"]
-        running.join(5)
-        agent.reload()
-        recording.out_of_memory |= bool(agent.attrs["State"]["OOMKilled"])
-        if ended_by_itself and recording.exit_code is None:
-            if code in _STOPPED_FROM_OUTSIDE and not recording.out_of_memory:
-                fix = "Check that the engine is running, and run the command again."
-                raise MachineError("The container was stopped from outside.", fix)
-            recording.exit_code = code or 1
+    @contextlib.contextmanager
+    def start_environment(self, build: Build, entry: Running, output: Output) -> Iterator[Running]:
+        environment = self.settings.environment
+        image = environment.image or build.location
+        if not self.client.images.list(image):
+            self.client.images.pull(image, auth_config=credentials_for(image))
+        with containers.created(
+            self.client,
+            image,
+            command=list(environment.command) or None,
+            environment=dict(environment.variables),
+            network_mode=f"container:{entry.container}",
+            pids_limit=self.settings.evaluation.processes,
+        ) as container:
+            yield containers.try_to_start(container, output)
 
     def _options(self, image: str) -> dict[str, Any]:
         settings = self.settings
@@ -172,40 +153,6 @@ class DockerEngine:
             ):
                 self._passwords[image] = containers.read_file(probe, "/etc/passwd")
         return any(line.startswith(f"{user}:".encode()) for line in self._passwords[image].splitlines())
-
-    def _start_environment(
-        self, stack: contextlib.ExitStack, entry_image: str, agent: Container, recording: Recorder
-    ) -> Callable[[], None]:
-        """Start the environment on the agent's network. Returns a function that looks whether it has failed."""
-        settings, log = self.settings, stack.enter_context(Log("environment"))
-        image = settings.environment.image or entry_image
-        if not self.client.images.list(image):
-            self.client.images.pull(image, auth_config=credentials_for(image))
-        container = stack.enter_context(
-            containers.created(
-                self.client,
-                image,
-                command=list(settings.environment.command) or None,
-                environment=dict(settings.environment.variables),
-                network_mode=f"container:{agent.id}",
-                pids_limit=settings.evaluation.processes,
-            )
-        )
-        try:
-            running = containers.start(container, log.write, log.write)
-        except docker.errors.APIError as error:
-            agent.reload()
-            if agent.status == "running":
-                recording.environment_failure = f"The environment did not start: {error.explanation}"
-            return lambda: None
-        seen: list[int] = []
-
-        def look() -> None:
-            if not running.is_alive() and not seen:
-                seen.append(container.wait()["StatusCode"])
-                recording.environment_ended(seen[0], log)
-
-        return look
 
     def start(self, program: Program, seat: str | None = None) -> contextlib.AbstractContextManager[Running]:
         with engine_errors():

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import docker
 from docker.types import Mount
 
 from packager.engines import containers
-from packager.engines.model import Ending, Program, Running
+from packager.engines.model import Program, Running
 from packager.engines.probe import PROBE_FILE, probe_zip
 from packager.images.connection import engine_errors
 
 _FOLDER, _SEAT = "/.rlsubmit", "/.rlsubmit-seat"
 _PYTHON = 'exec "$(command -v python || command -v python3 || echo python)" "$@"'
-_NOT_STARTED = 127
 
 
 @contextlib.contextmanager
@@ -46,19 +46,4 @@ def started(
             def give(name: str, content: bytes) -> None:
                 containers.put_folder(container, _FOLDER, {name: content})
 
-            try:
-                pump = containers.start(container, program.output, program.output)
-            except docker.errors.APIError as error:  # As for an image without a shell, or without its own user.
-                program.output(str(error.explanation).encode())
-                yield Running(volume, lambda: False, lambda: Ending(_NOT_STARTED, False), give)
-                return
-
-            def stop() -> Ending:
-                with contextlib.suppress(docker.errors.APIError):  # It may have ended.
-                    container.kill()
-                code = container.wait(timeout=30)["StatusCode"]
-                pump.join(5)
-                container.reload()
-                return Ending(code, bool(container.attrs["State"]["OOMKilled"]))
-
-            yield Running(volume, pump.is_alive, stop, give, str(container.id))
+            yield replace(containers.try_to_start(container, program.output), seat=volume, give=give)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -13,13 +14,14 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import psutil
 
 from packager.engines.job import Job
-from packager.engines.model import Build, Ending, Program, Recorder, Running
+from packager.engines.model import Build, Ending, Output, Program, Running
 from packager.engines.probe import write_probe
 from packager.engines.virtualenv import OWN_VERSION, ensure_environment, find_python
 from packager.images.packages import pins_file
@@ -30,7 +32,6 @@ from packager.results.errors import MachineError, UsageError
 from packager.results.findings import NotChecked
 from packager.settings import Settings
 from packager.system.interrupts import uninterrupted
-from packager.system.log import Log
 from packager.system.paths import own_program
 from packager.system.protection import protected
 
@@ -70,8 +71,10 @@ class LocalEngine:
     def limits_not_enforced(self) -> list[NotChecked]:
         return []
 
-    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
-        settings, job = recording.settings, recording.job
+    @contextlib.contextmanager
+    def start_entry(
+        self, build: Build, settings: Settings, job: Job, events: Output, output: Output
+    ) -> Iterator[Running]:
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
             for name, content in job.own_files().items():
@@ -84,30 +87,16 @@ class LocalEngine:
                     (build.tree / name).parent.mkdir(parents=True, exist_ok=True)
                     stack.callback((build.tree / name).unlink, missing_ok=True)
                 shutil.copy(replacement, build.tree / name)
-            argument = job.for_supervisor(settings, [], ".", folder)
-            command = [*_SUPERVISOR, argument]
-            variables = job.variables(settings, folder, build.tree)
-            agent = stack.enter_context(_started(build, command, variables, recording.feed, recording.log.write))
-            recording.start()
-            look_at_environment = None
-            while agent.poll() is None and not recording.should_stop():
-                if look_at_environment:
-                    look_at_environment()
-                elif recording.environment_may_start():
-                    look_at_environment = self._start_environment(stack, build, recording)
-                tick()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    agent.wait(0.05)
-            code = agent.poll()
-        if code is not None and recording.exit_code is None:
-            recording.exit_code = code or 1
+            command = [*_SUPERVISOR, job.for_supervisor(settings, [], ".", folder)]
+            yield stack.enter_context(
+                _started(build, command, job.variables(settings, folder, build.tree), events, output)
+            )
 
-    def _start_environment(self, stack: contextlib.ExitStack, build: Build, recording: Recorder) -> Callable[[], None]:
-        """Returns a function that looks whether the environment has failed."""
-        log = stack.enter_context(Log("environment"))
-        command, variables = list(self.settings.environment.command), self.settings.environment.variables
-        process = stack.enter_context(_started(build, command, variables, log.write, log.write))
-        return lambda: recording.environment_ended(process.poll() or 0, log)
+    def start_environment(
+        self, build: Build, entry: Running, output: Output
+    ) -> contextlib.AbstractContextManager[Running]:
+        environment = self.settings.environment
+        return _started(build, list(environment.command), environment.variables, output, output)
 
     @contextlib.contextmanager
     def start(self, program: Program, seat: str | None = None) -> Iterator[Running]:
@@ -117,7 +106,7 @@ class LocalEngine:
             if re.search(rb'"kills": [1-9]', events):
                 kills.set()
 
-        with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder, contextlib.ExitStack() as stack:
+        with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder:
             for name, path in program.files.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(path, Path(folder, name))
@@ -127,18 +116,15 @@ class LocalEngine:
             job = Job(1, _A_DAY).for_supervisor(settings, [], folder if program.files else ".", folder)
             variables = {"PYTHONUNBUFFERED": "1", **settings.evaluation.variables, "RLSUBMIT_SEAT": seat or folder}
             shared = [Path(folder), Path(seat or folder)]  # A socket cannot be reached through an overlay.
-            process = stack.enter_context(
-                _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, shared)
-            )
-
-            def stop() -> Ending:
-                stack.close()
-                return Ending(process.returncode, kills.is_set())
 
             def give(name: str, content: bytes) -> None:
                 Path(folder, name).write_bytes(content)
 
-            yield Running(folder, lambda: process.poll() is None, stop, give)
+            def stop() -> Ending:
+                return replace(running.stop(), is_out_of_memory=kills.is_set())
+
+            with _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, shared) as running:
+                yield replace(running, stop=stop, seat=folder, give=give)
 
     def memory(self) -> int:
         return psutil.virtual_memory().total
@@ -173,10 +159,10 @@ def _started(
     build: Build,
     command: list[str],
     variables: Mapping[str, str],
-    out: Callable[[bytes], None],
-    err: Callable[[bytes], None],
+    out: Output,
+    err: Output,
     scratch: Sequence[Path] = (),
-) -> Iterator[subprocess.Popen[bytes]]:
+) -> Iterator[Running]:
     with protected(command, writable=[*_own_folders(build), *scratch]) as protected_command:
         process = subprocess.Popen(
             protected_command,
@@ -189,34 +175,43 @@ def _started(
             start_new_session=True,
             umask=0o022,
         )
-        with _relayed(process, out, err):
-            yield process
+        running = _relayed(process, out, err)
+        try:
+            yield running
+        finally:
+            running.stop()
 
 
-@contextlib.contextmanager
-def _relayed(
-    process: subprocess.Popen[bytes], out: Callable[[bytes], None], err: Callable[[bytes], None]
-) -> Iterator[None]:
-    """Passes the output on, and ends the process and its children with the block."""
+def _relayed(process: subprocess.Popen[bytes], out: Output, err: Output) -> Running:
+    """Passes the output on. Stopping it also ends its children."""
     pumps = [
         threading.Thread(target=_pump, args=pair, daemon=True)
         for pair in ((process.stdout, out), (process.stderr, err))
     ]
-    try:
-        for pump in pumps:
-            pump.start()
-        yield
-    finally:
+    for pump in pumps:
+        pump.start()
+
+    def exit_code(seconds: float) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.wait(seconds)
+        return None
+
+    @functools.cache
+    def stop() -> Ending:
         with uninterrupted():
+            was_running = process.poll() is None
             for number in (signal.SIGTERM, signal.SIGKILL):
                 with contextlib.suppress(OSError, subprocess.TimeoutExpired):
                     os.killpg(process.pid, number)
                     process.wait(5)
             for pump in pumps:
                 pump.join(2)
+        return Ending(process.returncode, False, was_running)
+
+    return Running(exit_code, stop)
 
 
-def _pump(stream: IO[bytes], sink: Callable[[bytes], None]) -> None:
+def _pump(stream: IO[bytes], sink: Output) -> None:
     with stream:
         while data := stream.read(2**16):
             sink(data)

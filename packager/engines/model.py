@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -13,7 +15,12 @@ from packager.repo.snapshot import Snapshot
 from packager.results.figures import Image
 from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings
-from packager.system.log import Log
+from packager.system.parallel import Tick
+
+INTERVAL = 0.05
+"""Seconds between two looks at something that runs."""
+NOT_STARTED = 127
+Output = Callable[[bytes], None]
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Program:
     build: Build
     arguments: Sequence[str]
     """The first names the probe's module."""
-    output: Callable[[bytes], None]
+    output: Output
     files: Mapping[str, Path] = field(default_factory=dict)
     """If there are any, it starts in a folder that holds them."""
     network: str = "none"
@@ -50,39 +57,32 @@ class Program:
 class Ending:
     code: int
     is_out_of_memory: bool
+    was_running: bool
+    """Whether it ended only because we stopped it."""
+
+    @property
+    def is_from_outside(self) -> bool:
+        """As after `docker kill`, `docker stop` or a restart of the engine."""
+        return not (self.was_running or self.is_out_of_memory) and self.code in (137, 143, 255)
 
 
 @dataclass(frozen=True)
 class Running:
-    seat: str
-    """Names the folder that RLSUBMIT_SEAT leads to, for a second program to share. They share nothing else."""
-    is_alive: Callable[[], bool]
+    exit_code: Callable[[float], int | None]
+    """Waits up to so many seconds for its end. None while it runs."""
     stop: Callable[[], Ending]
-    give: Callable[[str, bytes], None]
-    """Puts a file of this name and content beside the probe."""
     container: str = ""
+    seat: str = ""
+    """Of a `Program`: names the folder that RLSUBMIT_SEAT leads to, for a second one to share."""
+    give: Callable[[str, bytes], None] = lambda name, content: None
+    """Puts a file of this name and content beside a `Program`'s probe."""
 
-
-class Recorder(Protocol):
-    """Is told what happens while an entry point runs, and says when to stop it."""
-
-    settings: Settings
-    job: Job
-    log: Log
-    exit_code: int | None
-    out_of_memory: bool
-    environment_failure: str | None
-
-    def start(self) -> None: ...
-
-    def feed(self, data: bytes) -> None:
-        """Takes the supervisor's output."""
-
-    def should_stop(self) -> bool: ...
-
-    def environment_may_start(self) -> bool: ...
-
-    def environment_ended(self, code: int, log: Log) -> None: ...
+    def wait_for(self, event: threading.Event, seconds: float, tick: Tick) -> bool:
+        """Returns whether the event was set before it ended, and before the time was up."""
+        deadline = time.monotonic() + seconds
+        while not event.wait(INTERVAL) and self.exit_code(0) is None and time.monotonic() < deadline:
+            tick()
+        return event.is_set()
 
 
 class Engine(Protocol):
@@ -95,8 +95,13 @@ class Engine(Protocol):
 
     def limits_not_enforced(self) -> list[NotChecked]: ...
 
-    def play(self, build: Build, recording: Recorder, tick: Callable[[], None]) -> None:
-        """Runs the entry point until it ends or the recording says to stop, calling `tick` meanwhile."""
+    def start_entry(
+        self, build: Build, settings: Settings, job: Job, events: Output, output: Output
+    ) -> AbstractContextManager[Running]:
+        """Starts the entry point under the supervisor. It runs until the block ends."""
+
+    def start_environment(self, build: Build, entry: Running, output: Output) -> AbstractContextManager[Running]:
+        """Starts the competition's own environment, on the entry's network."""
 
     def start(self, program: Program, seat: str | None = None) -> AbstractContextManager[Running]:
         """It runs until the block ends. Given another's `seat`, it can only connect to a socket there."""

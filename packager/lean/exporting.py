@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -154,10 +155,7 @@ def _full_image(
         def play(purpose: str, job: Job, listener: object) -> Recording:
             modules = [*game.get("modules", ()), *cast(list[str], job.orders.get("modules", []))]
             job = replace(job, orders={**game, **job.orders, "modules": modules})
-            with Log("export") as log:
-                recording = Recording(settings, job, log, [listener])
-                engine.play(build, recording, lambda: own.progress(purpose))
-            return recording
+            return Recording(settings, job, listener).play(engine, build, lambda: own.progress(purpose))
 
         def judge(recording: Recording) -> list[Finding]:
             # In the rehearsal, the weights that are restored are not the commit's.
@@ -167,13 +165,10 @@ def _full_image(
             return [one for one in judge_ending(trial) if not (is_rehearsal and one.rule == "agent-not-restored")]
 
         def run(arguments: Sequence[str], files: Mapping[str, Path], listener: object) -> Log:
-            deadline = time.monotonic() + settings.evaluation.timeout
             with Log("export") as log:
                 output = EventStream([listener], log.write).feed
                 with engine.start(Program(build, arguments, output, files)) as running:
-                    while running.is_alive() and time.monotonic() < deadline:
-                        own.progress(arguments[0].rpartition(".")[2])
-                        time.sleep(0.05)
+                    running.wait_for(threading.Event(), settings.evaluation.timeout, lambda: own.progress("shrinking"))
                     running.stop()
             return log
 

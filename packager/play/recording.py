@@ -1,31 +1,34 @@
-"""Everything seen while the agent runs, and when to stop it. Both engines feed one of these."""
+"""Everything seen while the agent runs, and when to stop it."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from packager.engines.job import Job
+from packager.engines.model import INTERVAL, NOT_STARTED, Build, Ending, Engine, Running
 from packager.play.events import MAX_ITEMS, Event, EventStream
 from packager.play.ledger import Episode, Ledger
 from packager.play.readings import Readings
 from packager.play.trace import TraceEvents
+from packager.results.errors import MachineError
 from packager.results.findings import RULES
 from packager.settings import Settings
 from packager.system.log import Log
+from packager.system.parallel import Tick
 
 GRACE_SECONDS = 5
 """How long an entry point may play on after the last wanted episode. One that then crashes is still caught."""
 _SILENCE_SECONDS = 3
 """An agent that plays reports its progress every second."""
 _MAX_SAMPLES = 600
-_NOT_STARTED = 127
 
 
 class Recording:
-    def __init__(self, settings: Settings, job: Job, log: Log, listeners: Sequence[object] = ()) -> None:
-        self.settings, self.job, self.log = settings, job, log
+    def __init__(self, settings: Settings, job: Job, listener: object = None) -> None:
+        self.settings, self.job, self.log = settings, job, Log("agent")
         self.on_episode: Callable[[Episode], None] | None = None
         self.ledger = Ledger(lambda: bool(self.restored or self.loaded), lambda: self._memory_now)
         self.trace, self.readings = TraceEvents(), Readings()
@@ -62,7 +65,7 @@ class Recording:
         self._memory_now: int | None = None
         self._supervisor_seconds = 0.0
         self._shown = 0
-        self._events = EventStream([self.ledger, self.trace, self.readings, *listeners, self], log.write)
+        self._events = EventStream([self.ledger, self.trace, self.readings, listener, self], self.log.write)
 
     @property
     def seconds(self) -> float:
@@ -94,19 +97,41 @@ class Recording:
         """For another run of the same entry."""
         return Job(episodes, self.settings.evaluation.timeout, orders, entry_folder=self.entry_folder)
 
-    def start(self) -> None:
-        self._started = time.monotonic()
+    def play(self, engine: Engine, build: Build, tick: Tick) -> Recording:
+        """Runs the entry point until it ends or has shown enough, calling `tick` meanwhile."""
+        with self.log, contextlib.ExitStack() as stack:
+            entry = stack.enter_context(
+                engine.start_entry(build, self.settings, self.job, self._events.feed, self.log.write)
+            )
+            self._started, environment = time.monotonic(), None
+            while entry.exit_code(INTERVAL) is None and not self._should_stop():
+                if environment:
+                    self._look_at(*environment)
+                elif self.settings.has_environment and (self.listening or not self.settings.environment.agent_port):
+                    log = stack.enter_context(Log("environment"))
+                    environment = stack.enter_context(engine.start_environment(build, entry, log.write)), log
+                tick()
+            if environment and entry.exit_code(0) is None:
+                self._look_at(*environment)
+            self._note_ending(entry.stop())
+        return self
 
-    def environment_may_start(self) -> bool:
-        return self.settings.has_environment and (self.listening or not self.settings.environment.agent_port)
-
-    def environment_ended(self, code: int, log: Log) -> None:
+    def _look_at(self, environment: Running, log: Log) -> None:
         """Once the agent has played enough or left, the environment may end as it likes."""
+        code = environment.exit_code(0)
         if code and not self.has_enough and not self.trace.is_complete and self.exit_code is None:
-            how = "did not start" if code == _NOT_STARTED else f"exited with code {code}"
+            how = "did not start" if code == NOT_STARTED else f"exited with code {code}"
             self.environment_failure = f"The environment {how}.\n{log.last_lines(8)}\nIts log: {log.path}"
 
-    def should_stop(self) -> bool:
+    def _note_ending(self, ending: Ending) -> None:
+        self.out_of_memory |= ending.is_out_of_memory
+        if not ending.was_running and self.exit_code is None:  # The supervisor itself has ended.
+            if ending.is_from_outside and not self.out_of_memory:
+                fix = "Check that the engine is running, and run the command again."
+                raise MachineError("The container was stopped from outside.", fix)
+            self.exit_code = ending.code or 1
+
+    def _should_stop(self) -> bool:
         if self.trace.is_complete or self._has_played_on_long_enough():
             self.stopped = True
         elif self.seconds > self.job.timeout:
@@ -120,9 +145,6 @@ class Recording:
         is_playing = self.seconds < self._acted_at + _SILENCE_SECONDS
         grace_ends_at = min(self._enough_at + GRACE_SECONDS, self.job.timeout)
         return is_playing and self.seconds > grace_ends_at
-
-    def feed(self, data: bytes) -> None:
-        self._events.feed(data)
 
     def _on_memory(self, event: Event) -> None:
         self.out_of_memory |= bool(event["kills"])

@@ -37,7 +37,6 @@ from packager.results.outcome import Exhibits, Outcome, Step
 from packager.rules.opening import name_checkpoint
 from packager.rules.submission import Submission
 from packager.settings import Settings
-from packager.system.log import Log
 from packager.system.parallel import Tick
 from packager.text.phrases import count, duration, listing
 from packager.text.sizes import format_size
@@ -125,25 +124,17 @@ def _prove(
     options: TrialOptions,
 ) -> None:
     settings, snapshot = submission.settings, submission.snapshot
-
     packed = [name for one in weights for name in one.readable]
 
-    @contextmanager
-    def recording_for(job: Job) -> Iterator[Recording]:
-        with Log("agent") as log:
-            yield Recording(settings, replace(job, orders={**job.orders, "packed": packed}), log)
+    def recording_for(job: Job) -> Recording:
+        return Recording(settings, replace(job, orders={**job.orders, "packed": packed}))
 
     def run_unseen(other: Engine, job: Job, tick: Tick) -> Recording:
-        with recording_for(job) as recording:
-            other.play(build, recording, tick)
-        return recording
+        return recording_for(job).play(other, build, tick)
 
     def run(purpose: str, job: Job) -> Recording:
-        if done := played_early(job):
-            return done
-        with recording_for(job) as recording:
-            _play(outcome, engine, build, recording, purpose, live=options.purpose == "watch" and not purpose)
-        return recording
+        is_live = options.purpose == "watch" and not purpose
+        return played_early(job) or _play(outcome, engine, build, recording_for(job), purpose, live=is_live)
 
     orders = (
         {}
@@ -165,7 +156,9 @@ def _prove(
     outcome.steps += [*shown, *_rows(smoke, trial.trained)]
 
 
-def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, purpose: str, *, live: bool) -> None:
+def _play(
+    outcome: Outcome, engine: Engine, build: Build, recording: Recording, purpose: str, *, live: bool
+) -> Recording:
     def memory() -> str:
         return f", {format_size(recording.memory[-1][1])} in use" if recording.memory else ""
 
@@ -179,7 +172,7 @@ def _play(outcome: Outcome, engine: Engine, build: Build, recording: Recording, 
         outcome.progress(f"smoke: {purpose or state}{memory()}")
 
     recording.on_episode = show if live else None
-    engine.play(build, recording, tick)
+    return recording.play(engine, build, tick)
 
 
 def _figures(engine: Engine, trial: Trial, findings: list[Finding]) -> Smoke:

@@ -10,7 +10,7 @@ from unittest import mock
 import psutil
 import pytest
 
-from packager.contest import worker
+from packager.contest import hall, worker
 from packager.engines.docker_engine import DockerEngine
 from tests.support import TRAINERS
 from tests.support.commands import RLSUBMIT, cli, commit, git, run, state, write
@@ -215,6 +215,16 @@ def test_the_organisers_environment_fails(contest, trained, tmp_path):
     assert result.code == 3 and statuses(result) == {"entry": "environment-failed"} and "NoneType" in result.out
     assert not list(tmp_path.glob("out/results/*/*.json"))
     assert "game.py" not in "".join(path.read_text() for path in tmp_path.glob("out/l*/*"))
+
+
+def test_an_environment_that_hangs(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(hall, "_SECONDS_FOR_THE_GAME", 0)
+    write_contest(tmp_path, CONTEST + "timeout = 0.3\n")
+    hanging = "Game.step = lambda game, action: __import__('time').sleep(99)\n"
+    write(tmp_path, {"contest/game.py": (TRAINERS / "game.py").read_text() + hanging})
+    enter(trained, tmp_path / "entry")
+    result = score("entry", flags=["--engine", "local"])
+    assert result.code == 3 and statuses(result) == {"entry": "environment-failed"} and "It hangs" in result.out
 
 
 @pytest.mark.parametrize(

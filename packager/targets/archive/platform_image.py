@@ -21,7 +21,6 @@ from packager.repo.folder import snapshot_of
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
-from packager.system.log import Log
 from packager.system.paths import LOADER_FILE, VENDOR
 from packager.system.python_imports import libraries_in
 from packager.text.package_names import library_name
@@ -65,11 +64,8 @@ class PlatformImage:
     modules: Set[str]
 
     def play(self, job: Job, listener: object, progress: Callable[[], None], command: Sequence[str]) -> Recording:
-        with Log("archive") as log:
-            settings = self.settings.having({"evaluation.command": tuple(command)})
-            recording = Recording(settings, job, log, [listener])
-            self.engine.play(self.build, recording, progress)
-        return recording
+        settings = self.settings.having({"evaluation.command": tuple(command)})
+        return Recording(settings, job, listener).play(self.engine, self.build, progress)
 
 
 def _imported_in(folders: Sequence[Path], modules: Collection[str]) -> set[str]:

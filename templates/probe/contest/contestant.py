@@ -13,12 +13,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 import traceback
 import types
 from typing import Any, List, Sequence
 
 from ...loader.game import _takes_configuration
 from ...loader.turns import _takes_masks
+from ..evidence import emit, report_on_output
 from ..exceptions import text_of
 from ..seeds import PLAYERS_SEED, reseed, reseed_agent, seed_new_generators
 from ..values import encode
@@ -28,6 +30,7 @@ _NO_POLICY = "does not say how to play it"  # Tags hold loaders that say so, and
 _SETTING = r"""\w+=(?:"(?:\$\([^)\n]*\)|[^"\n])*"|'[^'\n]*'|\$\([^)\n]*\)|[^\s"';&|])*"""
 _ONLY_SETTINGS = re.compile(rf"(?m)^(?:export .*[^\\\n]|{_SETTING}(?:[ \t]+#.*)?)$")
 _BEFORE_PYTHON = re.compile(rf"(?m)^(?:exec +)?(?:env +)?((?:{_SETTING} +)+)(?:exec +)?\S*python")
+_SECONDS_FOR_THE_DOOR = 3600  # Other players may have to be built first.
 _LOADER, _MAIN = "rlsubmit_eval.py", "main.py"
 
 
@@ -123,7 +126,19 @@ def answer_on(wire: Wire, homes: Sequence[str], first_seed: int) -> None:
             pass
 
 
+def connected(door: str) -> socket.socket:
+    """The referee opens the door once rlsubmit has seen that this process runs."""
+    connection, deadline = socket.socket(socket.AF_UNIX), time.monotonic() + _SECONDS_FOR_THE_DOOR
+    report_on_output()
+    emit("ready")
+    while connection.connect_ex(os.path.join(os.environ["RLSUBMIT_SEAT"], "doors", door)):
+        if time.monotonic() > deadline:
+            sys.exit("The referee never opened its door.")
+        time.sleep(0.005)
+    return connection
+
+
 def main() -> None:
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect(os.path.join(os.environ["RLSUBMIT_SEAT"], "socket"))
-    answer_on(Wire(connection, 2**32), sys.argv[1:], PLAYERS_SEED)
+    """For a game of one seat."""
+    given = json.loads(sys.argv[1])
+    answer_on(Wire(connected(given["door"]), 2**32), given["homes"], PLAYERS_SEED)

@@ -1,69 +1,44 @@
-"""Plays the organiser's environment against one entry, and counts.
+"""A game of one seat, in which one entry plays every seed of a contest."""
 
-Whatever comes from the entry is an action or the reason that it has none.
-"""
-
-import importlib
 import inspect
 import json
 import math
-import os
-import re
 import socket
-import sys
 import time
-import traceback
 from typing import Any, Dict, List
 
-from ...loader.registered import _registered_environment
 from ...loader.spaces import _masks_of
 from ...loader.steps import _read_reset, _read_step
-from ...loader.turns import _has_agents
 from ..seeds import reseed
 from ..values import decode, encode, packed, unpacked
 from .entrant import MOST_ACTION_BYTES, Entrant, Fault
 from .wire import Wire
 
-_SECONDS_TO_CONNECT = 120
 _MOST_KEPT_BYTES = 2**24  # Of the actions, for a second try.
 
 
-def make_game(name: str, options: Dict[str, Any]) -> Any:
-    if not re.fullmatch(r"[\w.]+:\w+", name):
-        return _registered_environment(name, {"arguments": options})
-    module, _, function = name.partition(":")
-    return getattr(importlib.import_module(module), function)(**options)
+class OneSeat:
+    seats, built_in = 1, ()
 
-
-class _Referee:
-    def __init__(self, contest: Dict[str, Any]) -> None:
-        self.contest = contest
+    def __init__(self, environment: Any, orders: Dict[str, Any]) -> None:
+        self.environment, self.orders, self.players_seconds = environment, orders, orders["timeout"]
+        self.space = getattr(environment, "action_space", None)
         self.returns: List[float] = []
-        self.entrant: Any = None
-        self.began = 0.0
-        self.chosen: List[str] = unpacked(contest["chosen"]) if contest["chosen"] else []  # The actions, as JSON.
-        self.room = _MOST_KEPT_BYTES
-        self.environment = make_game(contest["environment"], {})
-        self.space = getattr(self.environment, "action_space", None)
-        if not _has_agents(self.environment):
-            encode(self.reset(contest["seeds"][0]))  # What cannot be sent shows before any entry is started.
+        self.began, self.room = 0.0, _MOST_KEPT_BYTES
+        encode(self.reset(orders["seeds"][0]))  # What cannot be sent shows before any entry is started.
 
-    def report(self, event: str, **fields: Any) -> None:
-        """The mark tells it from what the environment prints."""
-        print("\n" + self.contest["mark"] + json.dumps(dict(fields, event=event)), flush=True)
-
-    def admit(self) -> None:
-        path = os.path.join(os.environ["RLSUBMIT_SEAT"], "socket")
-        with socket.socket(socket.AF_UNIX) as door:
-            door.bind(path)
-            os.chmod(path, 0o666)
-            door.listen(1)
-            door.settimeout(_SECONDS_TO_CONNECT)
-            self.report("ready")
-            try:
-                self.entrant = Entrant(Wire(door.accept()[0], MOST_ACTION_BYTES), self.contest)
-            except socket.timeout:
-                raise Fault("timed-out", f"The entry's Python had not started after {_SECONDS_TO_CONNECT} s.") from None
+    def score(self, connection: socket.socket, chosen: str) -> Dict[str, Any]:
+        """`chosen` are the actions of a first try, as lines of JSON."""
+        self.entrant = Entrant(Wire(connection, MOST_ACTION_BYTES), self.orders)
+        self.chosen = unpacked(chosen) if chosen else []
+        try:
+            for seed in self.orders["seeds"]:
+                self.play(seed)
+        except Fault as fault:
+            first_try = {"has_hung_up": self.entrant.has_hung_up, "chosen": packed(self.chosen)}
+            return dict(first_try, status=fault.args[0], message=fault.args[1])
+        figures = {"steps": self.entrant.steps, "slowest_action": self.entrant.slowest}
+        return dict(figures, status="scored", returns=self.returns, seconds=time.perf_counter() - self.began)
 
     def reset(self, seed: int) -> Any:
         reseed(seed)
@@ -92,7 +67,7 @@ class _Referee:
 
     def play(self, seed: int) -> None:
         observation, total, is_first = self.reset(seed), 0.0, True
-        for step in range(self.contest["max_steps"] or 2**62):
+        for step in range(self.orders["max_steps"] or 2**62):
             result = self.environment.step(self.ask(observation, is_first, step))
             observation, reward, done, _ = _read_step(self.environment, result)
             total += float(reward)
@@ -102,26 +77,3 @@ class _Referee:
         if not math.isfinite(total):
             raise ValueError(f"The return of episode {len(self.returns) + 1} is {total}.")
         self.returns.append(total)
-
-
-def main() -> None:
-    sys.path.insert(0, os.getcwd())
-    with open("rlsubmit-contest.json", encoding="utf-8") as file:
-        referee = _Referee(json.load(file))
-    if _has_agents(referee.environment):
-        referee.report("verdict", status="admitted")  # To a tournament.
-        return
-    try:
-        referee.admit()
-        for seed in referee.contest["seeds"]:
-            referee.play(seed)
-    except Fault as fault:
-        first_try = {"has_hung_up": getattr(referee.entrant, "has_hung_up", False), "chosen": packed(referee.chosen)}
-        referee.report("verdict", status=fault.args[0], message=fault.args[1], **first_try)
-    except Exception:
-        print(traceback.format_exc())  # On the report's stream, so that it comes first.
-        referee.report("verdict", status="environment-failed")
-    else:
-        figures = {"steps": referee.entrant.steps, "slowest_action": referee.entrant.slowest}
-        seconds = time.perf_counter() - referee.began
-        referee.report("verdict", status="scored", returns=referee.returns, seconds=seconds, **figures)

@@ -6,10 +6,8 @@ import os
 import socket
 import sys
 import tempfile
-import time
 from typing import Any, Dict
 
-from ..evidence import emit, report_on_output
 from ..kaggle import seat
 from ..processes import MemoryWatch
 from . import contestant
@@ -17,20 +15,6 @@ from .leftovers import Leftovers
 from .preloading import Preloading, warm_up
 from .seat_server import serve
 from .wire import Wire
-
-_SECONDS_FOR_THE_DOOR = 3600  # Other players may have to be built first.
-
-
-def _connected(path: str) -> socket.socket:
-    """The referee opens the door once rlsubmit has seen that this process runs."""
-    connection, deadline = socket.socket(socket.AF_UNIX), time.monotonic() + _SECONDS_FOR_THE_DOOR
-    report_on_output()
-    emit("ready")
-    while connection.connect_ex(path):
-        if time.monotonic() > deadline:
-            sys.exit("The referee never opened its door.")
-        time.sleep(0.02)
-    return connection
 
 
 def main() -> None:
@@ -65,4 +49,4 @@ def main() -> None:
         leftovers.sweep()
         preloading.load()
 
-    serve(_connected(os.path.join(os.environ["RLSUBMIT_SEAT"], "doors", given["door"])), sit, after_game)
+    serve(contestant.connected(given["door"]), sit, after_game)

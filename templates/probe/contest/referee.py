@@ -1,4 +1,4 @@
-"""The referee of matches. rlsubmit gives it one order after another, each as a file beside the probe.
+"""The referee. rlsubmit gives it one order after another, each as a file beside the probe.
 
 Each player is in a container of its own, and connects through a door whose name only it knows. Nothing that comes from
 a player is trusted.
@@ -17,10 +17,10 @@ from typing import Any, Dict, List
 
 from ..evidence import emit, emit_file, report_on_output, wait_for_orders
 from ..exceptions import described
-from ..kaggle.opening import Refusal
 from ..processes import OUT_OF_MEMORY
 from ..seeds import PLAYERS_SEED, mixed_seed
 from ..values import packed, unpacked
+from .games import Refusal
 from .seat_server import Seat, SeatServer, clear
 
 _SECONDS_TO_CONNECT = 30
@@ -44,8 +44,8 @@ class _Referee:
 
     def open(self) -> None:
         os.mkdir(self.doors, 0o311)  # Nobody can list it.
-        self.games = importlib.import_module(".." + self.orders["kind"], __package__).Games(self.orders)
-        emit("opened", seats=self.games.seats, built_in=self.games.built_in)
+        self.games = importlib.import_module(".." + self.orders["kind"], __package__).open_games(self.orders)
+        emit("opened", **{name: getattr(self.games, name) for name in ("seats", "built_in", "players_seconds")})
 
     def admit(self, player: str, door: str) -> None:
         """Without a door, the player has not started, and loses its next game."""
@@ -57,6 +57,11 @@ class _Referee:
                 listener.listen(1)
                 listener.settimeout(_SECONDS_TO_CONNECT)
                 self.servers[player] = SeatServer(listener.accept()[0])
+
+    def score(self, player: str, chosen: str) -> None:
+        wire = self.servers[player].wire
+        absent = {"status": "timed-out", "message": "The entry's Python did not start in time.", "is_absent": True}
+        emit("scored", **(self.games.score(wire.connection, chosen) if wire else dict(absent, chosen=chosen)))
 
     def play(self, fixtures: List[Dict[str, Any]]) -> None:
         """It stops after a game in which a player's whole container failed, so that rlsubmit can start it anew."""

@@ -68,7 +68,7 @@ class SeatServer:
     """The referee's end. A server that fails or talks nonsense is gone, and so are its seats."""
 
     def __init__(self, connection: Optional[socket.socket]) -> None:
-        self.wire, self.lock = connection and Wire(connection, 100), threading.Lock()
+        self.wire, self.lock = Wire(connection, 100) if connection else None, threading.Lock()
         self.numbers = itertools.count()
         self.is_clearing = self.has_played = False
 

@@ -1,41 +1,25 @@
 """Matches in a game of PettingZoo's."""
 
-import contextlib
 import json
 import math
-import os
-import sys
 import zlib
 from typing import Any, Dict, List
 
-from ...loader.turns import _has_agents, _Turns
-from ..kaggle.opening import Refusal
+from ...loader.turns import _Turns
 from ..random_play import random_turn
 from ..seeds import reseed
 from ..values import decode, encode
-from .contestant import entered
 from .entrant import Entrant, Fault
-from .one_seat import make_game
+from .games import Refusal
 from .seat_server import Seat
 
 
-def _read(text: str) -> Any:
-    with contextlib.suppress(ValueError):
-        return json.loads(text.lower() if text in ("True", "False") else text)
-    return text
-
-
-class Games:
+class SeveralSeats:
     built_in = ("random",)
 
-    def __init__(self, orders: Dict[str, Any]) -> None:
-        sys.path.insert(0, os.getcwd())
-        runtime = entered(*orders["homes"]) if orders.get("homes") else None
-        with getattr(runtime, "_as_in_training", contextlib.ExitStack)():
-            game = make_game(orders["game"], {key: _read(text) for key, text in orders["configuration"].items()})
-        if not _has_agents(game) or len(game.possible_agents) < 2:
-            raise Refusal({"what": "one-seat", "name": orders["game"]})
+    def __init__(self, game: Any, orders: Dict[str, Any]) -> None:
         self.orders, self.turns, self.seats = orders, _Turns(game), len(game.possible_agents)
+        self.players_seconds = self.seats * orders["timeout"]
         if orders["seats"] not in (None, self.seats):
             raise Refusal({"what": "seats", "name": str(orders["seats"]), "known": [str(self.seats)]})
         encode(self.reset(0))  # What cannot be sent shows before any player is started.

@@ -9,13 +9,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional
 
+from ..contest.games import Refusal
 from ..contest.seat_server import Seat, SeatServer
 from ..evidence import emit, emit_file
 from ..seeds import mixed_seed
 from ..values import packed
 from .opening import (
     RANDOM_AGENTS,
-    Refusal,
     among_built_ins,
     contested_among,
     numbers_of_seats,

@@ -6,12 +6,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Dict, List
 
+from ..contest.games import Refusal
 from ..contest.seat_server import Seat
 from ..seeds import mixed_seed, reseed
-from .opening import Refusal, contested_among, numbers_of_seats, open_game, require_running, state_of
+from .opening import contested_among, numbers_of_seats, open_game, require_running, state_of
 from .players import Archive, BuiltIn
 from .replays import replay_of
-from .table import SEED_OPTIONS, Table
+from .table import SEED_OPTIONS, Table, options_of
 
 _RULES = {"TIMEOUT": "timed-out", "INVALID": "invalid-action", "ERROR": "agent-crashed"}
 _WIRE_SECONDS = 0.1
@@ -70,7 +71,7 @@ def _check_each_schema_once() -> None:
     game._Environment__state_schema = property(functools.lru_cache(1)(game._Environment__state_schema.fget))
 
 
-class Games:
+class _Games:
     def __init__(self, orders: Dict[str, Any]) -> None:
         open_game(orders)
         _check_each_schema_once()
@@ -81,6 +82,9 @@ class Games:
         self.pool = ThreadPoolExecutor(self.seats)
         require_running(dict(orders, seed=0), self.seats, self.pool)
         _Rival.hides_seed = orders["hides_seeds"]
+        self.players_seconds = orders["configuration"].get(
+            "runTimeout", options_of(orders["game"])["runTimeout"]["default"]
+        )
 
     def play(self, seed: int, seats: List[Any], seeds: List[int]) -> Dict[str, Any]:
         table = _Table(self.orders, self.seats, seed, self.orders["max_steps"])
@@ -111,6 +115,9 @@ class Games:
             except Exception:  # As it did when it was played, on an illegal move.
                 break
         return replay_of(table.game, names)
+
+
+open_games = _Games
 
 
 def _late() -> Any:

@@ -1,6 +1,5 @@
 """Finds a Kaggle game, holds the orders against its specification, and shows that it runs."""
 
-import contextlib
 import importlib
 import json
 import os
@@ -9,6 +8,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Dict, List
 
+from ..contest.games import Refusal, option_readings
 from ..seeds import seed_new_generators
 from .players import BuiltIn
 from .table import GameFailed, Table, logged, options_of
@@ -16,10 +16,6 @@ from .table import GameFailed, Table, logged, options_of
 RANDOM_AGENTS = ("random", "random_agent")
 _STEPS_TO_SHOW = 4  # That the game runs.
 _CLOCK_FIELDS = ("step", "remainingOverageTime")
-
-
-class Refusal(Exception):
-    """Its argument is the fields of an event that says what is wrong with the orders."""
 
 
 def open_game(orders: Dict[str, Any]) -> None:
@@ -45,9 +41,7 @@ def _option(game: str, key: str, text: str) -> Any:
     options = options_of(game)
     if key not in options:
         raise Refusal({"what": "option", "name": key, "known": list(options)})
-    readings: List[Any] = [text]
-    with contextlib.suppress(ValueError):
-        readings.insert(0, json.loads(text.lower() if text in ("True", "False") else text))
+    readings = option_readings(text)
     errors = [sys.modules["kaggle_environments"].utils.process_schema(options[key], one)[0] for one in readings]
     if all(errors):
         raise Refusal({"what": "value", "name": f"{key}={text}", "cause": errors[0].partition("\n")[0]})
