@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import io
 import shutil
 import tarfile
 import zipfile
@@ -18,6 +19,28 @@ def _mode(path: Path) -> int:
     return 0o755 if path.stat().st_mode & 0o100 else 0o644
 
 
+def add_file(tar: tarfile.TarFile, name: str, content: Path | bytes, mode: int | None = None, date: float = 0) -> None:
+    """Without a `mode`, the file is executable if its source is."""
+    member = tarfile.TarInfo(name)
+    member.mtime, member.mode = int(date), mode or (_mode(content) if isinstance(content, Path) else 0o644)
+    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+        member.size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        tar.addfile(member, file)
+
+
+def add_folder(tar: tarfile.TarFile, name: str, mode: int = 0o755, date: float = 0) -> None:
+    member = tarfile.TarInfo(name)
+    member.type, member.mode, member.mtime = tarfile.DIRTYPE, mode, int(date)
+    tar.addfile(member)
+
+
+def add_link(tar: tarfile.TarFile, name: str, target: str, date: float = 0) -> None:
+    member = tarfile.TarInfo(name)
+    member.type, member.linkname, member.mtime = tarfile.SYMTYPE, target, int(date)
+    tar.addfile(member)
+
+
 def write_tar(files: Mapping[str, Path], out: Path) -> None:
     with (
         out.open("wb") as raw,
@@ -25,10 +48,7 @@ def write_tar(files: Mapping[str, Path], out: Path) -> None:
         tarfile.open(fileobj=zipped, mode="w", format=tarfile.PAX_FORMAT) as tar,
     ):
         for name, path in sorted(files.items()):
-            member = tarfile.TarInfo(name)
-            member.size, member.mode, member.mtime = path.stat().st_size, _mode(path), _FIRST_DATE
-            with path.open("rb") as file:
-                tar.addfile(member, file)
+            add_file(tar, name, path, date=_FIRST_DATE)
 
 
 def write_zip(files: Mapping[str, Path], out: Path) -> None:

@@ -6,6 +6,7 @@ import io
 import tarfile
 from pathlib import Path
 
+from packager.archives.writing import add_file, add_link
 from packager.repo.folder import snapshot_of
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
@@ -15,19 +16,15 @@ def write_tar(tree: Path, out: Path) -> None:
     """The same files give the same bytes."""
     snapshot = snapshot_of(tree, "")
     with tarfile.open(out, "w") as tar:
-        for name, entry in snapshot.entries.items():
-            member = tarfile.TarInfo(name)
+        for name in snapshot.entries:
             if snapshot.is_file(name):
-                member.size, member.mode = entry.size, int(entry.mode[-3:], 8)
-                with (tree / name).open("rb") as file:
-                    tar.addfile(member, file)
+                add_file(tar, name, tree / name)
             elif snapshot.resolve(name) is None:
                 raise SubmissionError(
                     Finding("symlink-escapes", name, f"{name} leads outside the entry.", "Remove it.")
                 )
             else:
-                member.type, member.linkname = tarfile.SYMTYPE, snapshot.link_targets[name]
-                tar.addfile(member)
+                add_link(tar, name, snapshot.link_targets[name])
 
 
 def unpack_tar(entry_tar: Path | bytes, tree: Path) -> None:

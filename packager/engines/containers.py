@@ -19,6 +19,7 @@ import psutil
 from docker.models.containers import Container
 from docker.types import LogConfig
 
+from packager.archives.writing import add_file, add_folder
 from packager.engines.model import NOT_STARTED, Ending, Output, Running
 from packager.images.connection import ENGINE_ERRORS
 from packager.system.interrupts import uninterrupted
@@ -127,29 +128,27 @@ def try_to_start(container: Container, output: Output) -> Running:
         return Running(lambda seconds: NOT_STARTED, lambda: Ending(NOT_STARTED, False, was_running=False))
 
 
-def put_folder(container: Container, folder: str, files: dict[str, bytes]) -> None:
-    """Copy files in through the API, which also reaches a remote engine. Any user may write to the folder."""
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        entry = tarfile.TarInfo(folder.lstrip("/"))
-        entry.type, entry.mode = tarfile.DIRTYPE, 0o777
-        tar.addfile(entry)
+def put_folder(container: Container, folder: str, files: Mapping[str, bytes]) -> None:
+    """Copies files in through the API, which also reaches a remote engine. Any user may write to the folder."""
+    with _sent_to(container, "/") as tar:
+        add_folder(tar, folder.lstrip("/"), 0o777)
         for name, content in files.items():
-            entry = tarfile.TarInfo(f"{folder.lstrip('/')}/{name}")
-            entry.size, entry.mode = len(content), 0o755
-            tar.addfile(entry, io.BytesIO(content))
-    container.put_archive("/", archive.getvalue())
+            add_file(tar, f"{folder.lstrip('/')}/{name}", content)
 
 
 def put_files(container: Container, folder: str, files: Mapping[str, Path]) -> None:
     """Replaces files below a folder of a container that has not started. The image stays as it is."""
+    if files:
+        with _sent_to(container, folder) as tar:
+            for name, path in files.items():
+                add_file(tar, name, path)
+
+
+@contextlib.contextmanager
+def _sent_to(container: Container, folder: str) -> Iterator[tarfile.TarFile]:
     with tempfile.TemporaryFile() as archive:
         with tarfile.open(fileobj=archive, mode="w") as tar:
-            for name, path in files.items():
-                entry = tarfile.TarInfo(name)
-                entry.size, entry.mode = path.stat().st_size, 0o755 if path.stat().st_mode & 0o100 else 0o644
-                with path.open("rb") as content:
-                    tar.addfile(entry, content)
+            yield tar
         archive.seek(0)
         container.put_archive(folder, archive)
 

@@ -102,9 +102,8 @@ class DockerEngine:
             with containers.created(self.client, image, entrypoint=launch, command=[argument], **options) as agent:
                 own_files = {"watch.py": Path(watch.__file__).read_bytes(), **job.own_files()}
                 containers.put_folder(agent, _FOLDER, own_files)
-                if job.files:
-                    working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
-                    containers.put_files(agent, posixpath.join(working_folder, job.entry_folder or home), job.files)
+                working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
+                containers.put_files(agent, posixpath.join(working_folder, job.entry_folder or home), job.files)
                 yield containers.start(agent, events, output)
 
     @contextlib.contextmanager
