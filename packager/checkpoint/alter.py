@@ -9,8 +9,7 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from packager.checkpoint.codecs.bundle import copy_files
-from packager.checkpoint.folder import DiskFolder, Folder
+from packager.checkpoint.folder import DiskFolder, Folder, copy_files
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.model import Alteration, Format, Iteration
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
@@ -121,3 +122,10 @@ def read_range(file: BinaryIO, name: str, offset: int, size: int) -> Iterator[by
             raise Damaged(name, "is truncated")
         offset += wanted
         yield chunk
+
+
+def copy_files(folder: Folder, names: Iterable[str], out: Path) -> None:
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        with folder.open(name) as source, (out / name).open("wb") as target:
+            shutil.copyfileobj(source, target, CHUNK)

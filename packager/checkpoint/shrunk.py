@@ -23,8 +23,7 @@ from typing import BinaryIO
 import msgspec
 
 from packager.checkpoint import alter, rounding
-from packager.checkpoint.codecs.bundle import copy_files
-from packager.checkpoint.folder import CHUNK, Damaged, DiskFolder, Folder
+from packager.checkpoint.folder import CHUNK, Damaged, DiskFolder, Folder, copy_files
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.model import Format, Iteration
 from packager.system.paths import is_inside

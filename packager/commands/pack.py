@@ -25,7 +25,7 @@ from packager.rules.submission import Push, Submission
 from packager.settings import Flags, Settings
 from packager.stats.means import is_clearly_below
 from packager.system.interrupts import uninterrupted
-from packager.system.paths import LOADER_FILE, without_home
+from packager.system.paths import without_home
 from packager.targets import target_of
 from packager.targets.git.tag_message import read_submissions
 from packager.targets.model import Destination, Target, require_game
@@ -117,10 +117,8 @@ def _could_be_lean(submission: Submission) -> bool:
         or (settings.submission.policy and not settings.policy.network)
     ):
         return False
-    scripts = [
-        path for path in snapshot.entries if path.endswith(".py") and path.count("/") < 2 and path != LOADER_FILE
-    ]
-    return any(b"load_policy(" in source for _, source in snapshot.contents(scripts))
+    scripts = (path for path in snapshot.entries if path.count("/") < 2)
+    return any(b"load_policy(" in source for _, source in snapshot.code(scripts))
 
 
 def _remark_on_a_loss(outcome: Outcome, repository: Repository, settings: Settings, commit: str) -> None:

@@ -18,7 +18,7 @@ from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
 from packager.rules.documents import AICROWD_JSON, judge_challenge
 from packager.settings import Settings
-from packager.system.digests import file_sha256
+from packager.system.digests import digest_of
 from packager.system.paths import LOADER_FILE
 from packager.targets import is_a_platforms_game
 from packager.text.decoding import MAX_TEXT_BYTES
@@ -39,21 +39,16 @@ def open_entry(name: str, ref: str | None, settings: Settings, scratch: Path) ->
     path = Path(name)
     if is_plain_folder(path):
         entry_tar = _of_folder(path, settings, scratch)
-        return Entry(_digest(entry_tar), None, lambda: entry_tar)
+        return Entry(str(digest_of(entry_tar)), None, lambda: entry_tar)
     if is_url(name) or path.is_dir():
         found = find_submitted(name, ref, settings.submission.tag_prefix, scratch, with_history=False)
         return Entry(found.commit, found.ref, functools.partial(_of_commit, found, settings, scratch))
-    return Entry(_digest(path), None, functools.partial(_of_archive, path, settings, scratch))
+    return Entry(str(digest_of(path)), None, functools.partial(_of_archive, path, settings, scratch))
 
 
 def is_plain_folder(path: Path) -> bool:
     is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir()
     return path.is_dir() and not is_bare and not (path / ".git").exists()
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_sha256(file)
 
 
 def _of_commit(found: Submitted, settings: Settings, scratch: Path) -> Path:

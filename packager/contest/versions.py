@@ -28,7 +28,7 @@ from packager.results.outcome import Outcome
 from packager.rules.opening import CheckOptions, open_submission
 from packager.settings import Flags
 from packager.system.digests import digest_of
-from packager.system.paths import LOADER_FILE
+from packager.system.paths import LOADER_FILE, copy_into
 from packager.system.python_imports import gather, imports_of, nodes_of
 from packager.targets import target_of
 from packager.targets.archive.target import ArchiveTarget
@@ -89,9 +89,7 @@ def copy_bot(outcome: Outcome, path: Path, folder: Path) -> None:
         raise UsageError(message, f"Give its {MAIN} or its archive instead.")
     if path.is_file() and len(files) > 1:
         outcome.notes.append(f"{path} plays with {listing(sorted(files.keys() - {MAIN}))} from its folder.")
-    for name, source in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, folder / name)
+    copy_into(folder, files)
 
 
 def _in_folder(folder: Path) -> dict[str, Path]:

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -32,7 +31,7 @@ from packager.results.errors import MachineError, UsageError
 from packager.results.findings import NotChecked
 from packager.settings import Settings
 from packager.system.interrupts import uninterrupted
-from packager.system.paths import own_program
+from packager.system.paths import copy_into, own_program
 from packager.system.protection import protected
 
 _SUPERVISOR = own_program("packager.engines.watch_tree")
@@ -79,14 +78,12 @@ class LocalEngine:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=build.tree.parent))
             for name, content in job.own_files().items():
                 Path(folder, name).write_bytes(content)
-            for name, replacement in job.files.items():
-                if (build.tree / name).exists():
-                    committed = (build.tree / name).rename(Path(folder, uuid.uuid4().hex))
-                    stack.callback(committed.replace, build.tree / name)
+            for path in (build.tree / name for name in job.files):
+                if path.exists():
+                    stack.callback(path.rename(Path(folder, uuid.uuid4().hex)).replace, path)
                 else:
-                    (build.tree / name).parent.mkdir(parents=True, exist_ok=True)
-                    stack.callback((build.tree / name).unlink, missing_ok=True)
-                shutil.copy(replacement, build.tree / name)
+                    stack.callback(path.unlink, missing_ok=True)
+            copy_into(build.tree, job.files)
             command = [*_SUPERVISOR, job.for_supervisor(settings, [], ".", folder)]
             yield stack.enter_context(
                 _started(build, command, job.variables(settings, folder, build.tree), events, output)
@@ -107,9 +104,7 @@ class LocalEngine:
                 kills.set()
 
         with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder:
-            for name, path in program.files.items():
-                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, Path(folder, name))
+            copy_into(Path(folder), program.files)
             settings = self.settings.having(
                 {"evaluation.command": ("python", str(write_probe(Path(folder))), *program.arguments)}
             )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from typing import Any, cast
 
 import msgspec
 
-from packager.checkpoint.folder import DiskFolder
+from packager.checkpoint.folder import DiskFolder, copy_files
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.shrunk import origin_of
 from packager.engines.job import Job
@@ -46,7 +45,6 @@ from packager.settings import SETTINGS_FILE, Settings
 from packager.system.log import Log
 from packager.system.paths import LOADER_FILE, join, read_if_present
 from packager.system.python_imports import libraries_in
-from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import count
 from packager.text.sizes import format_size
 from packager.trainers import lean, trainer_of
@@ -176,10 +174,7 @@ def _full_image(
 
 
 def _find_import(snapshot: Snapshot, module: str) -> str:
-    paths = [
-        p for p in snapshot.entries if p.endswith(".py") and p != LOADER_FILE and snapshot.size(p) < MAX_TEXT_BYTES
-    ]
-    for path, source in snapshot.contents(sorted(paths, key=lambda path: (path != "run.py", path.count("/")))):
+    for path, source in snapshot.code(sorted(snapshot.entries, key=lambda path: (path != "run.py", path.count("/")))):
         if line := libraries_in(source, [module]).get(module):
             return f"\nOne such import is at {path}, line {line}."
     return ""
@@ -202,9 +197,7 @@ def lean_checkpoint(stripped: Stripped, export: Export, folder: Path, precision:
     source = stripped.manifest
     folder.mkdir()
     (folder / lean.EXPORT_FILE).write_bytes(export.quantised[precision] if precision else export.content)
-    for name in (*source.statistics, *source.companions):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(stripped.folder / name, folder / name)
+    copy_files(DiskFolder(stripped.folder), (*source.statistics, *source.companions), folder)
     written = DiskFolder(folder)
     origin = origin_of(source) | {"observations": export.agreement.observations}
     origin |= {"precision": precision} if precision else {}

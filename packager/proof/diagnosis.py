@@ -121,8 +121,7 @@ def _crlf_pickle(snapshot: Snapshot) -> Cause | None:
 
 def uncommitted_in_code(snapshot: Snapshot, tree: Path, home: str) -> Cause | None:
     """For an entry that fails silently: a path that its code names, and that only the entrant's disk has."""
-    at_the_root = [path for path in snapshot.entries if "/" not in path and path != LOADER_FILE]
-    code = [path for path in at_the_root if path.endswith((".py", ".sh")) and snapshot.size(path) < MAX_TEXT_BYTES]
-    sources = (data.decode(errors="replace") for _, data in snapshot.contents(code))
+    at_the_root = (path for path in snapshot.entries if "/" not in path)
+    sources = (data.decode(errors="replace") for _, data in snapshot.code(at_the_root, (".py", ".sh")))
     words = [word for text in sources for word in re.findall(r"""['"]([\w./-]+)['"]""", text)]
     return FailedPaths(snapshot, tree, home).not_committed(words)

@@ -9,18 +9,14 @@ from collections.abc import Iterator
 from packager.proof.diagnosis import ADD_MAIN_GUARD
 from packager.proof.failed_paths import Cause
 from packager.repo.snapshot import Snapshot
-from packager.system.paths import LOADER_FILE
 from packager.system.python_imports import imports_of
-from packager.text.decoding import MAX_TEXT_BYTES
 
 _TRAINING_CALL = re.compile(r"train\w*|learn|fit|backward|main|run_experiment|save\w*")
 _MOST_FILES = 500
 
 
 def imported_training_script(snapshot: Snapshot) -> Cause | None:
-    paths = [path for path in snapshot.entries if path.endswith(".py") and path != LOADER_FILE]
-    paths = [path for path in paths if snapshot.is_file(path) and snapshot.size(path) < MAX_TEXT_BYTES]
-    sources = dict(snapshot.contents(paths[:_MOST_FILES]))
+    sources = dict(snapshot.code([path for path in snapshot.entries if path.endswith(".py")][:_MOST_FILES]))
     imported = {
         part
         for path, source in sources.items()

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.checkpoint import alter
-from packager.checkpoint.codecs.bundle import copy_files
-from packager.checkpoint.folder import CHUNK, DiskFolder, Folder
+from packager.checkpoint.folder import CHUNK, DiskFolder, Folder, copy_files
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
 from packager.checkpoint.shrunk import Restored

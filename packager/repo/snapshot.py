@@ -17,7 +17,7 @@ from packager.repo.git import OFFLINE, Repository
 from packager.repo.lfs_store import State, Store, store_of
 from packager.repo.pointer import MAX_POINTER_BYTES, Pointer, looks_like_pointer, parse_pointer
 from packager.results.errors import MachineError, Unavailable, UsageError
-from packager.system.paths import join
+from packager.system.paths import LOADER_FILE, join
 from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.portable import decode_name
 
@@ -134,6 +134,11 @@ class Snapshot:
                 if len(data) != entry.size + 2 or data[0] != 10:
                     raise _unreadable(self.repository, path)
                 yield path, data[1:-1]
+
+    def code(self, paths: Iterable[str], endings: tuple[str, ...] = (".py",)) -> Iterator[tuple[str, bytes]]:
+        """The content of those that are the entrant's own scripts, and small enough to be read."""
+        own = (path for path in paths if path.endswith(endings) and not path.endswith(LOADER_FILE))
+        return self.contents(path for path in own if self.is_file(path) and self.size(path) <= MAX_TEXT_BYTES)
 
     @cached_property
     def _listing(self) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,6 +63,15 @@ def write_atomically(path: Path, data: bytes) -> None:
     """For rlsubmit's own files. A path of the user's is written through `guard`."""
     with replacement(path) as scratch:
         scratch.write_bytes(data)
+
+
+def copy_into(folder: Path, files: Mapping[str, Path]) -> None:
+    """Under these names. The copies can be written to, and are executable if their sources are."""
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
+        if source.stat().st_mode & 0o100:
+            (folder / name).chmod(0o755)
 
 
 def read_if_present(path: Path) -> bytes | None:

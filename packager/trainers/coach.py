@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packager.checkpoint.codecs.bundle import (
-    copy_files,
     find_bundles,
     read_tensors,
     write_altered_bundle,
 )
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
-from packager.checkpoint.folder import Damaged, Folder, read_small
+from packager.checkpoint.folder import Damaged, Folder, copy_files, read_small
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.errors import Unavailable
 from packager.results.findings import Finding

@@ -14,12 +14,11 @@ from pathlib import Path
 
 from packager.checkpoint.codecs import array_files
 from packager.checkpoint.codecs.array_files import Numbers
-from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.zip_archive import Archive, add_member
 from packager.checkpoint.digest import digest
-from packager.checkpoint.folder import Damaged, Folder, read_range
+from packager.checkpoint.folder import Damaged, Folder, copy_files, read_range
 from packager.checkpoint.manifest import find_packed
 from packager.checkpoint.model import OPAQUE, Alteration, Contents, Format, Iteration, Tensor
 from packager.checkpoint.names import is_desktop_litter

@@ -7,7 +7,7 @@ import struct
 
 import numpy as np
 
-from packager.checkpoint.codecs.bundle import copy_files
+from packager.checkpoint.folder import copy_files
 from packager.checkpoint.model import Contents, Format, Iteration, Tensor
 from packager.trainers.model import FilePattern, Pins, Trainer
 from tests.support.commands import write

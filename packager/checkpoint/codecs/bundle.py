@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from packager.checkpoint.codecs import wire
 from packager.checkpoint.codecs.slices import Extents, assemble, read_extents, slice_key
 from packager.checkpoint.codecs.table import masked, read_table, write_table
 from packager.checkpoint.digest import digest
-from packager.checkpoint.folder import CHUNK, Damaged, Folder, read_range, read_small
+from packager.checkpoint.folder import Damaged, Folder, copy_files, read_range, read_small
 from packager.checkpoint.model import Alteration, Iteration, Role, Tensor
 
 MAX_INDEX_BYTES = 32 * 2**20
@@ -269,10 +268,3 @@ def _pruned_graph(tensor: bytes, dropped: frozenset[str], file: str) -> tuple[by
     length_crc = masked(google_crc32c.value(len(graph).to_bytes(4, "little"))).to_bytes(4, "little")
     data = wire.varint(len(graph)) + length_crc + graph
     return data, masked(_string_crc(data, 1))
-
-
-def copy_files(folder: Folder, names: Iterable[str], out: Path) -> None:
-    for name in names:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        with folder.open(name) as source, (out / name).open("wb") as target:
-            shutil.copyfileobj(source, target, CHUNK)

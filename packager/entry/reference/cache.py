@@ -15,7 +15,7 @@ from packager.entry.project.training_side import Observed
 from packager.play.reference import Reference, read_reference, write_reference
 from packager.results.errors import UsageError
 from packager.system.cache import REFERENCES
-from packager.system.digests import file_sha256
+from packager.system.digests import digest_of
 from packager.text.sizes import MIB
 
 _MAX_HASHED_BYTES = 64 * MIB
@@ -40,8 +40,7 @@ def _state(look: Look, variables: Mapping[str, str]) -> str:
             return "/".join(sorted(one for one in os.listdir(name) if one.endswith(ending) and one != "__pycache__"))
         if (status := os.stat(name)).st_size > _MAX_HASHED_BYTES or not os.path.isfile(name):
             return f"{status.st_size} {status.st_mtime_ns}"
-        with open(name, "rb") as file:
-            return file_sha256(file)
+        return str(digest_of(Path(name)))
     except (OSError, ValueError):
         return ""
 

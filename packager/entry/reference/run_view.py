@@ -13,7 +13,7 @@ from pathlib import Path
 from packager.checkpoint import alter
 from packager.checkpoint.folder import DiskFolder
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile
-from packager.system.digests import file_sha256
+from packager.system.digests import digest_of
 from packager.system.paths import is_inside
 from packager.trainers import is_replay
 from packager.trainers.runs.choose import Choice
@@ -88,5 +88,4 @@ def _link(folder: Path, names: Iterable[str], out: Path) -> None:
 
 
 def _described(path: Path) -> PackedFile:
-    with path.open("rb") as file:
-        return PackedFile(path.stat().st_size, file_sha256(file))
+    return PackedFile(path.stat().st_size, str(digest_of(path)))

@@ -8,8 +8,6 @@ from packager.proof.diagnosis import last_exception
 from packager.proof.judges.ending import judge_ending
 from packager.proof.trial import Trial, Verdicts
 from packager.results.findings import Finding
-from packager.system.paths import LOADER_FILE
-from packager.text.decoding import MAX_TEXT_BYTES
 from packager.text.phrases import listing
 from packager.trainers import CODE_ENDINGS
 
@@ -43,11 +41,5 @@ def judge_variables(trial: Trial) -> Verdicts:
 
 def _mentions(trial: Trial, names: set[str]) -> dict[str, str]:
     """Those of the variables that the entry's code names, each with one file that does."""
-    snapshot = trial.snapshot
-
-    def is_code(path: str) -> bool:
-        is_script = path.endswith(CODE_ENDINGS) or path == trial.settings.script
-        return is_script and not path.endswith(LOADER_FILE) and snapshot.is_file(path)
-
-    sources = snapshot.contents(p for p in snapshot.entries if is_code(p) and snapshot.size(p) <= MAX_TEXT_BYTES)
+    sources = trial.snapshot.code(trial.snapshot.entries, (*CODE_ENDINGS, trial.settings.script))
     return {name: path for path, source in sources for name in sorted(names) if name.encode() in source}

@@ -26,7 +26,7 @@ from packager.results.outcome import Outcome, Step
 from packager.rules.size import advice_to_shrink
 from packager.rules.submission import Submission
 from packager.settings import Settings
-from packager.system.digests import digest_of, file_sha256
+from packager.system.digests import digest_of
 from packager.system.paths import is_below
 from packager.targets.archive.checking import check_archive
 from packager.targets.git.tag import GitTag
@@ -127,8 +127,7 @@ class ArchiveTarget(Target):
 
     def publish(self, outcome: Outcome, candidate: Candidate, commit: str, subject: str) -> None:
         assert self.made
-        with self.made.open("rb") as file:
-            figures = ArchiveFigures(str(self.out), self.made.stat().st_size, file_sha256(file))
+        figures = ArchiveFigures(str(self.out), self.made.stat().st_size, digest_of(self.made))
         outcome.steps.append(Step("sha256", str(figures.sha256)))
         with self.guard.writing(self.out) as waiting:
             shutil.copyfile(self.made, waiting)

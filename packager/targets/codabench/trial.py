@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from packager.results.errors import UsageError
 from packager.results.findings import Finding, NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
+from packager.system.paths import copy_into
 from packager.targets.archive.models import findings_of, models_in
 from packager.targets.archive.platform_image import Package, Platform, build_platform_image, files_in
 from packager.targets.codabench.rules import own_command, remedy_for
@@ -47,9 +47,7 @@ def _programs(listing: Listing, settings: Settings) -> dict[str, Program]:
 def try_on_codabench(outcome: Outcome, listing: Listing, settings: Settings, scratch: Path) -> None:
     programs, folders = _programs(listing, settings), [scratch / "zip", scratch / "kit"]
     unpack(listing, folders[0])
-    for name, source in (pair for program in programs.values() for pair in program.files.items()):
-        (folders[1] / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, folders[1] / name)
+    copy_into(folders[1], {name: Path(source) for one in programs.values() for name, source in one.files.items()})
     models = list(models_in(folders[0]))
     outcome.add(*findings_of(models))
     if outcome.has_errors:

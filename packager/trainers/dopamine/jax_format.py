@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_arrays import Array, arrays_in
 from packager.checkpoint.codecs.pickle_reader import Blob
 from packager.checkpoint.codecs.pickle_writer import write_pickle
 from packager.checkpoint.digest import digest
-from packager.checkpoint.folder import Damaged, Folder
+from packager.checkpoint.folder import Damaged, Folder, copy_files
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Role, Tensor
 from packager.trainers.dopamine import bundles
 

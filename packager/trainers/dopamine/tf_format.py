@@ -8,13 +8,12 @@ import re
 from pathlib import Path
 
 from packager.checkpoint.codecs.bundle import (
-    copy_files,
     find_bundles,
     read_tensors,
     write_altered_bundle,
     write_bundle,
 )
-from packager.checkpoint.folder import Folder
+from packager.checkpoint.folder import Folder, copy_files
 from packager.checkpoint.model import Contents, Format, Iteration, Role
 from packager.results.errors import Unavailable
 from packager.trainers.dopamine import bundles

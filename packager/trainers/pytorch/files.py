@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_arrays import as_number
 from packager.checkpoint.codecs.pickle_reader import Call
 from packager.checkpoint.codecs.pickle_safety import judge_globals, modules_of
@@ -20,7 +19,7 @@ from packager.checkpoint.codecs.torch_file import TorchFile, is_torch_save, read
 from packager.checkpoint.codecs.torch_tensors import mapping_of, walk
 from packager.checkpoint.codecs.zip_archive import ZIP_MAGIC
 from packager.checkpoint.digest import digest
-from packager.checkpoint.folder import Folder
+from packager.checkpoint.folder import Folder, copy_files
 from packager.checkpoint.manifest import sound_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Role, Tensor
 from packager.checkpoint.names import is_desktop_litter

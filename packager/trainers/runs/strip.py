@@ -8,8 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from packager.checkpoint.codecs.bundle import copy_files
-from packager.checkpoint.folder import Damaged, DiskFolder
+from packager.checkpoint.folder import Damaged, DiskFolder, copy_files
 from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, PackedFile, packed_files
 from packager.checkpoint.model import Tensor
 from packager.checkpoint.verify import damage

@@ -11,12 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.checkpoint.codecs.array_files import in_npy
-from packager.checkpoint.codecs.bundle import copy_files
 from packager.checkpoint.codecs.pickle_arrays import as_number
 from packager.checkpoint.codecs.pickle_reader import read_pickle
 from packager.checkpoint.codecs.pickle_safety import judge_globals
 from packager.checkpoint.codecs.zip_archive import Archive
-from packager.checkpoint.folder import Damaged, Folder
+from packager.checkpoint.folder import Damaged, Folder, copy_files
 from packager.checkpoint.manifest import sound_manifest
 from packager.checkpoint.model import Alteration, Contents, Format, Iteration, Score
 from packager.checkpoint.names import is_desktop_litter
