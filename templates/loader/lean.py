@@ -12,7 +12,7 @@ from .networks import _network_inputs
 from .onnx_model import _DESCRIPTION_VERSION, _OnnxModel
 from .packed import _required_manifest, checkpoint_dir
 from .policy import _environment_makers, _network_loaders, _policy_loaders
-from .zoo import _stand_in_for_the_zoo
+from .zoo import _runs_environment
 
 
 @functools.lru_cache(maxsize=None)
@@ -47,4 +47,4 @@ def _exported_environment() -> Any:
 _policy_loaders["lean"] = lambda folder, environment: _LeanPolicy(_exported_model(folder), environment)
 _network_loaders["lean"] = lambda folder: functools.partial(_run_network, _exported_model(folder))
 _environment_makers["lean"] = _exported_environment
-_stand_in_for_the_zoo()
+_environment_makers["zoo"] = _runs_environment

@@ -14,7 +14,7 @@ from .turns import _has_agents
 
 # By checkpoint format, from the trainers' parts.
 _policy_loaders: Dict[str, Callable[[str, Any], Callable[[Any], Any]]] = {}
-_environment_makers: Dict[str, Callable[[], Any]] = {}
+_environment_makers: Dict[str, Callable[..., Any]] = {}
 _network_loaders: Dict[str, Callable[[str], Callable[..., Any]]] = {}
 
 
@@ -113,15 +113,16 @@ def make_environment(name: Optional[str] = None) -> Any:
 
 def _environment_named(name: Optional[str]) -> Any:
     with _as_in_training():
+        if name and name == _setting("archive.game") and "game" in _environment_makers:
+            return _environment_makers["game"]()
         if name and re.fullmatch(r"[\w.]+:\w+", name):
             _import_project()
             return _imported(name)()
-        if name and name == _setting("archive.game") and "game" in _environment_makers:
-            return _environment_makers["game"]()
         manifest = _required_manifest(_checkpoint_folders()[0])
-        playing = manifest.get("playing", {})
-        if name or playing:
-            return _registered_environment(name or playing["environment"], playing)
+        name = name or manifest.get("playing", {}).get("environment")
+        if name:
+            _import_project()
+            return _environment_makers.get("zoo", _registered_environment)(name)
         if manifest["format"] not in _environment_makers:
             raise ValueError("The checkpoint does not name its environment. Give make_environment a name.")
         return _environment_makers[manifest["format"]]()

@@ -9,17 +9,15 @@ from typing import Any, Dict, Optional
 from .base import _failure, _installers, _tell
 from .frames import _each_array, _FrameStack
 from .packed import _required_manifest
-from .policy import _policy_loaders
+from .policy import _environment_makers, _policy_loaders
 from .pytorch import _install_torch
 from .settings import _setting
 from .spaces import _MASKS_NEEDED, _action_count, _masks_of, _require_actions
 from .verifying import _prove, _recorded, _Specs, _weigh
-from .zoo import _stand_in_for_the_zoo
+from .zoo import _runs_environment
 
 _SCHEDULES = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
-
 _NOT_FOR_ACTING = (*_SCHEDULES, "replay_buffer_class", "replay_buffer_kwargs", "rollout_buffer_class", "action_noise")
-
 _SAMPLED_BY_ZOO = re.compile(r"ALE/|NoFrameskip|AtariWrapper|MiniGrid|BabyAI")
 
 
@@ -158,4 +156,4 @@ class _Sb3Policy:
 
 _policy_loaders["sb3"] = _Sb3Policy
 _installers.append(_install_sb3)
-_stand_in_for_the_zoo()
+_environment_makers["zoo"] = _runs_environment

@@ -1,19 +1,15 @@
-"""RL Zoo's own games and its commonest wrappers, without the Zoo or torch."""
+"""An environment as RL Zoo made it for the run. Its own games and commonest wrappers need neither the Zoo nor torch."""
 
-import functools
+import ast
 import importlib
-from typing import Any
+from typing import Any, Dict
 
-from .registered import _own_environments, _own_wrappers
+from .packed import _required_manifest
+from .policy import _checkpoint_folders
+from .registered import _gym, _registered_environment
 
+_REPLACED_PACKAGES = ("stable_baselines3.", "sb3_contrib.", "rl_zoo3.")
 _VELOCITIES = {"CartPole": [1, 3], "MountainCar": [1], "Pendulum": [2], "LunarLander": [2, 3, 5]}
-
-
-def _zoo_wrapper(kind: type, environment: Any, **arguments: Any) -> Any:
-    """Gymnasium is imported only once an environment is made."""
-    wrapper = type(kind.__name__, (kind, importlib.import_module("gymnasium").Wrapper), {})(environment)
-    wrapper.set_up(type(environment.observation_space), **arguments)
-    return wrapper
 
 
 class _ZooAtari:
@@ -128,16 +124,42 @@ class _History:
         return (self.pushed(observation, action), *rest)
 
 
-def _without_velocities(library: Any, name: str, **arguments: Any) -> Any:
+_OWN_WRAPPERS = {"AtariWrapper": _ZooAtari, "TimeFeatureWrapper": _TimeLeft, "HistoryWrapper": _History}
+
+
+def _wrapped(environment: Any, path: str, arguments: Dict[str, Any]) -> Any:
+    module, _, name = path.rpartition(".")
+    if name not in _OWN_WRAPPERS or not path.startswith(_REPLACED_PACKAGES):
+        return getattr(importlib.import_module(module), name)(environment, **arguments)
+    kind = _OWN_WRAPPERS[name]
+    wrapper = type(kind.__name__, (kind, importlib.import_module("gymnasium").Wrapper), {})(environment)
+    wrapper.set_up(type(environment.observation_space), **arguments)
+    return wrapper
+
+
+def _without(places: Any, environment: Any) -> Any:
     import numpy
 
-    environment = library.make(name.replace("NoVel", ""), **arguments)
     mask = numpy.ones_like(environment.observation_space.low)
-    mask[next(places for game, places in _VELOCITIES.items() if name.startswith(game))] = 0
-    return type("_Masked", (library.ObservationWrapper,), {"observation": lambda _, seen: seen * mask})(environment)
+    mask[places] = 0
+    return type("_Masked", (_gym().ObservationWrapper,), {"observation": lambda _, seen: seen * mask})(environment)
 
 
-def _stand_in_for_the_zoo() -> None:
-    _own_environments[r"({})\w*NoVel-".format("|".join(_VELOCITIES))] = _without_velocities
-    for name, kind in (("AtariWrapper", _ZooAtari), ("TimeFeatureWrapper", _TimeLeft), ("HistoryWrapper", _History)):
-        _own_wrappers[name] = functools.partial(_zoo_wrapper, kind)
+def _zoo_environment(name: str, playing: Dict[str, Any]) -> Any:
+    for module in playing.get("imports", ()):
+        importlib.import_module(module)
+    hidden = next((places for game, places in _VELOCITIES.items() if name.startswith(game) and "NoVel-" in name), None)
+    arguments = _arguments(playing.get("arguments", {}))
+    environment = _registered_environment(name.replace("NoVel", "") if hidden else name, **arguments)
+    environment = _without(hidden, environment) if hidden else environment
+    for path, stored in playing.get("wrappers", ()):
+        environment = _wrapped(environment, path, _arguments(stored))
+    return environment
+
+
+def _arguments(stored: Any) -> Any:
+    return ast.literal_eval(stored) if isinstance(stored, str) else stored
+
+
+def _runs_environment(name: str) -> Any:
+    return _zoo_environment(name, _required_manifest(_checkpoint_folders()[0]).get("playing", {}))

@@ -24,7 +24,7 @@ PAIRS = {
 def agreed_steps(name, kind):
     """In training, a lost life ends an episode, and the reset after it serves again."""
     wrappers = [[f"{kind.__module__}.{kind.__name__}", {}]] if kind else []
-    ours = rlsubmit_eval._registered_environment(name, {"wrappers": wrappers})
+    ours = rlsubmit_eval._zoo_environment(name, {"wrappers": wrappers})
     theirs = kind(gymnasium.make(name)) if kind else gymnasium.make(name)
     assert ours.observation_space == theirs.observation_space and type(ours) is not type(theirs)
     seen, expected = ours.reset(seed=1)[0], theirs.reset(seed=1)[0]

@@ -17,7 +17,7 @@ from .several_seats import SeveralSeats
 
 def _make(name: str, options: Dict[str, Any]) -> Any:
     if not re.fullmatch(r"[\w.]+:\w+", name):
-        return _registered_environment(name, {"arguments": options})
+        return _registered_environment(name, **options)
     module, _, function = name.partition(":")
     return getattr(importlib.import_module(module), function)(**options)
 
