@@ -17,6 +17,7 @@ from packager.system.cache import ENVIRONMENTS
 from packager.system.log import Log
 from packager.system.paths import SCRATCH_PREFIX
 from packager.system.protection import protected
+from packager.system.uv import UV
 
 OWN_VERSION = "{}.{}".format(*sys.version_info)
 
@@ -114,9 +115,7 @@ def _install(
         options = [*step.options, *(["--target", str(folder / step.target)] if step.target else []), "-r", listed.name]
         # uv installs the same packages many times faster. Where it fails, pip has the last word.
         # A protected run cannot keep the bytecode that it compiles, so that is done here.
-        with_uv = run(
-            sys.executable, "-I", "-m", "uv", "pip", "install", "--compile-bytecode", "--python", inner, *options
-        )
+        with_uv = run(*UV, "install", "--compile-bytecode", "--python", inner, *options)
         is_installed = with_uv or run(inner, "-m", "pip", "install", *options)
         listed.unlink()
         if not is_installed:

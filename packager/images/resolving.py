@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
 import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,6 +25,7 @@ from packager.images.wheels import Wheel
 from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings
 from packager.system.cache import RESOLVED
+from packager.system.uv import run_uv
 from packager.text.phrases import listing
 
 _RULE = "dependency-conflict"
@@ -91,7 +89,7 @@ def _resolve(
     options = [f"--python-version={python}", f"--python-platform={machine}-manylinux_2_36"]
     if RESOLVED.find((texts, options)):
         return
-    complaint = _ask_uv("\n".join(texts), options, [line.library for line in packages.torch if line.library])
+    complaint = _ask_uv(texts, options, [line.library for line in packages.torch if line.library])
     if complaint is None:
         RESOLVED.put((texts, options), lambda folder: None)
     elif "No solution found" in complaint and not _NOT_A_CONFLICT.search(complaint):
@@ -105,24 +103,12 @@ def _resolve(
         yield NotChecked(f"{_RULE}, before the build", complaint[:300])
 
 
-def _ask_uv(requirements: str, options: list[str], installed: list[str]) -> str | None:
-    """Returns its complaint, if it has one. Like pip in the build, it reads none of this machine's settings."""
-    command = [sys.executable, "-I", "-m", "uv", "pip", "compile", "-", "--quiet", "--no-config", "--color=never"]
-    command += [f"--python={sys.executable}", "--index-strategy=unsafe-best-match", "--prerelease=allow", *options]
-    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder:
-        # Looking at the usual index's torch would mean looking at gigabytes of CUDA.
-        Path(folder, "installed.txt").write_text("".join(f"{name} ; sys_platform == 'none'\n" for name in installed))
-        try:
-            result = subprocess.run(
-                [*command, "--overrides=installed.txt"],
-                input=requirements.encode(),
-                capture_output=True,
-                cwd=folder,
-                env={**os.environ, "UV_HTTP_RETRIES": "1"},
-                timeout=_PATIENCE_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            return f"the index did not answer in {_PATIENCE_SECONDS} s"
-    text = re.sub(r"[^\x20-\x7e]|\s+", " ", result.stderr.decode(errors="replace").partition("hint:")[0])
+def _ask_uv(requirements: list[str], options: list[str], installed: list[str]) -> str | None:
+    """Returns its complaint, if it has one. Looking at the `installed` torch would mean gigabytes of CUDA."""
+    arguments = ["compile", "--index-strategy=unsafe-best-match", "--prerelease=allow", *options]
+    try:
+        result = run_uv(arguments, requirements, installed, _PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"the index did not answer in {_PATIENCE_SECONDS} s"
+    text = re.sub(r"[^\x20-\x7e]|\s+", " ", result.stderr.partition("hint:")[0])
     return " ".join(text.split())[:1500] if result.returncode else None

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import re
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,11 +10,12 @@ from packager.results.errors import MachineError, UsageError
 from packager.settings import Settings
 from packager.system.cache import VENDORED
 from packager.system.paths import VENDOR
+from packager.system.uv import run_uv
 from packager.targets.kaggle.packages import on_kaggle
 from packager.text.package_names import library_name
 
 # Its image is Ubuntu 22.04.
-_FOR_KAGGLE = ("--python-version=3.11", "--python-platform=x86_64-manylinux_2_35", "--only-binary=:all:", "--no-config")
+_FOR_KAGGLE = ("--python-version=3.11", "--python-platform=x86_64-manylinux_2_35", "--only-binary=:all:")
 # What tells of this machine, and what running a model never reads.
 _LEFT_OUT = re.compile(
     r"bin/|\.lock$|.*__pycache__/|[^/]*\.dist-info/(?:RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_cache\.json)"
@@ -27,23 +25,8 @@ _LEFT_OUT = re.compile(
 
 def _uv(arguments: list[str], settings: Settings, requirements: Sequence[str]) -> str:
     links = [f"--find-links={settings.image.wheels}"] if settings.image.wheels else []
-    command = [
-        sys.executable,
-        "-I",
-        "-m",
-        "uv",
-        "pip",
-        *arguments,
-        *_FOR_KAGGLE,
-        *links,
-        f"--python={sys.executable}",
-        "--quiet",
-    ]
-    with tempfile.TemporaryDirectory(prefix="rlsubmit-") as folder:
-        Path(folder, "wanted.txt").write_text("\n".join(requirements))
-        there = on_kaggle(settings) - {library_name(text.partition("==")[0]) for text in requirements}
-        Path(folder, "there.txt").write_text("".join(f"{name} ; sys_platform == 'none'\n" for name in there))
-        result = subprocess.run(command, capture_output=True, cwd=folder, text=True, errors="replace", check=False)
+    there = on_kaggle(settings) - {library_name(text.partition("==")[0]) for text in requirements}
+    result = run_uv([arguments[0], *_FOR_KAGGLE, *links, *arguments[1:]], requirements, there)
     if not result.returncode:
         return result.stdout
     message = f"The packages to vendor cannot be had: {' '.join(result.stderr.split())[:800]}"
@@ -54,7 +37,7 @@ def _uv(arguments: list[str], settings: Settings, requirements: Sequence[str]) -
 
 def with_dependencies(requirements: Sequence[str], settings: Settings) -> list[str]:
     """Exact versions of these, and of whatever they need that Kaggle lacks."""
-    options = ["compile", "wanted.txt", "--overrides=there.txt", "--no-header", "--no-annotate"]
+    options = ["compile", "--no-header", "--no-annotate"]
     return _uv(options, settings, requirements).split() if requirements else []
 
 
@@ -64,7 +47,7 @@ def vendored_files(pins: Sequence[str], settings: Settings) -> dict[str, Path]:
         return {}
 
     def fill(folder: Path) -> None:
-        _uv(["install", "-r", "wanted.txt", "--no-deps", f"--target={folder / VENDOR}"], settings, pins)
+        _uv(["install", "--no-deps", f"--target={folder / VENDOR}", "-r"], settings, pins)
 
     folder = VENDORED.put((sorted(pins), settings.image.wheels), fill, Path.is_dir) / VENDOR
     files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
