@@ -16,7 +16,7 @@ from packager.results.errors import MachineError
 from packager.results.figures import KeptItem
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
-from packager.system.cache import BYTECODE, ENVIRONMENTS, EXPORTS, MATCHES, REFERENCES, VENDORED, VERDICTS
+from packager.system.cache import CACHES, ENVIRONMENTS
 from packager.system.log import logs_folder
 from packager.text.phrases import count
 from packager.text.sizes import format_size
@@ -74,8 +74,7 @@ def _size(folder: Path) -> int:
 def _on_disk() -> Iterator[Kept]:
     for index, folder in enumerate(ENVIRONMENTS.items()):
         yield Kept("environment", str(folder), _size(folder), index > 0, functools.partial(shutil.rmtree, folder))
-    caches = (REFERENCES, BYTECODE, EXPORTS, MATCHES, VERDICTS, VENDORED)
-    for folder in filter(Path.is_dir, (cache.folder for cache in caches)):
+    for folder in filter(Path.is_dir, (cache.folder for cache in CACHES if cache is not ENVIRONMENTS)):
         yield Kept(folder.name, str(folder), _size(folder), False, functools.partial(shutil.rmtree, folder))
     if logs := list(logs_folder().glob("[0-9]*-*-*.log")):
         size = sum(log.stat().st_size for log in logs)
