@@ -122,7 +122,8 @@ def _environment_named(name: Optional[str]) -> Any:
         name = name or manifest.get("playing", {}).get("environment")
         if name:
             _import_project()
-            return _environment_makers.get("zoo", _registered_environment)(name)
+            make: Callable[[str], Any] = _environment_makers.get("zoo", _registered_environment)
+            return make(name)
         if manifest["format"] not in _environment_makers:
             raise ValueError("The checkpoint does not name its environment. Give make_environment a name.")
         return _environment_makers[manifest["format"]]()
