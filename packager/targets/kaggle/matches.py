@@ -35,9 +35,13 @@ def player(
 
     if image.engine.name == "local":
         replace_in_code(folder, f"{HOME}/agent", str(folder))
-        return Participant(image.settings, image.build, {"path": str(folder / MAIN)}, mended=mended)
+        return Participant(image.settings, image.build, _seat_at(str(folder / MAIN)), mended=mended)
     files = {f"agent/{name}": path for name, path in files_in([folder], folder).items()}
-    return Participant(image.settings, image.build, {"path": f"{HOME}/agent/{MAIN}"}, files, HOME, mended)
+    return Participant(image.settings, image.build, _seat_at(f"{HOME}/agent/{MAIN}"), files, HOME, mended)
+
+
+def _seat_at(path: str) -> dict[str, object]:
+    return {"kind": "kaggle.seat", "path": path}
 
 
 def _below(scratch: Path) -> Path:

@@ -16,12 +16,13 @@ import sys
 import time
 import traceback
 import types
-from typing import Any, List, Sequence
+from typing import Any, Dict, List, Sequence
 
 from ...loader.game import _takes_configuration
 from ...loader.turns import _takes_masks
 from ..evidence import emit, report_on_output
 from ..exceptions import text_of
+from ..processes import MemoryWatch
 from ..seeds import PLAYERS_SEED, reseed, reseed_agent, seed_new_generators
 from ..values import encode
 from .wire import Wire
@@ -124,6 +125,18 @@ def answer_on(wire: Wire, homes: Sequence[str], first_seed: int) -> None:
     with contextlib.suppress(OSError):
         while wire.connection.recv(2**16):  # An observation may be on its way, and the referee listens only after that.
             pass
+
+
+def prepare_host(given: Dict[str, Any]) -> str:
+    with contextlib.suppress(Exception):  # Each seat then meets it again, and tells the referee.
+        entered(*given["homes"])
+    return os.getcwd()
+
+
+def sit_as_guest(wire: Wire, orders: Dict[str, Any]) -> None:
+    MemoryWatch(orders["memory"])
+    wire.connection.recv(1, socket.MSG_PEEK)  # Until then the game before may be under way.
+    answer_on(wire, orders["homes"], orders["load_seed"])
 
 
 def connected(door: str) -> socket.socket:

@@ -1,16 +1,17 @@
-"""Runs in one player's container for as long as its matches last, and gives each of its seats a new process."""
+"""Runs in one player's container for as long as its matches last, and gives each of its seats a new process.
 
-import contextlib
+The module that the orders name as `kind` starts the player: `prepare_host` once, which returns the player's folder, and
+`sit_as_guest` in each new process.
+"""
+
+import importlib
 import json
 import os
-import socket
 import sys
 import tempfile
 from typing import Any, Dict
 
-from ..kaggle import seat
-from ..processes import MemoryWatch
-from . import contestant
+from .contestant import connected
 from .leftovers import Leftovers
 from .preloading import Preloading, warm_up
 from .seat_server import serve
@@ -21,13 +22,8 @@ def main() -> None:
     given = json.loads(sys.argv[1])
     private, home = tempfile.mkdtemp(), tempfile.mkdtemp()
     os.environ["TMPDIR"] = tempfile.tempdir = home
-    if "path" in given:
-        seat.prepare_seats()
-        folder = os.path.dirname(given["path"])
-    else:
-        with contextlib.suppress(Exception):  # Each seat then meets it again, and tells the referee.
-            contestant.entered(*given["homes"])
-        folder = os.getcwd()
+    kind = importlib.import_module(".." + given.get("kind", "contest.contestant"), __package__)
+    folder = kind.prepare_host(given)
     if given["is_confined"]:
         swept = [os.path.expanduser("~"), "/tmp", "/var/tmp", "/dev/shm"]
     else:
@@ -38,15 +34,10 @@ def main() -> None:
     def sit(wire: Wire, orders: Dict[str, Any]) -> None:
         preloading.watch(wire)
         warm_up()
-        if "path" in given:
-            seat.sit(wire, dict(given, **orders))
-        else:
-            MemoryWatch(given["memory"])
-            wire.connection.recv(1, socket.MSG_PEEK)  # Until then the game before may be under way.
-            contestant.answer_on(wire, given["homes"], orders["load_seed"])
+        kind.sit_as_guest(wire, dict(given, **orders))
 
     def after_game() -> None:
         leftovers.sweep()
         preloading.load()
 
-    serve(contestant.connected(given["door"]), sit, after_game)
+    serve(connected(given["door"]), sit, after_game)

@@ -10,7 +10,6 @@ import importlib
 import json
 import os
 import sys
-import types
 from typing import Any, Dict
 from unittest import mock
 
@@ -60,10 +59,6 @@ class Preloading:
 
 def warm_up() -> None:
     """A fork's first steps are slow, since it must map or copy each page that it touches. These take them early."""
-    with contextlib.suppress(Exception):
-        kaggle: Any = sys.modules["kaggle_environments"]
-        game = types.SimpleNamespace(configuration={}, debug=False, name="", agents={})
-        kaggle.Agent(eval(compile("lambda seen: [n for n in seen.a]", "", "eval")), game).act(json.loads('{"a": [1]}'))
     torch: Any = sys.modules.get("torch")
     if torch and os.environ.get("OMP_NUM_THREADS") == "1":  # A pool of threads would not survive the fork.
         with contextlib.suppress(Exception), torch.no_grad():

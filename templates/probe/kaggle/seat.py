@@ -25,6 +25,7 @@ from .swallowed import Swallowed
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _CALLS_TO_REACH_AGENT = 3
+_NO_GAME = types.SimpleNamespace(configuration={}, debug=False, name="", agents={})
 
 
 def _speed_up_clocks(factor: int) -> None:
@@ -55,7 +56,7 @@ class _Player:
         self.embedded = EmbeddedWeights(self.folder, orders.get("embedded", ()))
         loader.archive, reading.alteration = self.folder, orders.get("alteration")
         vars(self.kaggle.agent).update(exec=self.execute, compile=self.embedded.compile)
-        self.agent = self.kaggle.Agent(path, types.SimpleNamespace(configuration={}, debug=False, name="", agents={}))
+        self.agent = self.kaggle.Agent(path, _NO_GAME)
         _Player.load_seed = orders.get("load_seed", 0)
 
     def execute(self, code: Any, names: Dict[str, Any]) -> None:
@@ -133,3 +134,20 @@ def sit(wire: Wire, orders: Dict[str, Any]) -> None:
     while True:
         wire.send(text=json.dumps(player.answer(json.loads(call["text"]))))
         call = wire.receive()
+
+
+def prepare_host(given: Dict[str, Any]) -> str:
+    prepare_seats()
+    _warm_up()
+    return str(os.path.dirname(given["path"]))
+
+
+def sit_as_guest(wire: Wire, orders: Dict[str, Any]) -> None:
+    _warm_up()
+    sit(wire, orders)
+
+
+def _warm_up() -> None:
+    """Takes a fork's slow first steps through Python's compiler and Kaggle's runner, before any call is timed."""
+    agent = sys.modules["kaggle_environments"].Agent(eval("lambda seen: [n for n in seen.a]"), _NO_GAME)
+    agent.act(json.loads('{"a": [1]}'))
