@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from packager.repo.git import at
 from packager.repo.snapshot import EXECUTABLE, FILE, SYMLINK, Snapshot, TreeEntry
@@ -19,9 +20,19 @@ def files_below(folder: Path) -> Iterator[Path]:
             yield from files_below(path)
 
 
+class _OfFolder(Snapshot):
+    """Git has none of its files."""
+
+    def open(self, path: str) -> BinaryIO:
+        return (self.repository.root / path).open("rb")
+
+    def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        return ((path, (self.repository.root / path).read_bytes()) for path in paths)
+
+
 def snapshot_of(folder: Path, digest: str) -> Snapshot:
     """`digest` stands for the commit's name."""
-    snapshot = Snapshot(at(folder), digest, {}, {})
+    snapshot = _OfFolder(at(folder), digest, {}, {})
     snapshot.link_targets = {}
     for path in files_below(folder):
         name, status = path.relative_to(folder).as_posix(), path.lstat()

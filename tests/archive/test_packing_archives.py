@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from tests.support import TRAINERS, pytorch
-from tests.support.archives import bare_kaggle, npz, played_by_kaggle
+from tests.support.archives import bare_kaggle, npz, played_by_kaggle, tar_of
 from tests.support.commands import cli, commit, git, passing, state, text, write
 from tests.support.training import briefly_trained, stack_image
 
@@ -179,6 +179,11 @@ def test_one_commit_gives_one_archive_and_a_failure_leaves_it(linear, tmp_path):
     before, sent = state(linear), (tmp_path / "first.tar.gz").read_bytes()
     assert cli("pack", "model.npz", "-C", linear, "--archive", "first.tar.gz").errors == {"agent-crashed"}
     assert state(linear) == before and (tmp_path / "first.tar.gz").read_bytes() == sent
+
+    with tarfile.open("first.tar.gz") as tar:
+        files = {one.name: tar.extractfile(one).read() for one in tar if not one.name.startswith("checkpoints/")}
+    without_weights = cli("smoke", tar_of(files, "without.tar.gz"), "--environment", "connectx")
+    assert without_weights.code == 1 and without_weights.errors == {"agent-not-restored"}
 
     # Two of them in one process, as in a local tournament.
     shutil.copy("first.tar.gz", "second.tar.gz")
