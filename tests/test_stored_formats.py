@@ -69,6 +69,13 @@ def test_a_stored_score_is_not_played_again(tmp_path):
     assert result["played"] == 0 and result["leaderboard"][0]["returns"] == [51, 35, 36]
 
 
+@pytest.mark.slow
+def test_a_stored_score_comes_out_the_same_when_it_is_played_again(tmp_path):
+    shutil.copytree(SAMPLES.parent / "score-1", tmp_path, dirs_exist_ok=True)
+    result = passing("score", "entry", "--settings", "contest.toml", "--out", "anew", "--engine", "local").json
+    assert result["played"] == 1 and result["leaderboard"][0]["returns"] == [51, 35, 36]
+
+
 @pytest.mark.container
 def test_a_stored_reference_is_played_whole(tmp_path):
     entry = make_project(tmp_path, "load")
