@@ -17,6 +17,12 @@ def changed(one: Answers, other: Answers) -> float:
     return share_changed((one.actions[at], other.actions[at]) for at in one.actions.keys() & other.actions.keys())
 
 
+def variation(player: Player, seed_offset: int) -> float | None:
+    """The share of actions that change when the same loaded policy is asked again."""
+    answers = player.asked([0, seed_offset])
+    return changed(*answers) if len(answers) == 2 else None
+
+
 @dataclass(frozen=True)
 class Control:
     player: Player

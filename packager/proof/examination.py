@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from packager.checkpoint.normalisers import Array, Statistics, statistics_among
 from packager.play.player import Answers
 from packager.play.readings import ArrayAlteration, Variant, VariantAnswers
-from packager.proof.control import Control, changed
+from packager.proof.control import Control, changed, variation
 from packager.proof.entry_player import in_order
 from packager.proof.parts import parts_of
 from packager.proof.trial import Trial
@@ -59,9 +59,9 @@ class Examination:
 
     @property
     def variation(self) -> float | None:
-        """The share of its choices that other seeds change."""
+        """The share of its choices that other seeds change. It takes a run, unless the policy was loaded anew."""
         if _OTHER_SEEDS not in self._answers:
-            return None
+            return variation(self.player, 1)
         return changed(in_order(self._answers[_OWN].numbers), in_order(self._answers[_OTHER_SEEDS].numbers))
 
     def ask(self, alterations: Sequence[ArrayAlteration]) -> None:

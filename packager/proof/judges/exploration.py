@@ -36,8 +36,9 @@ def judge_exploration(trial: Trial) -> Verdicts:
 
 def _samples(trial: Trial) -> bool:
     control, later = Control.of(trial.player), trial.player.after_playing
-    variations = [control.noise, changed(control.again, later) if later else 0, trial.once(Examination).variation or 0]
-    return max(variations) > _LEAST_VARIATION
+    if max(control.noise, changed(control.again, later) if later else 0) > _LEAST_VARIATION:
+        return True
+    return (trial.once(Examination).variation or 0) > _LEAST_VARIATION
 
 
 def uniform_share(samples: Sequence[Answers]) -> float:

@@ -14,7 +14,7 @@ from pathlib import Path
 from packager.checkpoint import alter
 from packager.checkpoint.model import Alteration
 from packager.play.player import Answers, Player
-from packager.proof.control import NOISE, Control, changed
+from packager.proof.control import NOISE, Control, changed, variation
 from packager.proof.examination import Examination
 from packager.proof.trial import Trial, Verdicts
 from packager.proof.weights import Weights
@@ -51,7 +51,7 @@ def judge_shuffled(trial: Trial) -> Verdicts:
     if untried := [group for group in groups[_MOST_UNPACKED:] if not group[0].manifest]:
         yield NotChecked(listing(group[0].name for group in untried), f"only {_MOST_UNPACKED} models are tried")
     player, noise = trial.player, Control.of(trial.player).noise
-    if (trial.not_live or trial.recording.loaded) and noise > NOISE and _variation(player, 0) == 0:
+    if (trial.not_live or trial.recording.loaded) and noise > NOISE and variation(player, 0) == 0:
         message = f"{noise:.0%} of its actions change from one start to the next, though the policy does not "
         message += "sample. Some of the weights that act are random, not the checkpoint's."
         yield _unused(player, None, message, "Load every layer from the weights' files, and keep the result.")
@@ -64,12 +64,6 @@ def judge_shuffled(trial: Trial) -> Verdicts:
     for group, verdict in verdicts:
         is_spare = one_acts and not group[0].manifest
         yield replace(verdict, severity="warning") if is_spare and isinstance(verdict, Finding) else verdict
-
-
-def _variation(player: Player, seed_offset: int) -> float | None:
-    """The share of actions that change when the same loaded policy is asked again."""
-    answers = player.asked([0, seed_offset])
-    return changed(*answers) if len(answers) == 2 else None
 
 
 def _unused(player: Player, path: str | None, message: str, fix: str = _FIX) -> Finding:
@@ -130,7 +124,7 @@ def _judge_small_effect(player: Player, path: str | None, effect: float) -> Find
     message = f"Only {effect:.1%} of {what} change when the weights are shuffled or negated."
     if player.baseline.hidden:
         return _unused(player, path, message)
-    if (_variation(player, 1) or 0) > _MOSTLY:
+    if (variation(player, 1) or 0) > _MOSTLY:
         return _unused(player, path, f"{message} The rest are random.")
     # Weights that only guide a search may change little.
     return NotChecked("how much the weights matter", message.lower().rstrip("."))
