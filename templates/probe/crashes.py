@@ -17,6 +17,7 @@ from .entry import is_ours, loader
 from .episodes import Episode, leave_ended_episodes, ledger
 from .evidence import JOB, emit, this_thread
 from .exceptions import CONTROL_FLOW, at_last, frames_to, is_entrants, own_places, place_of, text_of
+from .tracing import tracing
 
 _CONTROL_FLOW = (*CONTROL_FLOW, SystemExit, KeyboardInterrupt)
 _MAX_PLACES = 200
@@ -32,8 +33,11 @@ def _described(error: BaseException, caller: Any = None) -> str:
 
 def note_exception(error: BaseException, source: str, caller: Any = None) -> None:
     """`source` is "policy" or "environment" for one that left those, "loop", or "inside" for one within the policy."""
-    if isinstance(error, _CONTROL_FLOW) or getattr(error, "_rlsubmit_noted", False):
-        return
+    if not isinstance(error, _CONTROL_FLOW) and not getattr(error, "_rlsubmit_noted", False):
+        _report_exception(error, source, caller)
+
+
+def _report_exception(error: BaseException, source: str, caller: Any) -> None:
     vars(error)["_rlsubmit_noted"] = True  # It passes through each frame on its way up.
     lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     place = (type(error), *lines[-1:])
@@ -84,6 +88,10 @@ def watched_call(source: str, call: Callable[[], Any]) -> Any:
     except Exception as error:
         vars(error).pop("_rlsubmit_noted", None)
         note_exception(error, source, sys._getframe())
+        raise
+    except SystemExit as error:  # An environment may end the entry so, and so may the probe. A policy may not.
+        if source == "policy" and not tracing.is_over:
+            _report_exception(error, source, sys._getframe())
         raise
     finally:
         frame: Any = sys._getframe()

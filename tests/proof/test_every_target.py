@@ -85,6 +85,16 @@ SLIPS = {
         "try:\n    return best().column\nexcept Exception:\n    return allowed[-1]", "policy-not-used"
     ),
     "a crash": Slip("return best() // (len(calls) < 3)", "agent-crashed"),
+    "it leaves with code 0": Slip("len(calls) == 3 and os._exit(0)\nreturn best()", "agent-crashed"),
+    "it raises SystemExit": Slip("if len(calls) == 3:\n    raise SystemExit\nreturn best()", "agent-crashed"),
+    "a late import fails": Slip("len(calls) == 3 and __import__('absent')\nreturn best()", "agent-crashed"),
+    "too much memory": Slip(
+        "len(calls) == 3 and calls.append(b'x' * 2 * 10**9)\nreturn best()", "out-of-memory", 'memory = "1500MB"'
+    ),
+    "a hang": Slip("len(calls) == 3 and time.sleep(999)\nreturn best()", "timed-out", "timeout = 30"),
+    "exploration is left on": Slip(
+        "chosen = best()\nreturn random.choice(allowed) if random.random() < 0.4 else chosen", "mostly-noise"
+    ),
     "a slow action": Slip("time.sleep(0.8 * (len(calls) == 3))\nreturn best()", "slow-action", "action_timeout = 0.5"),
     "edited after training": Slip("return best(-1)", "behaviour-differs", after_training=True),
     "another NumPy": Slip(SOUND, "version-drift", '[training.versions]\nnumpy = "1.18.5"'),
@@ -95,6 +105,7 @@ IN_CI = {
     ("kaggle", "another NumPy"),
     ("codabench", "random 92% of the time"),
     ("tag", "random 92% of the time"),
+    ("tag", "it raises SystemExit"),
 }
 
 

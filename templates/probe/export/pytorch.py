@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict, List
 
 from ...loader.hooks import _skip
 from ...loader.networks import _network_inputs
+from ..crashes import watched_call
 from ..entry import loader
 from .twins import Unsupported, exporting, twin_makers
 
@@ -76,7 +77,7 @@ class _OwnTwin:
         if is_first:
             getattr(self.act, "reset", _skip)()
         self.outputs, generators = [], (random.getstate(), numpy.random.get_state())
-        exported = self.act(*copy.deepcopy(args), **copy.deepcopy(kwargs))
+        exported = watched_call("policy", lambda: self.act(*copy.deepcopy(args), **copy.deepcopy(kwargs)))
         random.setstate(generators[0])
         numpy.random.set_state(generators[1])
         action = original()
