@@ -234,9 +234,9 @@ class Hall:
                 ending = self._running.stop()
                 if ending.is_from_outside:
                     raise MachineError("The referee was stopped from outside.", "Run the command again.")
-                too_much = f"It needs more than {format_size(self.referee.settings.evaluation.memory)} of memory."
+                too_much = f"The game needs more than {format_size(self.referee.settings.evaluation.memory)} of memory."
                 raise self._failure(too_much if ending.is_out_of_memory else self._log.last_lines(6))
-        raise self._failure("It hangs.")
+        raise self._failure("The game hangs.")
 
     def _failure(self, cause: str) -> GameFailed:
         cause = f"{hide_secrets(cause)}\nIts log: {self._log.path}"

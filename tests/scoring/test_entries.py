@@ -224,7 +224,7 @@ def test_an_environment_that_hangs(trained, tmp_path, monkeypatch):
     write(tmp_path, {"contest/game.py": (TRAINERS / "game.py").read_text() + hanging})
     enter(trained, tmp_path / "entry")
     result = score("entry", flags=["--engine", "local"])
-    assert result.code == 3 and statuses(result) == {"entry": "environment-failed"} and "It hangs" in result.out
+    assert result.code == 3 and statuses(result) == {"entry": "environment-failed"} and "game hangs" in result.out
 
 
 @pytest.mark.parametrize(
