@@ -10,7 +10,7 @@ import socket
 import tarfile
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -128,27 +128,21 @@ def try_to_start(container: Container, output: Output) -> Running:
         return Running(lambda seconds: NOT_STARTED, lambda: Ending(NOT_STARTED, False, was_running=False))
 
 
-def put_folder(container: Container, folder: str, files: Mapping[str, bytes]) -> None:
-    """Copies files in through the API, which also reaches a remote engine. Any user may write to the folder."""
-    with _sent_to(container, "/") as tar:
-        add_folder(tar, folder.lstrip("/"), 0o777)
-        for name, content in files.items():
-            add_file(tar, f"{folder.lstrip('/')}/{name}", content)
+def put_files(
+    container: Container, folder: str, files: Mapping[str, Path | bytes], open_folders: Sequence[str] = ()
+) -> None:
+    """Copies files in through the API, which also reaches a remote engine. The image stays as it is.
 
-
-def put_files(container: Container, folder: str, files: Mapping[str, Path]) -> None:
-    """Replaces files below a folder of a container that has not started. The image stays as it is."""
-    if files:
-        with _sent_to(container, folder) as tar:
-            for name, path in files.items():
-                add_file(tar, name, path)
-
-
-@contextlib.contextmanager
-def _sent_to(container: Container, folder: str) -> Iterator[tarfile.TarFile]:
+    Names are below `folder`. Any user may write to the `open_folders`.
+    """
+    if not files:
+        return
     with tempfile.TemporaryFile() as archive:
         with tarfile.open(fileobj=archive, mode="w") as tar:
-            yield tar
+            for name in open_folders:
+                add_folder(tar, name.lstrip("/"), 0o777)
+            for name, content in files.items():
+                add_file(tar, name.lstrip("/"), content)
         archive.seek(0)
         container.put_archive(folder, archive)
 

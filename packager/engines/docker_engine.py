@@ -101,7 +101,9 @@ class DockerEngine:
             options = self._options(image) | {"environment": job.variables(settings, _FOLDER, build.tree)}
             with containers.created(self.client, image, entrypoint=launch, command=[argument], **options) as agent:
                 own_files = {"watch.py": Path(watch.__file__).read_bytes(), **job.own_files()}
-                containers.put_folder(agent, _FOLDER, own_files)
+                containers.put_files(
+                    agent, "/", {f"{_FOLDER}/{name}": one for name, one in own_files.items()}, [_FOLDER]
+                )
                 working_folder = agent.attrs["Config"].get("WorkingDir") or "/"
                 containers.put_files(agent, posixpath.join(working_folder, job.entry_folder or home), job.files)
                 yield containers.start(agent, events, output)

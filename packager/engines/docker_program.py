@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import docker
@@ -37,13 +38,14 @@ def started(
             healthcheck={"test": ["NONE"]},
             **limits | {"network_mode": program.network},
         ) as container:
-            containers.put_folder(container, _FOLDER, {PROBE_FILE: probe_zip()})
-            if not seat:  # A new volume is root's.
-                containers.put_folder(container, _SEAT, {})
-            containers.put_files(container, program.home or _FOLDER, program.files)
+            files: dict[str, Path | bytes] = {
+                f"{program.home or _FOLDER}/{name}": one for name, one in program.files.items()
+            }
+            files[f"{_FOLDER}/{PROBE_FILE}"] = probe_zip()
+            containers.put_files(container, "/", files, [_FOLDER] if seat else [_FOLDER, _SEAT])  # A volume is root's.
             volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
 
             def give(name: str, content: bytes) -> None:
-                containers.put_folder(container, _FOLDER, {name: content})
+                containers.put_files(container, _FOLDER, {name: content})
 
             yield replace(containers.try_to_start(container, program.output), seat=volume, give=give)
