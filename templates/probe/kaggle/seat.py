@@ -149,5 +149,7 @@ def sit_as_guest(wire: Wire, orders: Dict[str, Any]) -> None:
 
 def _warm_up() -> None:
     """Takes a fork's slow first steps through Python's compiler and Kaggle's runner, before any call is timed."""
-    agent = sys.modules["kaggle_environments"].Agent(eval("lambda seen: [n for n in seen.a]"), _NO_GAME)
-    agent.act(json.loads('{"a": [1]}'))
+    kaggle: Any = sys.modules["kaggle_environments"]
+    agent = kaggle.Agent(eval("lambda seen: [cell for cell in seen.board]"), _NO_GAME)
+    agent.configuration = kaggle.utils.Struct(actTimeout=1)
+    agent.act(kaggle.utils.Struct(**json.loads('{"board": [1], "remainingOverageTime": 1}')))
