@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from packager.images.recipe import text_of
+from packager.images.tree_files import text_of
 from packager.results.errors import SubmissionError
 from packager.results.findings import Finding
 from packager.system.paths import is_below

@@ -13,7 +13,7 @@ import yaml
 from packaging.requirements import InvalidRequirement, Requirement
 from tomlkit.exceptions import TOMLKitError
 
-from packager.images.recipe import reads_the_tree, text_of
+from packager.images.tree_files import reads_the_tree, text_of
 from packager.text.package_names import has_builds, library_name
 
 PINS_MARK = "# Pinned by `rlsubmit init`."

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.images.dockerfile import ImagePlan
-from packager.results.errors import SubmissionError
-from packager.results.findings import Finding
+from packager.images.tree_files import invalid_file, reads_the_tree, text_of
 from packager.settings import Settings
-from packager.text.decoding import TextError, read_text
 
 SOURCES = ("Dockerfile", "environment.yml", "Pipfile", "requirements.txt")
 CONDA_BASE = "condaforge/miniforge3"
@@ -21,14 +19,6 @@ _BUILDKIT = re.compile(
       | ^\s*FROM\s[^\n]*\$\{?(?:BUILD|TARGET)(?:PLATFORM|OS|ARCH|VARIANT)
       | ^\s*ARG\s+(?:BUILD|TARGET)(?:PLATFORM|OS|ARCH|VARIANT)\s*$""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
-)
-# These make pip read files other than the list itself.
-_LOCAL_REQUIREMENT = re.compile(
-    r"""^[ \t-]*(?:
-        -[ercf] | --(?:editable|requirement|constraint|find-links)
-      | \.{1,2}(?:/|\s|\[|$) | [\w.-]+/ | [\w.+-]+\.(?:whl|zip|tar\.gz) | [^\n#]*file:
-    )""",
-    re.MULTILINE | re.VERBOSE,
 )
 _PYTHON = re.compile(r"^(?:FROM\s+(?:--\S+\s+)*(?:\S+/)?python:|ARG PYTHON=)(\d+\.\d+)", re.IGNORECASE | re.MULTILINE)
 _FIRST_WITH_BOOKWORM = (3, 7)
@@ -63,25 +53,6 @@ def python_image(version: str) -> str:
 
 def image_command(settings: Settings) -> list[str]:
     return list(settings.evaluation.command) or [f"/home/aicrowd/{settings.submission.entrypoint}"]
-
-
-def reads_the_tree(requirements: str) -> bool:
-    """Whether installing a list of packages reads other files of the repository."""
-    return _LOCAL_REQUIREMENT.search(requirements) is not None
-
-
-def text_of(tree: Path, name: str) -> str:
-    path = tree / name
-    try:
-        return read_text(path) if path.is_file() and path.resolve().is_relative_to(tree.resolve()) else ""
-    except TextError as error:
-        if name == "Dockerfile":
-            return path.read_text(errors="replace")
-        raise _invalid(name, f"{name} cannot be read: {error}.", "Save it as UTF-8.", error.line) from None
-
-
-def _invalid(name: str, message: str, fix: str, line: int | None) -> SubmissionError:
-    return SubmissionError(Finding("manifest-invalid", name, message, fix, line=line))
 
 
 def recipe_for(tree: Path, settings: Settings) -> Recipe:
@@ -124,7 +95,7 @@ def _runtime(text: str) -> str | None:
         return None
     match = re.fullmatch(r"python-(\d+\.\d+)(?:\.\d+)?", text.strip())
     if text.strip() and not match:
-        raise _invalid("runtime.txt", f"{text.strip()[:40]!r} names no Python version.", "Write: python-3.11", 1)
+        raise invalid_file("runtime.txt", f"{text.strip()[:40]!r} names no Python version.", "Write: python-3.11", 1)
     return match[1] if match else None
 
 
@@ -133,6 +104,6 @@ def apt_packages(text: str) -> list[str]:
     for number, line in enumerate(text.splitlines(), 1):
         package = line.partition("#")[0].strip()
         if package and not re.fullmatch(r"[a-z0-9][a-z0-9.+:=~-]*", package):
-            raise _invalid("apt.txt", f"Line {number} is not a package's name.", "Give one name a line.", number)
+            raise invalid_file("apt.txt", f"Line {number} is not a package's name.", "Give one name a line.", number)
         packages += [package] if package else []
     return packages

@@ -20,7 +20,8 @@ from packager.images.packages import (
     pins_file,
     pipfile_lines,
 )
-from packager.images.recipe import Recipe, apt_packages, text_of
+from packager.images.recipe import Recipe, apt_packages
+from packager.images.tree_files import text_of
 from packager.images.wheels import Wheel
 from packager.results.findings import Finding, NotChecked
 from packager.settings import Settings

@@ -8,7 +8,8 @@ from pathlib import Path
 from packager.entry.scaffold.image import any_spelling, requirement_lines, system_packages
 from packager.images.dockerfile import ImagePlan
 from packager.images.packages import EXPORT_FILE, FRAMEWORKS, LEAN_FILE, OWN_LISTS, packages_of
-from packager.images.recipe import image_command, python_image, reads_the_tree, text_of
+from packager.images.recipe import image_command, python_image
+from packager.images.tree_files import reads_the_tree, text_of
 from packager.settings import Settings
 from packager.text.package_names import library_name
 from packager.text.seal import sealed

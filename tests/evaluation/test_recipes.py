@@ -3,7 +3,8 @@
 import pytest
 
 from packager.entry.scaffold.image import gpu_notes, requirement_lines
-from packager.images.recipe import reads_the_tree, recipe_for
+from packager.images.recipe import recipe_for
+from packager.images.tree_files import reads_the_tree
 from packager.settings import Settings
 from packager.trainers.stacks import Stack
 from tests.support.commands import write

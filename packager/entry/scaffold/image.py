@@ -11,7 +11,8 @@ from packaging.version import Version
 
 from packager.images.dockerfile import ImagePlan
 from packager.images.packages import NO_DEPS_FILE, OWN_LISTS, PINS_FILE, PINS_MARK, TORCH_FILE, lines_of
-from packager.images.recipe import CONDA_BASE, SOURCES, image_command, python_image, reads_the_tree
+from packager.images.recipe import CONDA_BASE, SOURCES, image_command, python_image
+from packager.images.tree_files import reads_the_tree
 from packager.repo.patterns import with_lines
 from packager.settings import Settings
 from packager.text.package_names import has_builds, library_name

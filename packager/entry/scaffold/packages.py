@@ -12,7 +12,8 @@ from packager.entry.scaffold.model import Scaffold
 from packager.entry.scaffold.request import EntryRequest
 from packager.entry.scaffold.training_python import Wanted, stack_of
 from packager.images.packages import NO_DEPS_FILE, PINS_FILE, TORCH_FILE, Line, conda_lines, lines_in, pins_file
-from packager.images.recipe import python_in, text_of
+from packager.images.recipe import python_in
+from packager.images.tree_files import text_of
 from packager.settings import Settings
 from packager.text.package_names import library_name
 from packager.trainers.model import Pins
