@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.images.dockerfile import ImagePlan
+from packager.images.packages import conda_lines
 from packager.images.tree_files import invalid_file, reads_the_tree, text_of
 from packager.settings import Settings
 
@@ -78,10 +79,12 @@ def recipe_for(tree: Path, settings: Settings) -> Recipe:
 
 def python_in(tree: Path) -> str | None:
     """The version that the evaluator would take from the entry's files, if it had no Dockerfile."""
-    conda = re.search(
-        r"""(?m)^\s*-\s*["']?(?:[\w/-]+::)?python(?:\s*==?\s*|\s+)(\d+\.\d+)""", text_of(tree, "environment.yml")
-    )
-    return conda[1] if conda else _python_of_pipfile(tree) or _runtime(text_of(tree, "runtime.txt"))
+    return _python_of_conda(tree) or _python_of_pipfile(tree) or _runtime(text_of(tree, "runtime.txt"))
+
+
+def _python_of_conda(tree: Path) -> str | None:
+    matches = (re.match(r"python==?(\d+\.\d+)", line.text) for line in conda_lines(tree))
+    return next((match[1] for match in matches if match), None)
 
 
 def _python_of_pipfile(tree: Path) -> str | None:

@@ -71,11 +71,18 @@ def test_a_list_as_pip_reads_it(tmp_path):
     assert flattened(tmp_path, "requirements.txt") == ("numpy\ntqdm\n-c constraints-project.txt\n", "scipy<2\n")
 
 
-@pytest.mark.parametrize("python", ["python 3.8", "conda-forge::python=3.8", "python=3.8.5=h7579374_1"])
+@pytest.mark.parametrize(
+    "python", ["python 3.8", "conda-forge::python=3.8", "python=3.8.5=h7579374_1", "python=3.8,<4"]
+)
 def test_condas_spellings(python, tmp_path):
     write(tmp_path, {"environment.yml": f"dependencies: \n- {python}\n- pytorch 1.9.0 cpu_0\n- numpy==1.20\n"})
     assert python_in(tmp_path) == "3.8"
     assert [line.text for line in conda_lines(tmp_path)][1:] == ["torch==1.9.0.*", "numpy==1.20"]
+
+
+def test_condas_list_on_one_line(tmp_path):
+    write(tmp_path, {"environment.yml": "dependencies: [python-dateutil=2.8, python=3.8, pip]\n"})
+    assert python_in(tmp_path) == "3.8"
 
 
 def test_markers_are_held_against_the_image():
