@@ -32,7 +32,8 @@ def verdict(selection: Selection, names: Mapping[str, str]) -> str:
     if not unsettled:
         return f"{leader} loses to {stronger}.{warning}"
     total = sum(len(meeting.games) for meeting in selection.standings.meetings)
-    told = f"{leader} and {listing(names[one] for one in unsettled)} cannot be told apart after {count(total, 'game')}."
+    rivals = listing(names[one] for one in unsettled)
+    told = f"{leader} cannot be told apart from {rivals} after {count(total, 'game')}."
     return f"{told}{warning} {_what_would_tell(list(unsettled.values()), selection.standings.seats, total)}"
 
 
