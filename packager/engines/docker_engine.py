@@ -51,19 +51,21 @@ class DockerEngine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.client = connect()
-        self._passwords: dict[str, bytes] = {}
 
     def build(self, snapshot: Snapshot, tree: Path, progress: Callable[[str], None]) -> Build:
         recipe, limit = recipe_for(tree, self.settings), self.settings.limits.image
         entry = "-".join(re.findall("[a-z0-9]+", snapshot.repository.root.name.lower()[:60])) or "entry"
         name = f"{IMAGE_PREFIX}{entry}:{str(snapshot.commit)[:12]}"
+        user = self.settings.host.user
         with engine_errors():
             for container in containers.abandoned(self.client):
                 containers.remove(container)
             build_image(self.client, snapshot, tree, recipe, name, self.settings, progress)
             # The containerd store unpacks an image of another platform only for its first container.
-            with containers.created(self.client, name, command=["true"], network_mode="none"):
+            with containers.created(self.client, name, command=["true"], network_mode="none") as container:
                 size, identity = unpacked_size(self.client, name), str(self.client.images.get(name).id)
+                accounts = containers.read_file(container, "/etc/passwd").splitlines() if user else []
+        has_user = any(line.startswith(f"{user}:".encode()) for line in accounts)
         findings: list[Finding | NotChecked] = []
         if recipe.source != "Dockerfile":
             why = f"ours is made from {recipe.source or 'no list of packages'} on another base; a Dockerfile pins it"
@@ -72,8 +74,7 @@ class DockerEngine:
             message = f"`{recipe.buildkit_syntax}` needs BuildKit, and AIcrowd's repo2docker uses the classic builder."
             fix = "Write that step without it, unless the competition says that it has BuildKit."
             findings.append(Finding("buildkit-needed", recipe.source, message, fix, "warning"))
-        if self.settings.host.user and not self._has_user(name, self.settings.host.user):
-            user = self.settings.host.user
+        if user and not has_user:
             message = f"The evaluator starts the entry point as the user {user}, and the image has no such user."
             fix = f"Add to the Dockerfile, before it copies the entry: RUN useradd --create-home --uid 1001 {user}"
             findings.append(Finding("user-missing", recipe.source, message, fix))
@@ -82,9 +83,8 @@ class DockerEngine:
             findings.append(
                 Finding("image-too-large", recipe.source, message, "Use CPU packages and a slim base image.")
             )
-        return Build(
-            tree, name, f"{name}, {format_size(size)}", tuple(findings), Image(name, size, recipe.source), identity
-        )
+        summary, image = f"{name}, {format_size(size)}", Image(name, size, recipe.source)
+        return Build(tree, name, summary, tuple(findings), image, identity, user if has_user else None)
 
     def limits_not_enforced(self) -> list[NotChecked]:
         with engine_errors():
@@ -98,7 +98,7 @@ class DockerEngine:
         with engine_errors():
             start_up = self.client.images.get(image).attrs["Config"].get("Entrypoint") or []
             argument = job.for_supervisor(settings, start_up, home, _FOLDER)
-            options = self._options(image) | {"environment": job.variables(settings, _FOLDER, build.tree)}
+            options = self._options(build) | {"environment": job.variables(settings, _FOLDER, build.tree)}
             with containers.created(self.client, image, entrypoint=launch, command=[argument], **options) as agent:
                 own_files = {"watch.py": Path(watch.__file__).read_bytes(), **job.own_files()}
                 containers.put_files(
@@ -124,7 +124,7 @@ class DockerEngine:
         ) as container:
             yield containers.try_to_start(container, output)
 
-    def _options(self, image: str) -> dict[str, Any]:
+    def _options(self, build: Build) -> dict[str, Any]:
         settings = self.settings
         gpus = settings.evaluation.gpus and DeviceRequest(
             count=-1 if settings.evaluation.gpus == "all" else int(settings.evaluation.gpus), capabilities=[["gpu"]]
@@ -137,27 +137,11 @@ class DockerEngine:
             "pids_limit": settings.evaluation.processes,
             "nano_cpus": int((settings.evaluation.cpus or 0) * 1e9),
             "device_requests": [gpus] if gpus else None,
-            "user": self._user(image),
+            "user": build.user,
         }
 
-    def _user(self, image: str) -> str:
-        """The evaluator runs the entry point as the profile's user, whatever the image's last USER line says."""
-        if self.settings.host.user and self._has_user(image, self.settings.host.user):
-            return self.settings.host.user
-        return str(self.client.images.get(image).attrs["Config"].get("User") or "")
-
-    def _has_user(self, image: str, user: str) -> bool:
-        if image not in self._passwords:
-            with (
-                engine_errors(),
-                containers.created(self.client, image, command=["true"], network_mode="none") as probe,
-            ):
-                self._passwords[image] = containers.read_file(probe, "/etc/passwd")
-        return any(line.startswith(f"{user}:".encode()) for line in self._passwords[image].splitlines())
-
     def start(self, program: Program, seat: str | None = None) -> contextlib.AbstractContextManager[Running]:
-        with engine_errors():
-            limits = self._options(program.build.location)
+        limits = self._options(program.build)
         return docker_program.started(self.client, program, seat, self.settings.evaluation.variables, limits)
 
     def memory(self) -> int:
@@ -187,7 +171,7 @@ class DockerEngine:
             raise MachineError("--shell needs the docker program.", "Install the Docker command-line client.")
         command = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
         with engine_errors():
-            options = self._options(image) | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
+            options = self._options(build) | {"stdin_open": True, "tty": sys.stdin.isatty(), "detach": False}
             variables = dict(self.settings.evaluation.variables)
             with containers.created(self.client, image, command=command, environment=variables, **options) as shell:
                 return subprocess.run(

@@ -36,6 +36,8 @@ class Build:
     image: Image | None = None
     identity: str = ""
     """The same for builds that hold the same."""
+    user: str | None = None
+    """Whom the evaluator starts it as, whatever the image's last USER line says."""
 
 
 @dataclass(frozen=True)
