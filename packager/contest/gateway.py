@@ -13,14 +13,17 @@ from dataclasses import dataclass, field
 import psutil
 
 from packager.engines import open_engine
-from packager.engines.model import Program, Running
+from packager.engines.model import Build, Program, Running
 from packager.play.events import MAX_ITEMS, Event, EventStream
 from packager.play.participant import Participant
-from packager.results.errors import MachineError
+from packager.results.errors import BuildFailed, MachineError
 from packager.settings import Settings
+from packager.text.phrases import listing
 
 _PORT = 3128
 _SECONDS_TO_START = 120
+_NO_CONTAINER = "-"
+"""No container can have this name, so no step starts on its network. One that ran offline could be cached as done."""
 
 
 @dataclass
@@ -31,11 +34,6 @@ class Gateway:
     is_offline: bool = False
     """Whether the machine itself could not reach the network."""
     _ready: threading.Event = field(default_factory=threading.Event)
-
-    def for_building(self, settings: Settings) -> Settings:
-        return settings.having(
-            {"image.build_network": f"container:{self.container}", "image.build_proxy": f"http://127.0.0.1:{_PORT}"}
-        )
 
     def wait_until_ready(self, program: Running, tick: Callable[[], None]) -> None:
         if not program.wait_for(self._ready, _SECONDS_TO_START, tick):
@@ -53,8 +51,32 @@ class Gateway:
         self.is_offline = True
 
 
+def build_confined(
+    referee: Participant, settings: Settings, build: Callable[[Settings], Build], tick: Callable[[], None]
+) -> Build:
+    """A build whose RUN steps are all in the engine's cache needs no proxy, so that is tried first."""
+    with contextlib.suppress(BuildFailed):
+        return build(_behind(_NO_CONTAINER, settings))
+    with _open_gateway(referee, settings, tick) as gateway:
+        try:
+            return build(_behind(gateway.container, settings))
+        except BuildFailed as error:
+            if gateway.is_offline:
+                raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
+            if gateway.refused:
+                error.cause += f"\nThe build was refused {listing(sorted(gateway.refused))}, as no public package "
+                error.cause += "index. The organiser can list a host in contest.hosts."
+            raise
+
+
+def _behind(container: str, settings: Settings) -> Settings:
+    return settings.having(
+        {"image.build_network": f"container:{container}", "image.build_proxy": f"http://127.0.0.1:{_PORT}"}
+    )
+
+
 @contextlib.contextmanager
-def open_gateway(referee: Participant, settings: Settings, tick: Callable[[], None]) -> Iterator[Gateway]:
+def _open_gateway(referee: Participant, settings: Settings, tick: Callable[[], None]) -> Iterator[Gateway]:
     """Its two containers run the referee's image, which is the organiser's own."""
     gateway, engine = Gateway(), open_engine(referee.settings)
     rules = json.dumps({"hosts": settings.contest.hosts, "own_networks": _own_networks()})

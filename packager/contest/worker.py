@@ -14,7 +14,7 @@ import msgspec
 from packager.contest.contest import Contest
 from packager.contest.entry_tar import unpack_tar
 from packager.contest.games import Fixture, Game
-from packager.contest.gateway import open_gateway
+from packager.contest.gateway import build_confined
 from packager.contest.hall import OWN_GAMES, GameFailed, Hall, Players
 from packager.contest.plain_image import PYTHON, build_plain_image
 from packager.contest.result import ADMITTED, SCORED, Played, Result
@@ -24,7 +24,7 @@ from packager.images.recipe import SOURCES
 from packager.play.events import Event
 from packager.play.participant import Participant
 from packager.repo.folder import snapshot_of
-from packager.results.errors import BuildFailed, MachineError, SubmissionError, UsageError
+from packager.results.errors import BuildFailed, SubmissionError, UsageError
 from packager.results.findings import Finding
 from packager.results.outcome import Outcome
 from packager.settings import Settings
@@ -33,7 +33,6 @@ from packager.system.log import Log
 from packager.system.parallel import Tick
 from packager.system.paths import write_atomically
 from packager.targets import target_of
-from packager.text.phrases import listing
 from packager.text.quoting import printable
 from packager.text.secrets import hide_secrets
 from packager.text.sizes import format_size
@@ -152,18 +151,12 @@ def _built(settings: Settings, referee: Participant, identity: str, tree: Path, 
         if not (tree / "runtime.txt").exists():
             write_atomically(tree / "runtime.txt", f"python-{PYTHON}".encode())
     snapshot = snapshot_of(tree, identity)
-    if settings.evaluation.engine == "local":
-        return open_engine(settings, "local").build(snapshot, tree, lambda _: tick())
-    with open_gateway(referee, settings, tick) as gateway:
-        try:
-            return open_engine(gateway.for_building(settings)).build(snapshot, tree, lambda _: tick())
-        except BuildFailed as error:
-            if gateway.is_offline:
-                raise MachineError(error.message, "The build could not reach the network. Mend that.") from None
-            if gateway.refused:
-                error.cause += f"\nThe build was refused {listing(sorted(gateway.refused))}, as no public package "
-                error.cause += "index. The organiser can list a host in contest.hosts."
-            raise
+
+    def build(settings: Settings) -> Build:
+        return open_engine(settings).build(snapshot, tree, lambda _: tick())
+
+    is_local = settings.evaluation.engine == "local"
+    return build(settings) if is_local else build_confined(referee, settings, build, tick)
 
 
 def _referee(contest: Contest, scratch: Path, tick: Tick) -> Participant:

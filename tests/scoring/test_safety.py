@@ -73,6 +73,15 @@ def test_a_build_reaches_the_listed_host_and_nothing_else_of_this_machine(traine
 
 
 @pytest.mark.container
+def test_a_step_that_may_fail_is_run_once_and_with_its_network(trained, tmp_path):
+    with server() as (index, asked):
+        write_contest(tmp_path, CONTEST.replace("[contest]", f'[contest]\nhosts = ["{index}"]'))
+        optional = download(index, f"optional-{os.getpid()}").rstrip() + " || true\n"
+        board = rows(trained, tmp_path, {"entry": (trained / "Dockerfile").read_text() + optional})
+    assert board["entry"]["status"] == "scored" and asked == [f"/optional-{os.getpid()}"]
+
+
+@pytest.mark.container
 @pytest.mark.matrix
 def test_a_build_installs_from_the_package_index_under_a_memory_cap(trained, tmp_path):
     write_contest(tmp_path)
