@@ -106,6 +106,9 @@ class _Guest:
     def _on_ready(self, event: Event) -> None:
         self.ready.set()
 
+    def door_once_ready(self, tick: Tick) -> str:
+        return self.door if self.running.wait_for(self.ready, _SECONDS_TO_START, tick) else ""
+
     def end(self, *, has_hung_up: bool) -> Ending:
         self.running.exit_code(_SECONDS_TO_END if has_hung_up else 0)
         return self.running.stop()
@@ -143,10 +146,10 @@ class Hall:
             output = EventStream([self._listener], self._log.write, str(orders["mark"]).encode()).feed
             variables = {_THREADS: "1", "PYTHONHASHSEED": "0", **referee.settings.evaluation.variables}
             engine = open_engine(referee.settings.having({"evaluation.variables": variables}))
-            self._running = self._stack.enter_context(
-                engine.start(Program(referee.build, ["contest.referee"], output, referee.files))
-            )
-            for event in self._order(orders):
+            given = {"order-0.json": json.dumps(orders).encode()}
+            program = Program(referee.build, ["contest.referee"], output, referee.files, given=given)
+            self._running = self._stack.enter_context(engine.start(program))
+            for event in self._reports():
                 self.seats, self.built_in = event["seats"], event["built_in"]
                 self._patience = 10 * event["players_seconds"] + _SECONDS_FOR_THE_GAME
             yield self
@@ -155,9 +158,8 @@ class Hall:
         left, self.tick = list(fixtures), tick
         while left:
             needed = {one for fixture in left for one in fixture.lineup} & self.players.builders.keys()
-            self._admit(sorted(needed - self._guests.keys()))
-            to_restart = set[str]()
-            for event in self._order({"do": "play", "fixtures": msgspec.to_builtins(left)}):
+            doors, to_restart = self._start(sorted(needed - self._guests.keys())), set[str]()
+            for event in self._order({"do": "play", "doors": doors, "fixtures": msgspec.to_builtins(left)}):
                 game = self._read(event)
                 mended = {game.lineup[one.seat] for one in game.failures if self._is_mended(game, one)}
                 to_restart |= mended | set(event["gone"])
@@ -174,8 +176,7 @@ class Hall:
         `chosen` are the actions of a first try, which count in place of its own.
         """
         self.tick = tick
-        self._admit([player])
-        (verdict,) = self._order({"do": "score", "player": player, "chosen": chosen})
+        (verdict,) = self._order({"do": "score", "doors": self._start([player]), "player": player, "chosen": chosen})
         return verdict, self._guests.pop(player).end(has_hung_up=verdict.get("has_hung_up", False))
 
     def replay(self, game: Game, names: Sequence[str]) -> dict[str, bytes]:
@@ -183,15 +184,15 @@ class Hall:
         list(self._order({"do": "replay", "seed": game.seed, "names": names, "moves": game.moves}))
         return self._listener.take_files()
 
-    def _admit(self, players: Sequence[str]) -> None:
-        for player in players:
+    def _start(self, players: Sequence[str]) -> dict[str, str]:
+        """Returns the doors that the referee is to open. A player that did not start has none."""
+        built = {player: self.players.get(player) for player in players}
+        for player, participant in built.items():
             if player not in self.logs:
                 self.logs[player] = self._stack.enter_context(Log("player"))
-            self._guests[player] = _Guest(self.players.get(player), self.seats, self._running, self.logs[player])
+            self._guests[player] = _Guest(participant, self.seats, self._running, self.logs[player])
             self._stack.enter_context(self._guests[player].stack)
-        for player, guest in ((player, self._guests[player]) for player in players):
-            is_ready = guest.running.wait_for(guest.ready, _SECONDS_TO_START, self.tick)
-            list(self._order({"do": "admit", "player": player, "door": guest.door if is_ready else ""}))
+        return {player: self._guests[player].door_once_ready(self.tick) for player in players}
 
     def _is_mended(self, game: Game, failure: Failure) -> bool:
         """The game is then played again. A contestant could use that to be rid of one that it is losing."""
@@ -212,9 +213,12 @@ class Hall:
         return msgspec.convert(event, Game)
 
     def _order(self, order: Mapping[str, object]) -> Iterator[Event]:
-        """Yields what the referee reports, until it has carried the order out."""
-        self._running.give(f"order-{self._orders_given}.json", json.dumps(order).encode())
         self._orders_given += 1
+        self._running.give(f"order-{self._orders_given}.json", json.dumps(order).encode())
+        return self._reports()
+
+    def _reports(self) -> Iterator[Event]:
+        """Yields what the referee reports, until it has carried its latest order out."""
         while (event := self._next_event())["event"] != "done":
             if event["event"] == "refused":
                 raise usage_error(event, str(self.settings.archive.game))

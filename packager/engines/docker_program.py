@@ -41,7 +41,7 @@ def started(
             files: dict[str, Path | bytes] = {
                 f"{program.home or _FOLDER}/{name}": one for name, one in program.files.items()
             }
-            files[f"{_FOLDER}/{PROBE_FILE}"] = probe_zip()
+            files |= {f"{_FOLDER}/{name}": one for name, one in {PROBE_FILE: probe_zip(), **program.given}.items()}
             containers.put_files(container, "/", files, [_FOLDER] if seat else [_FOLDER, _SEAT])  # A volume is root's.
             volume = next(mount["Name"] for mount in container.attrs["Mounts"] if mount["Destination"] == _SEAT)
 

@@ -118,6 +118,8 @@ class LocalEngine:
             def stop() -> Ending:
                 return replace(running.stop(), is_out_of_memory=kills.is_set())
 
+            for name, content in program.given.items():
+                give(name, content)
             with _started(program.build, [*_SUPERVISOR, job], variables, watch, program.output, shared) as running:
                 yield replace(running, stop=stop, seat=folder, give=give)
 

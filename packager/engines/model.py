@@ -53,6 +53,8 @@ class Program:
     network: str = "none"
     home: str | None = None
     """The folder of the image that the files go to, if the program needs them in one place."""
+    given: Mapping[str, bytes] = field(default_factory=dict)
+    """As with `Running.give`, but there from the start."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _NO_POLICY = "does not say how to play it"  # Tags hold loaders that say so, and
 _SETTING = r"""\w+=(?:"(?:\$\([^)\n]*\)|[^"\n])*"|'[^'\n]*'|\$\([^)\n]*\)|[^\s"';&|])*"""
 _ONLY_SETTINGS = re.compile(rf"(?m)^(?:export .*[^\\\n]|{_SETTING}(?:[ \t]+#.*)?)$")
 _BEFORE_PYTHON = re.compile(rf"(?m)^(?:exec +)?(?:env +)?((?:{_SETTING} +)+)(?:exec +)?\S*python")
-_SECONDS_FOR_THE_DOOR = 3600  # Other players may have to be built first.
+_SECONDS_FOR_THE_DOOR = 3600  # It waits for the other players to start.
 _LOADER, _MAIN = "rlsubmit_eval.py", "main.py"
 
 

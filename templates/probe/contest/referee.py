@@ -106,6 +106,8 @@ def main() -> None:
         for number in itertools.count(1):
             emit("done")
             order = _order(number)
+            for player, door in order.pop("doors", {}).items():
+                referee.admit(player, door)
             getattr(referee, order.pop("do"))(**order)
     except Refusal as refusal:
         emit("refused", **refusal.args[0])
