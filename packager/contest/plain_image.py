@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from packager.engines import open_engine
 from packager.engines.model import Build
+from packager.engines.own_image import build_own_image
 from packager.images.dockerfile import ImagePlan
 from packager.images.recipe import python_image
-from packager.repo.folder import snapshot_of
 from packager.settings import Settings
 
 PYTHON = "3.11"
@@ -21,16 +20,12 @@ _ONE_AT_A_TIME = threading.Lock()
 def build_plain_image(
     settings: Settings, base: str | None, requirements: Sequence[str], tree: Path, progress: Callable[[str], None]
 ) -> Build:
-    """`tree` is a folder to make, whose name the image gets."""
     plan = ImagePlan(
         base or python_image(PYTHON), home="/tmp", source="requirements.txt", source_files=["requirements.txt"]
     )
-    tree.mkdir(parents=True, exist_ok=True)
-    (tree / "Dockerfile").write_text(plan.dockerfile())
-    (tree / "requirements.txt").write_text("\n".join(requirements))
-    digest = hashlib.sha256(ascii((plan.dockerfile(), list(requirements))).encode()).hexdigest()
+    files = {"Dockerfile": plan.dockerfile(), "requirements.txt": "\n".join(requirements)}
     with _ONE_AT_A_TIME:
-        return open_engine(settings).build(snapshot_of(tree, digest), tree, progress)
+        return build_own_image(open_engine(settings), files, tree, progress)
 
 
 def packages_of_game(name: str) -> list[str]:

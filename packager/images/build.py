@@ -142,7 +142,7 @@ def _failure(failed_step: str, recipe: Recipe, settings: Settings, log: Log) -> 
         platform = settings.image.platform
         fix = f"Install docker-buildx and emulation for {platform}, as Docker Desktop has, or give --platform."
         return MachineError(message, fix)
-    fix = f"Mend that step in {recipe.source or 'the image settings'}, then pack again."
+    fix = f"Mend that step in {recipe.source or 'the image settings'}, then run the command again."
     return BuildFailed(recipe.source, cause, fix, log.path, log.tail())
 
 

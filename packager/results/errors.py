@@ -32,7 +32,7 @@ class BuildFailed(SubmissionError):
         super().__init__(Finding("build-failed", source, f"{cause}\nThe whole log: {log_path}", fix))
         self.cause = cause
         """Without the log's path, which is of no use on another machine."""
-        self.log = log
+        self.log_path, self.log = log_path, log
 
 
 class UsageError(RlsubmitError):

@@ -146,6 +146,14 @@ def test_a_package_that_only_a_pickle_names_is_installed(tmp_path):
     assert by_name(passing("compare", "one", "random", *CONNECTX, "--games", 4))["one"]["failures"] == 0
 
 
+@pytest.mark.parametrize("engine", rows({"local": "local", "docker": "docker"}, "local"))
+def test_a_package_that_does_not_install_is_not_blamed_on_a_file_of_ours(engine, tmp_path):
+    write(tmp_path / "one", bot())
+    result = cli("compare", "one", "random", *CONNECTX, "--engine", engine, "--package", "numpy==0.0.0")
+    (finding,) = result.json["findings"]
+    assert (finding["rule"], finding["path"]) == ("build-failed", None) and "--package" in finding["fix"]
+
+
 @pytest.mark.matrix
 def test_versions_that_all_fail_are_an_error(tmp_path):
     write(tmp_path / "one", bot("raise ValueError"))

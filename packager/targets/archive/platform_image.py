@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ from pathlib import Path
 from packager.engines import choose_engine
 from packager.engines.job import Job
 from packager.engines.model import Build, Engine
+from packager.engines.own_image import build_own_image
 from packager.entry.scaffold.image import CPU_INDEX, TORCH_BUILDS
 from packager.images.dockerfile import ImagePlan
 from packager.images.packages import FRAMEWORKS, NO_DEPS_FILE, OWN_LISTS, PINS_MARK, REFEREE_FILE, TORCH_FILE
 from packager.images.recipe import python_image
 from packager.images.wheels import offered_wheels
 from packager.play.recording import Recording
-from packager.repo.folder import snapshot_of
 from packager.results.findings import NotChecked
 from packager.results.outcome import Outcome
 from packager.settings import Settings
@@ -89,15 +88,11 @@ def build_platform_image(
     modules = _imported_in(folders, platform.packages) | platform.modules
     modules |= {below for module in modules for below in platform.packages[module].rests_on}
     files = _image_files(outcome, platform, settings, [platform.packages[module] for module in sorted(modules)])
-    tree = scratch / "image" / settings.host.target
-    tree.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (tree / name).write_text(text, "utf-8")
     cpus = settings.evaluation.cpus and min(settings.evaluation.cpus, os.cpu_count() or 1)
     settings = settings.having({"submission.home": platform.home, "evaluation.stand_ins": (), "evaluation.cpus": cpus})
-    engine, digest = choose_engine(settings, outcome.notes.append), hashlib.sha256(ascii(files).encode()).hexdigest()
+    engine = choose_engine(settings, outcome.notes.append)
     with outcome.step(engine.build_step) as step:
-        build = engine.build(snapshot_of(tree, digest), tree, outcome.progress)
+        build = build_own_image(engine, files, scratch / "image" / settings.host.target, outcome.progress)
         step.figure, outcome.figures.image = build.summary, build.image
     outcome.add(*(one for one in build.findings if isinstance(one, NotChecked)))
     return PlatformImage(engine, build, settings, modules)
