@@ -22,7 +22,8 @@ KAGGLE_PINS = PINS / "kaggle.txt"
 _LISTED = """
     absl=absl-py brotli cachetools cffi chex==0.1.90 click cloudpickle==3.1.1 cv2=opencv-python-headless
     dateutil=python-dateutil dill==0.3.8 dotenv=python-dotenv einops==0.8.1 filelock flask flax==0.10.6
-    google=protobuf gym==0.25.2 gymnax==0.0.8 h5py==3.14.0 imageio jinja2 joblib==1.5.1 keras lightgbm==4.6.0
+    google=protobuf gym==0.25.2 gymnax==0.0.8 h5py==3.14.0 imageio IPython=ipython==7.34.0
+    jinja2 joblib==1.5.1 keras lightgbm==4.6.0
     matplotlib ml_dtypes=ml-dtypes more_itertools=more-itertools msgpack==1.1.1 networkx==3.5 numba omegaconf
     onnx==1.18.0 open_spiel=open-spiel==2.0.1 optax==0.2.5 orbax=orbax-checkpoint==0.11.19 orjson==3.11.1 packaging
     pandas==2.2.2 pettingzoo PIL=pillow==11.3.0 pokerkit==0.6.3 polars==1.25.2 psutil pyarrow pydantic pygame pyjson5
