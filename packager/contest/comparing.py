@@ -104,7 +104,7 @@ def _open_versions(
         folder.parent.mkdir()
         try:
             if is_a_bot(name):
-                copy_bot(outcome, Path(name), folder)
+                copy_bot(outcome, Path(name), folder, settings)
             elif repository and (as_run(name) or repository.has_commit(name)):
                 own, as_archive = (
                     Outcome(outcome.command, progress=outcome.progress),

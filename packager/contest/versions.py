@@ -10,7 +10,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packager.archives.reading import MAX_EXPANDED_BYTES, is_archive_name, list_archive, unpack
@@ -26,7 +26,7 @@ from packager.repo.lock import exclusive
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.rules.opening import CheckOptions, open_submission
-from packager.settings import Flags
+from packager.settings import Flags, Settings
 from packager.system.digests import digest_of
 from packager.system.paths import LOADER_FILE, copy_into
 from packager.system.python_imports import gather, imports_of, nodes_of
@@ -34,6 +34,7 @@ from packager.targets import target_of
 from packager.targets.archive.target import ArchiveTarget
 from packager.targets.model import Destination
 from packager.targets.preparing import CandidateOptions, gather_parts, prepare, settings_on_disk
+from packager.text.package_names import library_name
 from packager.text.phrases import listing
 from packager.text.sizes import format_size
 from packager.trainers.runs.locate import locate
@@ -79,11 +80,11 @@ def is_a_bot(name: str) -> bool:
     return path.is_file() and is_archive_name(name) and (path.suffix != ".tar" or tarfile.is_tarfile(path))
 
 
-def copy_bot(outcome: Outcome, path: Path, folder: Path) -> None:
+def copy_bot(outcome: Outcome, path: Path, folder: Path, settings: Settings) -> None:
     if path.is_file() and path.suffix != ".py":
         unpack(list_archive(path), folder)
         return
-    files = _in_folder(path) if path.is_dir() else {**_beside(path), MAIN: path}
+    files = _in_folder(path) if path.is_dir() else {**_beside(path, target_of(settings).own_libraries), MAIN: path}
     if (size := sum(one.stat().st_size for one in files.values())) > MAX_EXPANDED_BYTES:
         message = f"{path} has {format_size(size)}, and a player may have {format_size(MAX_EXPANDED_BYTES)}."
         raise UsageError(message, f"Give its {MAIN} or its archive instead.")
@@ -102,10 +103,11 @@ def _in_folder(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _beside(script: Path) -> dict[str, Path]:
+def _beside(script: Path, platforms_own: Sequence[str]) -> dict[str, Path]:
     """The modules that it imports from its folder, and the files there that any of them names."""
     folder = script.parent
-    modules = list(gather(imports_of(script.read_bytes()), [folder], whole_packages=True).files)
+    imported = gather(imports_of(script.read_bytes()), [folder], whole_packages=True).files
+    modules = [path for path in imported if library_name(path.relative_to(folder).parts[0]) not in platforms_own]
     nodes = (node for path in (script, *modules) for node in nodes_of(path.read_bytes()))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     words = {word for text in texts if len(text) < 200 for word in text.split("/") if word.isprintable()} - {

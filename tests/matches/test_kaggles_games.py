@@ -11,7 +11,10 @@ import uuid
 import pytest
 
 from packager.contest.versions import is_a_bot
+from packager.settings import load_settings
 from packager.system.cache import MATCHES
+from packager.targets.archive.platform_image import imported_in
+from packager.targets.kaggle.packages import platform_for
 from tests.support.archives import BOT, tar_of
 from tests.support.cluster import cluster
 from tests.support.commands import RLSUBMIT, cli, passing, rows, text, write
@@ -152,6 +155,22 @@ def test_a_package_that_does_not_install_is_not_blamed_on_a_file_of_ours(engine,
     result = cli("compare", "one", "random", *CONNECTX, "--engine", engine, "--package", "numpy==0.0.0")
     (finding,) = result.json["findings"]
     assert (finding["rule"], finding["path"]) == ("build-failed", None) and "--package" in finding["fix"]
+
+
+def test_a_copy_of_kaggles_own_package_beside_a_bot_is_not_what_plays(tmp_path):
+    main = f"from kaggle_environments import make\n{MAIN}"
+    write(tmp_path / "one", {**bot(), "main.py": main, "kaggle_environments/__init__.py": "import xgboost\n"})
+    result = passing("compare", "one", "one/main.py", *CONNECTX, "--games", 2)
+    assert [row["failures"] for row in result.json["comparison"]] == [0, 0]
+    assert "one/main.py plays with helper.py from its folder." in result.json["notes"]
+    platform = platform_for(load_settings(None, {"profile": "kaggle"}), None, [tmp_path / "one"], set())
+    assert imported_in([tmp_path / "one"], platform) == set()
+
+
+@pytest.mark.matrix
+def test_a_bot_from_a_notebook_has_ipython(tmp_path):
+    write(tmp_path / "one", bot("from IPython.display import clear_output"))
+    assert by_name(passing("compare", "one", "random", *CONNECTX, "--games", 2))["one"]["failures"] == 0
 
 
 @pytest.mark.matrix

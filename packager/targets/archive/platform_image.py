@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,15 +67,18 @@ class PlatformImage:
         return Recording(settings, job, listener).play(self.engine, self.build, progress)
 
 
-def _imported_in(folders: Sequence[Path], modules: Collection[str]) -> set[str]:
+def imported_in(folders: Sequence[Path], platform: Platform) -> set[str]:
     """Some take minutes to install, so only those that the entrant's own code names are."""
     found: set[str] = set()
+    # The platform's loader has imported its own packages by then, so a copy of one never runs.
+    unused = {name for pins in read_pins(platform.pins) for name in pins} if platform.pins else set()
     for folder in folders:
         own: set[str] = set()
         for path in filter(Path.is_file, folder.rglob("*.py")):
             # The loader and libraries name frameworks that they import only if they are asked to.
-            if path.name != LOADER_FILE and not path.is_relative_to(folder / VENDOR):
-                own.update(libraries_in(path.read_bytes(), modules))
+            top = path.relative_to(folder).parts[0]
+            if path.name != LOADER_FILE and top != VENDOR and library_name(top) not in unused:
+                own.update(libraries_in(path.read_bytes(), platform.packages))
         is_lean = any(folder.rglob(LEAN_EXPORT)) and (folder / VENDOR / "onnxruntime").is_dir()
         found |= own - FRAMEWORKS.keys() if is_lean else own  # What builds its network is there, and is never imported.
     return found
@@ -85,7 +88,7 @@ def build_platform_image(
     outcome: Outcome, platform: Platform, settings: Settings, folders: Sequence[Path], scratch: Path
 ) -> PlatformImage:
     """`folders` hold the unpacked archives."""
-    modules = _imported_in(folders, platform.packages) | platform.modules
+    modules = imported_in(folders, platform) | platform.modules
     modules |= {below for module in modules for below in platform.packages[module].rests_on}
     files = _image_files(outcome, platform, settings, [platform.packages[module] for module in sorted(modules)])
     cpus = settings.evaluation.cpus and min(settings.evaluation.cpus, os.cpu_count() or 1)
