@@ -11,6 +11,7 @@ import sys
 import pytest
 import yaml
 
+from packager.system.digests import this_release
 from tests.support import ROOT
 from tests.support.commands import commit, git, run, write
 
@@ -44,6 +45,12 @@ def test_from_a_run_to_a_clone_that_plays(installed, framework, request, tmp_pat
     output = run("docker", "run", "--rm", "--network", "none", "--memory", "10g", image)
     returns = [float(value) for value in re.findall(r"return (\S+) in", output)]
     assert len(returns) == 3 and statistics.fmean(returns) > 0.7 * result["checkpoint"]["training_return"]
+
+
+@pytest.mark.xdist_group("wheel")
+def test_a_worker_with_the_wheel_is_of_the_same_release_as_the_checkout(installed):
+    asking = "from packager.system.digests import this_release; print(this_release())"
+    assert run(installed.with_name("python"), "-c", asking) == this_release()
 
 
 @pytest.mark.xdist_group("wheel")

@@ -15,7 +15,6 @@ from typing import Any
 
 import distributed
 
-from packager import __version__
 from packager.contest.cluster_security import require_closed
 from packager.contest.contest import Contest, spare_memory
 from packager.contest.games import Fixture
@@ -26,6 +25,7 @@ from packager.engines import open_engine
 from packager.results.errors import MachineError, RlsubmitError, UsageError, explain
 from packager.results.findings import NotChecked
 from packager.settings import load_settings
+from packager.system.digests import this_release
 from packager.text.phrases import count
 
 RESOURCE = "memory"
@@ -36,8 +36,8 @@ _MEND = "Mend the workers, and run the command again."
 
 def _as_here(contest: Contest) -> Contest:
     """A worker's own RLSUBMIT_WHEELS and RLSUBMIT_BUILD_NETWORK beat those of the command."""
-    if contest.version != __version__:
-        raise MachineError(f"The worker has rlsubmit {__version__}, and the command is {contest.version}.", _MEND)
+    if contest.version != this_release():
+        raise MachineError(f"The worker has rlsubmit {this_release()}, and the command is {contest.version}.", _MEND)
     given, own = contest.settings, load_settings(None)
     settings = given.having(
         {

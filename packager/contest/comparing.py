@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packager import __version__
 from packager.contest.games import GameStore
 from packager.contest.hall import Hall
 from packager.contest.match_report import show_matches
@@ -148,5 +147,5 @@ def _most_games(options: MatchOptions, players: int, seats: int) -> int | None:
 def _store_for(settings: Settings, stage: Stage, seats: int) -> GameStore:
     archive, limits = settings.archive, [getattr(settings.evaluation, name) for name in _LIMITS]
     game = (archive.game, sorted(archive.configuration.items()), archive.max_steps, archive.packages, seats, stage.code)
-    key = (__version__, game, limits, settings.evaluation.seed or 0)
+    key = (game, limits, settings.evaluation.seed or 0)
     return GameStore(MATCHES.put(key, lambda folder: None, lambda folder: True))

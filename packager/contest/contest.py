@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from packager import __version__
 from packager.contest.digest import contest_digest
 from packager.contest.plain_image import packages_of_game
 from packager.repo.folder import files_below
@@ -16,6 +15,7 @@ from packager.results.errors import UsageError
 from packager.rules.opening import settings_in
 from packager.settings import Flags, Settings
 from packager.settings.values import is_function_name
+from packager.system.digests import this_release
 from packager.system.python_imports import gather
 from packager.targets import PROFILE_OF_GAMES, is_a_platforms_game
 from packager.text.sizes import GB
@@ -32,7 +32,7 @@ class Contest:
     settings: Settings
     files: dict[str, bytes]
     """The environment's code and data."""
-    version: str = __version__
+    version: str = field(default_factory=this_release)
     seats: int = 1
     """Known once a referee has opened the game."""
 

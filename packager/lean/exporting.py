@@ -18,7 +18,6 @@ from packager.checkpoint.manifest import MANIFEST_FILE, Manifest, packed_files
 from packager.checkpoint.shrunk import origin_of
 from packager.engines.job import Job
 from packager.engines.model import Engine, Program
-from packager.engines.probe import probe_zip
 from packager.entry.staging import Stripped
 from packager.images.packages import EXPORT_FILE as CONVERTERS_FILE
 from packager.images.recipe import recipe_for
@@ -98,7 +97,7 @@ def export_step(
     files = {path: entry for path, entry in index_entries(full.side).items() if path not in _NOT_PLAYED}
     settings = settings.having({"checkpoint.paths": stripped.paths})
     shaping = {name: value for name, value in settings.values().items() if name not in _HOW_IT_IS_TRIED}
-    key = (files, both, probe_zip(), engine.name, shaping)
+    key = (files, both, engine.name, shaping)
     export = model.cached(key)
     was_cached = export is not None
     is_shrunk = for_entry and settings.submission.shrink != "none"

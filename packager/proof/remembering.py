@@ -13,9 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
-from packager import __version__
 from packager.engines.model import Build
-from packager.engines.probe import probe_zip
 from packager.play.reference import Reference, serialized
 from packager.proof.trial import Training
 from packager.results.figures import Games, Smoke
@@ -50,9 +48,8 @@ def grounds(
     reference = training.reference
     trained = hashlib.sha256(serialized(reference)).hexdigest() if isinstance(reference, Reference) else reference
     others = [*training.unshrunk.values(), *([Path(settings.archive.opponent)] if settings.archive.opponent else [])]
-    own = (__version__, hashlib.sha256(probe_zip()).hexdigest(), os.cpu_count(), os.path.abspath(outcome.subject), clip)
     return (
-        own,
+        (os.cpu_count(), os.path.abspath(outcome.subject), clip),
         files,
         build.identity,
         settings.values(),

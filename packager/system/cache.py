@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.system.digests import this_release
 from packager.system.paths import cache_folder
 
 _READY = "rlsubmit-ready"
@@ -19,6 +20,8 @@ class Cache:
     name: str
     kept: int | None = None
     """How many items stay. Without a number they stay until `clean` removes them."""
+    holds_results: bool = False
+    """Whether rlsubmit worked its items out. Another release might have come to others, and so never finds them."""
 
     @property
     def folder(self) -> Path:
@@ -55,6 +58,7 @@ class Cache:
         return folder
 
     def _item(self, key: object) -> Path:
+        key = (key, this_release()) if self.holds_results else key
         return self.folder / hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
 
 
@@ -66,11 +70,11 @@ def _last_use(folder: Path) -> float:
 
 
 ENVIRONMENTS = Cache("environments")
-REFERENCES = Cache("references", kept=20)
+REFERENCES = Cache("references", kept=20, holds_results=True)
 BYTECODE = Cache("bytecode", kept=5)
-EXPORTS = Cache("exports", kept=5)
-MATCHES = Cache("matches")
-VERDICTS = Cache("verdicts", kept=50)
+EXPORTS = Cache("exports", kept=5, holds_results=True)
+MATCHES = Cache("matches", holds_results=True)
+VERDICTS = Cache("verdicts", kept=50, holds_results=True)
 VENDORED = Cache("vendored")
 RESOLVED = Cache("resolved", kept=200)
 CACHES = (ENVIRONMENTS, REFERENCES, BYTECODE, EXPORTS, MATCHES, VERDICTS, VENDORED, RESOLVED)

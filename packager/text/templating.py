@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     import jinja2
 
 # The wheel holds the templates inside the package, and a checkout beside it.
-_PACKAGE = Path(__file__).parents[1]
-TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+PACKAGE = Path(__file__).parents[1]
+TEMPLATES = PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"
 LOADER_PARTS = TEMPLATES / "loader"
 PROBE_MODULES = TEMPLATES / "probe"
 PINS = TEMPLATES / "pins"

@@ -1,9 +1,12 @@
 """`pack` plays again unless everything is as it was in a pass."""
 
+import shutil
+import sys
+
 import pytest
 
-from tests.support import tiny
-from tests.support.commands import cli, passing, rows, write
+from tests.support import ROOT, tiny
+from tests.support.commands import cli, passing, rows, run, write
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +39,21 @@ def test_any_change_is_played(case, tmp_path):
     assert pack().code == 0 and pack().json["remembered"]
     write(entry, case[0])
     assert "remembered" not in pack(*case[1]).json
+
+
+def test_a_release_with_the_same_number_and_other_judges_plays_again(tmp_path):
+    tiny.make_entry(tmp_path / "entry", tiny.make_run(tmp_path / "run"))
+    for folder in ("packager", "templates"):
+        shutil.copytree(ROOT / folder, tmp_path / "other" / folder)
+    other = [sys.executable, "-m", "packager", "pack", tmp_path / "run", "-C", tmp_path / "entry", "--engine", "local"]
+
+    def is_remembered():
+        return "Nothing was played" in run(*other, "--all", cwd=tmp_path / "other")
+
+    assert pack().code == 0 and is_remembered()
+    with (tmp_path / "other/packager/proof/judges/returns.py").open("a") as judge:
+        judge.write("# Mended.\n")
+    assert not is_remembered()
 
 
 @pytest.mark.matrix

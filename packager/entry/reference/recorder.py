@@ -13,7 +13,6 @@ from typing import Any
 
 import msgspec
 
-from packager.engines.probe import probe_zip
 from packager.entry.project.training_side import Observed, TrainingSide
 from packager.entry.reference import cache
 from packager.entry.reference.cache import Look
@@ -102,7 +101,7 @@ def record(side: TrainingSide, choice: Choice, settings: Settings, progress: Cal
 
 
 def _record_evaluation(ingredients: _Ingredients, evaluation: Evaluation, progress: Callable[[str], None]) -> Recorded:
-    key = (ingredients, evaluation.words, evaluation.environment_class, probe_zip())
+    key = (ingredients, evaluation.words, evaluation.environment_class)
     if earlier := cache.cached(key, training_variables()):
         return Recorded(*earlier, was_cached=True)
     reference, observed, looks = evaluation.record(progress)
@@ -148,7 +147,7 @@ def _record_own_code(
     ingredients: _Ingredients, choice: Choice, settings: Settings, progress: Callable[[str], None]
 ) -> Recorded:
     side = msgspec.structs.replace(ingredients.side, evaluate=None)
-    key = (replace(ingredients, side=side), probe_zip())
+    key = replace(ingredients, side=side)
     if earlier := cache.cached(key, training_variables()):
         return Recorded(*earlier, was_cached=True)
 
