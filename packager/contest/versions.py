@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import hashlib
 import os
@@ -29,7 +28,7 @@ from packager.rules.opening import CheckOptions, open_submission
 from packager.settings import Flags, Settings
 from packager.system.digests import digest_of
 from packager.system.paths import LOADER_FILE, copy_into
-from packager.system.python_imports import gather, imports_of, nodes_of
+from packager.system.python_imports import gather, imports_of, named_files
 from packager.targets import target_of
 from packager.targets.archive.target import ArchiveTarget
 from packager.targets.model import Destination
@@ -108,18 +107,7 @@ def _beside(script: Path, platforms_own: Sequence[str]) -> dict[str, Path]:
     folder = script.parent
     imported = gather(imports_of(script.read_bytes()), [folder], whole_packages=True).files
     modules = [path for path in imported if library_name(path.relative_to(folder).parts[0]) not in platforms_own]
-    nodes = (node for path in (script, *modules) for node in nodes_of(path.read_bytes()))
-    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    words = {word for text in texts if len(text) < 200 for word in text.split("/") if word.isprintable()} - {
-        "",
-        ".",
-        "..",
-    }
-    named, places = [], [folder, *{path.parent for path in modules}]
-    while places:
-        found = [path for path in places.pop().iterdir() if path.name in words]
-        named += [path for path in found if path.is_file()]
-        places += [path for path in found if path.is_dir() and not path.is_symlink()]
+    named = named_files(folder, [script, *modules])
     return {path.relative_to(folder).as_posix(): path for path in (*modules, *named) if path != script}
 
 

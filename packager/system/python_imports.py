@@ -101,3 +101,16 @@ def import_folder(name: str, path: Path) -> Path | None:
     parts = path.parent.parts if path.stem == "__init__" else (*path.parent.parts, path.name.partition(".")[0])
     wanted = tuple(name.split("."))
     return Path(*parts[: -len(wanted)]) if parts[-len(wanted) :] == wanted else None
+
+
+def named_files(folder: Path, modules: Collection[Path]) -> list[Path]:
+    """The files, in the folder or beside a module, to which the modules' strings spell out a way."""
+    nodes = (node for path in modules for node in nodes_of(path.read_bytes()))
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    words = {word for text in texts if len(text) < 200 for word in text.split("/")}
+    named, places = [], list({folder, *(path.parent for path in modules)})
+    while places:
+        found = [path for path in places.pop().iterdir() if path.name in words]
+        named += [path for path in found if path.is_file()]
+        places += [path for path in found if path.is_dir() and not path.is_symlink()]
+    return named
