@@ -10,17 +10,18 @@ from pathlib import Path
 from packager.contest.hall import OWN_GAMES
 from packager.contest.plain_image import build_plain_image, packages_of_game
 from packager.engines import open_engine
+from packager.entry.project.model import MAX_FILE_BYTES
 from packager.images.packages import installed_packages
 from packager.images.recipe import SOURCES
 from packager.play.participant import Participant
-from packager.repo.folder import snapshot_of
+from packager.repo.folder import files_below, snapshot_of
 from packager.results.errors import UsageError
 from packager.results.outcome import Outcome
 from packager.settings import SETTINGS_FILE, Settings, load_settings
 from packager.settings.values import is_function_name
 from packager.system.digests import digest_of
-from packager.system.paths import LOADER_FILE, read_if_present
-from packager.system.python_imports import gather
+from packager.system.paths import LOADER_FILE, is_below, read_if_present
+from packager.system.python_imports import gather, named_files
 from packager.targets import is_a_platforms_game, target_of
 from packager.text.sizes import GB
 
@@ -87,17 +88,21 @@ class _Zoo:
         limits = {"evaluation.memory": _REFEREE_MEMORY, "evaluation.cpus": None}
         packages = installed_packages(entry.folder)
         library = [line.text for line in (*packages.pinned, *packages.own) if line.library == "pettingzoo"]
-        if here and _digests(here) != _digests(own):
+        if _differs(here, own):
             referee = Participant(player.settings.having(limits), player.build, _KIND, here)
             return Stage(referee, builders, (_digests(here), library), "as this folder has it" if own else "")
         referee = Participant(player.settings.having(limits), player.build, {**_KIND, **player.orders})
-        return Stage(referee, builders, (_digests(own), library), "" if here else f"as {entry.name} has it")
+        code = (_digests(own | _data_in(entry.folder)), library)
+        return Stage(referee, builders, code, "" if here else f"as {entry.name} has it")
 
     def _code_in(self, folder: Path) -> dict[str, Path]:
-        """The game's own modules, by the paths that they are imported from."""
+        """The game's own modules and the data that they name, by the paths that they are imported from."""
         module = [self.game.partition(":")[0]] if is_function_name(self.game) else []
         paths = load_settings(read_if_present(folder / SETTINGS_FILE)).policy.paths
         files = gather(module, [folder, *(folder / path for path in paths)], whole_packages=True).files
+        for place in set(files.values()):
+            named = named_files(place, [path for path in files if files[path] == place])
+            files |= {path: place for path in named if path.stat().st_size <= MAX_FILE_BYTES}
         return {path.relative_to(place).as_posix(): path for path, place in files.items()}
 
     @property
@@ -130,6 +135,19 @@ def _is_an_entry(version: Version) -> bool:
     """One with an image of its own."""
     folder = version.folder
     return bool(folder and (folder / LOADER_FILE).is_file() and any((folder / name).is_file() for name in SOURCES))
+
+
+def _differs(here: Mapping[str, Path], in_the_entry: Mapping[str, Path]) -> bool:
+    """A named file that the entry lacks may be for training alone."""
+    needed = {name: path for name, path in here.items() if name in in_the_entry or name.endswith(".py")}
+    return not set(_digests(needed)) <= set(_digests(in_the_entry))
+
+
+def _data_in(entry: Path) -> dict[str, Path]:
+    """All that its game might read by a name that it computes."""
+    checkpoints = load_settings(read_if_present(entry / SETTINGS_FILE)).checkpoint.paths
+    files = {path.relative_to(entry).as_posix(): path for path in files_below(entry) if path.suffix != ".py"}
+    return {name: path for name, path in files.items() if not any(is_below(name, one) for one in checkpoints)}
 
 
 def _digests(files: Mapping[str, Path]) -> list[tuple[str, str | None]]:

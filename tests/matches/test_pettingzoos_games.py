@@ -10,7 +10,7 @@ import pytest
 from tests.support import TRAINERS
 from tests.support.commands import passing, rows, state, text, write
 from tests.support.field import enter, make_base
-from tests.support.project import make_numpy_project, pack
+from tests.support.project import GREEDY, make_numpy_project, pack
 
 pytestmark = [pytest.mark.slow, pytest.mark.container]
 DUEL = (TRAINERS / "duel.py").read_text()
@@ -52,6 +52,33 @@ def test_a_tag_against_a_run_in_the_entrys_own_game(game, tmp_path):
     result = passing("compare", "worse", "submission-v1", "-C", entry, *named)
     assert result.json["best"] == "submission-v1" and result.json["comparison"][0]["mean"] < -1 and not result.rules
     assert state(entry) == before
+
+
+OF_A_FILES_LENGTH = """
+def of_a_files_length():
+    import pathlib
+    return Duel(rounds=int(pathlib.Path(__file__).with_name("rounds.txt").read_text()))
+"""
+
+
+@pytest.mark.parametrize("is_in_an_entry", rows({"files": False, "an entry": True}, "files"))
+def test_a_game_whose_data_has_changed_is_played_anew(is_in_an_entry, tmp_path):
+    game, files = "duel:of_a_files_length", {"duel.py": DUEL + OF_A_FILES_LENGTH, "rounds.txt": "9"}
+    bot = f"def agent(seen):\n    return int(seen[1] > seen[0])\n# {uuid.uuid4()}"
+    write(tmp_path, {**files, "right.py": bot, "wrong.py": bot.replace(">", "<")})
+    players = ["right.py", "wrong.py"]
+    if is_in_an_entry:
+        entry = make_numpy_project(tmp_path, GREEDY, "--include", "rounds.txt", files=files, environment=game)
+        players += ["submission-v1", "-C", entry]
+        assert pack(tmp_path, "--min-return", -1).code == 0
+
+    def lead():
+        right, wrong, *_ = passing("compare", *players, "--environment", game, "--games", 6).json["comparison"]
+        return max(right["returns"]) - min(wrong["returns"])
+
+    before = lead()
+    write(tmp_path, {"rounds.txt": "27"})
+    assert lead() == 3 * before > 0
 
 
 @pytest.mark.matrix
