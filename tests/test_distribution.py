@@ -16,6 +16,7 @@ from tests.support import ROOT
 from tests.support.commands import commit, git, run, write
 
 pytestmark = pytest.mark.slow
+one_worker = pytest.mark.xdist_group("jax")  # That of Dopamine's slips, so that the wheel and the image are built once.
 NETWORK = f"--network={os.environ.get('RLSUBMIT_BUILD_NETWORK', 'default')}"
 
 
@@ -29,7 +30,7 @@ def installed(tmp_path_factory):
 
 
 @pytest.mark.container
-@pytest.mark.xdist_group("wheel")
+@one_worker
 @pytest.mark.parametrize("framework", ["jax", pytest.param("tf", marks=pytest.mark.matrix)])
 def test_from_a_run_to_a_clone_that_plays(installed, framework, request, tmp_path):
     trained = request.getfixturevalue(f"{framework}_cartpole")
@@ -47,13 +48,13 @@ def test_from_a_run_to_a_clone_that_plays(installed, framework, request, tmp_pat
     assert len(returns) == 3 and statistics.fmean(returns) > 0.7 * result["checkpoint"]["training_return"]
 
 
-@pytest.mark.xdist_group("wheel")
+@one_worker
 def test_a_worker_with_the_wheel_is_of_the_same_release_as_the_checkout(installed):
     asking = "from packager.system.digests import this_release; print(this_release())"
     assert run(installed.with_name("python"), "-c", asking) == this_release()
 
 
-@pytest.mark.xdist_group("wheel")
+@one_worker
 def test_shell_completion(installed):
     variables = {
         **os.environ,
