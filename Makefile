@@ -31,8 +31,9 @@ git-lfs:
 demo: setup
 	@examples/demo.sh demo
 
+# A third worker keeps two cores busy while tests wait for the engine and for downloads.
 test: setup
-	$(PYTEST) -m "not matrix and not wild"
+	$(PYTEST) -n 3 -m "not matrix and not wild"
 
 test-fast: setup
 	$(PYTEST) -m "not slow and not container and not matrix and not wild"
