@@ -64,6 +64,7 @@ def test_history_reads_the_first_releases_tags(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_compare_refs_runs_and_iterations(entry):
     pack("--iteration", 0, "--min-return", 0)
     before = state(entry)

@@ -21,7 +21,7 @@ def committed_entry(trained, folder, *flags):
     return folder
 
 
-@pytest.mark.parametrize("framework", ["tf", "jax"])
+@pytest.mark.parametrize("framework", ["tf", pytest.param("jax", marks=pytest.mark.matrix)])
 def test_the_trap_and_its_cure(framework, request, tmp_path):
     trained = request.getfixturevalue(f"{framework}_cartpole")
     entry = committed_entry(trained, tmp_path / "entry")
@@ -151,7 +151,7 @@ MISTAKES = {
 
 
 @container
-@pytest.mark.parametrize("mistake", rows(MISTAKES, "no override", "initialised again"))
+@pytest.mark.parametrize("mistake", rows(MISTAKES, "no override"))
 def test_mistakes(smoke, tmp_path, mistake):
     script, rule, words = mistake
     write(tmp_path / "entry", {".gitignore": "save\n", "save/checkpoints/ckpt.1": ""})

@@ -317,7 +317,9 @@ def containers_of(engine, process, **options):
 
 
 @pytest.mark.container
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.matrix), signal.SIGKILL]
+)
 def test_no_container_outlives_a_rerun(entry, run, engine, number):
     write(entry, {"run.py": WAITING})
     before = state(entry)

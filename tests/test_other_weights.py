@@ -58,7 +58,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", rows({name: name for name in KINDS}, "policy.npz", "policy.mine"))
 def test_kept_whole_and_proved_as_far_as_can_be(tmp_path, name):
     save, read, is_shuffled = KINDS[name]
     save(tmp_path / name)

@@ -62,7 +62,7 @@ ARCHIVES = {
 
 @pytest.mark.slow
 @pytest.mark.container
-@pytest.mark.parametrize("case", rows(ARCHIVES, "left out", "a broken blob", "a sound blob", "one path after another"))
+@pytest.mark.parametrize("case", rows(ARCHIVES, "a broken blob", "a sound blob"))
 def test_how_it_loads(case):
     loading, files, errors, words = case
     archive = tar_of({"main.py": f"import base64, lzma, os\nimport numpy as np\n{loading}{PLAYING}", **files})

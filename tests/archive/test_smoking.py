@@ -44,7 +44,9 @@ def test_a_bare_heuristic_bot_is_valid_and_is_told_that_no_weights_were_checked(
     assert games["wins"] + games["draws"] + games["losses"] == 4 and games["overage_seconds"] == 0
 
 
-@pytest.mark.parametrize("path", ['HERE + "/model.npz"', '"/kaggle_simulations/agent/model.npz"'])
+@pytest.mark.parametrize(
+    "path", ['HERE + "/model.npz"', pytest.param('"/kaggle_simulations/agent/model.npz"', marks=matrix)]
+)
 def test_weights_are_found_by_their_format_and_shuffled(path):
     result = smoke(with_model(path), "--strict")
     assert result.code == 0 and result.json["smoke"]["restored"] and "altering model.npz changes" in result.out
@@ -54,8 +56,10 @@ def test_weights_are_found_by_their_format_and_shuffled(path):
     ("path", "fallback", "cause"),
     [
         ('os.path.dirname(__file__) + "/model.npz"', "free[0]", "'__file__' is not defined"),
-        ('"model.npz"', "random.choice(free)", "a relative path leads elsewhere"),
-        ('HERE + "/model.npz" * 2', "random.SystemRandom().choice(free)", "NotADirectoryError"),
+        pytest.param('"model.npz"', "random.choice(free)", "a relative path leads elsewhere", marks=matrix),
+        pytest.param(
+            'HERE + "/model.npz" * 2', "random.SystemRandom().choice(free)", "NotADirectoryError", marks=matrix
+        ),
     ],
 )
 def test_a_dead_model_behind_a_catch_all_which_kaggle_takes(path, fallback, cause):
@@ -69,8 +73,8 @@ def test_a_dead_model_behind_a_catch_all_which_kaggle_takes(path, fallback, caus
     [
         ('HERE + "/w.bin"', []),
         ('"w.bin"', ["error"]),
-        ('"w.bin" if os.path.exists("w.bin") else "/dev/null"', ["error"]),
-        ('HERE + "/w.bin" if len(HERE) < 0 else "/dev/null"', ["warning"]),
+        pytest.param('"w.bin" if os.path.exists("w.bin") else "/dev/null"', ["error"], marks=matrix),
+        pytest.param('HERE + "/w.bin" if len(HERE) < 0 else "/dev/null"', ["warning"], marks=matrix),
     ],
 )
 def test_weights_of_no_known_format_that_are_never_read(path, severities):

@@ -49,6 +49,7 @@ def test_a_gym_environment_over_a_socket_is_outside_the_cap(smoke, entry, engine
     assert len(result.json["smoke"]["returns"]) == 3 and min(result.json["smoke"]["returns"]) >= 8
 
 
+@pytest.mark.matrix
 def test_a_failing_environment_is_named(smoke, entry, engine_name):
     assert "did not start" in smoke(RESTORE + AGENT, *PROFILE).finding("environment-failed")["message"]
     result = smoke(RESTORE + AGENT, *PROFILE, files=with_environment(entry, "#!/bin/sh\necho no display\nexit 3\n"))

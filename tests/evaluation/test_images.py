@@ -116,6 +116,7 @@ def test_a_dockerfile_that_does_not_parse(smoke):
 
 
 @container
+@pytest.mark.matrix
 def test_requirements_runtime_and_apt(smoke, entry):
     (entry / "Dockerfile").unlink()
     files = {

@@ -9,7 +9,8 @@ PACKAGE = {"lib/pyproject.toml": '[project]\nname = "prep"\nversion = "1"\n', "l
 
 @pytest.mark.slow
 @pytest.mark.parametrize("engine_name", ["local"])
-@pytest.mark.parametrize("line", [pytest.param("./lib", marks=pytest.mark.matrix), "-e ./lib"])
+@pytest.mark.parametrize("line", ["./lib", "-e ./lib"])
+@pytest.mark.matrix
 def test_the_local_engine_installs_this_commits_version(smoke, line, engine_name):
     script = "import prep\nassert prep.SCALE == 1\n" + RESTORE + PLAY
     first = smoke(script, files={**PACKAGE, "requirements-no-deps.txt": line})

@@ -155,6 +155,7 @@ def test_a_crash_comes_with_the_drift(smoke):
 
 
 @container
+@pytest.mark.matrix
 def test_a_numpy_that_cannot_read_the_pickle(smoke):
     result = smoke(files={"requirements.txt": "numpy==1.24.4\n"})
     assert "pickled under NumPy 2" in result.finding("agent-crashed")["message"]

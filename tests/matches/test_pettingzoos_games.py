@@ -20,12 +20,8 @@ def agent(observation, action_masks):
 """
 
 
-@pytest.mark.parametrize(
-    "game",
-    rows(
-        {name: name for name in ("classic/tictactoe-v3", "pettingzoo.classic.tictactoe_v3:env")}, "classic/tictactoe-v3"
-    ),
-)
+@pytest.mark.matrix
+@pytest.mark.parametrize("game", ["classic/tictactoe-v3", "pettingzoo.classic.tictactoe_v3:env"])
 def test_tic_tac_toe(game, tmp_path):
     write(
         tmp_path,

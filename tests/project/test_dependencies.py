@@ -65,9 +65,12 @@ def test_a_conda_environment_gets_the_python_of_training(tmp_path):
     "files",
     [
         {"requirements.txt": "six\nnumpy<1.20\n"},
-        {"requirements.txt": "-r more.txt\n", "more.txt": "NumPy==1.19.5 ; sys_platform == 'linux'\n"},
+        pytest.param(
+            {"requirements.txt": "-r more.txt\n", "more.txt": "NumPy==1.19.5 ; sys_platform == 'linux'\n"},
+            marks=pytest.mark.matrix,
+        ),
         {"environment.yml": "dependencies:\n- python=3.8\n- numpy=1.19\n"},
-        {"Pipfile": '[packages]\nnumpy = "<1.20"\n'},
+        pytest.param({"Pipfile": '[packages]\nnumpy = "<1.20"\n'}, marks=pytest.mark.matrix),
     ],
 )
 def test_a_line_against_a_pin(tmp_path, files):

@@ -111,7 +111,7 @@ def pack(made, changes, tmp_path, *flags):
     return result
 
 
-@pytest.mark.parametrize("slip", rows(SLIPS, "the loop halves the observation", "epsilon_eval is 0.49"))
+@pytest.mark.parametrize("slip", rows(SLIPS, "the loop halves the observation"))
 def test_a_slip_gets_its_rule(made, slip, tmp_path):
     changes, rule, words = slip
     result = pack(made, changes, tmp_path)

@@ -72,10 +72,7 @@ def choices_row(result):
     return next(step["figure"] for step in result.json["steps"] if step["name"] == "choices")
 
 
-@pytest.mark.parametrize(
-    "script",
-    rows(SCRIPTS, "one that renders, pauses and never ends", "a training script with a flag"),
-)
+@pytest.mark.parametrize("script", rows(SCRIPTS, "a training script with a flag"))
 def test_a_script_is_the_reference(script, tmp_path):
     project(tmp_path, script, command=COMMAND + " --eval")
     before = fingerprint(tmp_path, skip=["entry"])

@@ -512,8 +512,8 @@ SLIPS_IN_CI = (
         "crash in a thread",
     ),
     *("crash in a child", "exit in mid-episode", "no end is shown", "loop ignores the action", "fallback hides a bug"),
-    *("own policy keeps a random layer", "own policy never reads its weights", "own policy hides its own bug"),
-    *("loop changes the observation", "sampling policy got hotter", "environment was rescaled", "a slow action"),
+    *("own policy keeps a random layer", "own policy never reads its weights"),
+    *("loop changes the observation", "environment was rescaled", "a slow action"),
 )
 
 
@@ -526,8 +526,7 @@ def test_a_slip_gets_its_rule(case, tmp_path):
 
 SOUND_IN_CI = (
     *("own loop", "threads", "forked children", "spawned children", "vector environment", "old Gym", "dm_env"),
-    *("a table of actions", "a frame skip in the loop", "own policy", "own policy that samples"),
-    "weights that only guide a search",
+    *("a table of actions", "a frame skip in the loop", "own policy that samples"),
 )
 
 

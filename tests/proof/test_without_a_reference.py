@@ -122,10 +122,7 @@ CASES = {
 }
 
 
-IN_CI = (
-    *("statistics in a file are not read", "statistics are empty", "memory is never reset", "it samples"),
-    *("an action that the game lacks", "the configuration differs", "it is worse than random"),
-)
+IN_CI = ("statistics in a file are not read", "memory is never reset", "it samples", "it is worse than random")
 
 
 @pytest.mark.parametrize("case", rows(CASES, *IN_CI))

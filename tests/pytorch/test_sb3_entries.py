@@ -60,7 +60,7 @@ def smoke(packed, tmp_path, policy, run=None):
 @pytest.mark.parametrize(
     ("old", "new", "rule", "words"),
     [
-        ("", "", None, ""),
+        pytest.param("", "", None, "", marks=pytest.mark.matrix),
         (
             "PPO.load(path)",
             'PPO("MlpPolicy", shifted.make(), seed=0); model.load(path)',

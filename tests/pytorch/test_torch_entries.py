@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support import TRAINERS, pytorch
-from tests.support.commands import cli, commit, fingerprint, git, passing, write
+from tests.support.commands import cli, commit, fingerprint, git, passing, rows, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.container, pytest.mark.xdist_group("torch entries")]
 
@@ -97,7 +97,9 @@ def smoke(packed, tmp_path, files):
     return cli("smoke", "-C", entry, "--engine", "docker")
 
 
-@pytest.mark.parametrize("name", SLIPS)
+@pytest.mark.parametrize(
+    "name", rows({name: name for name in SLIPS}, "a prefix and strict=False", "never loaded", "batch norm")
+)
 def test_slips(packed, tmp_path, name):
     old, new, rule, words = SLIPS[name]
     result = smoke(packed, tmp_path, {"torch_net.py": NET.replace(old, new)})

@@ -115,6 +115,7 @@ def test_users_text_stays_text(run, gin, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
 def test_pins_the_training_interpreter(run, gin, tmp_path):
     import numpy
 

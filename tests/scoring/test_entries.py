@@ -29,6 +29,7 @@ def statuses(result):
 
 
 @container
+@pytest.mark.matrix
 def test_folders_urls_and_archives(contest, trained, tmp_path):
     entry = enter(trained, tmp_path / "entry")
     with tarfile.open("entry.tar.gz", "w:gz") as tar:
