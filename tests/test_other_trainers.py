@@ -13,7 +13,8 @@ from tests.support import TRAINERS
 from tests.support.commands import cli, commit, git, passing, write
 from tests.support.training import Image, build, cached, stack_image
 
-pytestmark = [pytest.mark.container, pytest.mark.usefixtures("barely_trained")]
+# Groups start before single tests. These take minutes, and at the end of a run would leave the other workers idle.
+pytestmark = [pytest.mark.container, pytest.mark.usefixtures("barely_trained"), pytest.mark.xdist_group("others")]
 matrix = pytest.mark.matrix
 
 
