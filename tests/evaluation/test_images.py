@@ -221,6 +221,8 @@ def test_follows_the_docker_context(entry, tmp_path, monkeypatch):
 @pytest.mark.matrix
 def test_an_engine_over_ssh(entry, tmp_path, monkeypatch):
     program = shutil.which("sshd", path="/usr/sbin:/usr/bin") or skip_or_fail("OpenSSH's server is not installed")
+    if os.getuid() == 0:
+        os.makedirs("/run/sshd", exist_ok=True)  # Root's server needs it, and only Debian's service makes it.
     port, key = free_port(), tmp_path / "key"
     write(tmp_path, {"allowed": make_key(key), "bin/ssh": f'#!/bin/sh\nexec {ssh_command(key)} -q "$@"\n'})
     (tmp_path / "bin" / "ssh").chmod(0o755)
