@@ -60,7 +60,7 @@ def smoke(packed, tmp_path, policy, run=None):
 @pytest.mark.parametrize(
     ("old", "new", "rule", "words"),
     [
-        pytest.param("", "", None, "", marks=pytest.mark.matrix),
+        ("", "", None, ""),
         (
             "PPO.load(path)",
             'PPO("MlpPolicy", shifted.make(), seed=0); model.load(path)',
