@@ -58,7 +58,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("name", rows({name: name for name in KINDS}, "policy.npz", "policy.mine"))
+@pytest.mark.parametrize("name", rows(list(KINDS), "policy.npz", "policy.mine"))
 def test_kept_whole_and_proved_as_far_as_can_be(tmp_path, name):
     save, read, is_shuffled = KINDS[name]
     save(tmp_path / name)
@@ -145,7 +145,7 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("name", rows({name: name for name in READERS}, "policy.pkl"))
+@pytest.mark.parametrize("name", rows(list(READERS), "policy.pkl"))
 def test_arrays_are_altered_as_their_reader_returns_them(tmp_path, name):
     save, read = READERS[name]
     save(tmp_path / name)

@@ -128,7 +128,7 @@ def test_a_policy_that_rounding_ruins_is_refused(tmp_path):
 
 @pytest.mark.container
 @pytest.mark.matrix
-@pytest.mark.parametrize("engine", rows({"docker": "docker", "local": "local"}))
+@pytest.mark.parametrize("engine", rows(["docker", "local"]))
 def test_a_shrunk_tag_plays_and_can_be_undone(engine, tmp_path):
     entry = make_numpy_project(tmp_path, WIDE, arrays=network())
     assert pack(tmp_path, "--shrink", "float16", "--engine", engine).code == 0

@@ -99,7 +99,7 @@ for folder in (HERE, tempfile.gettempdir(), os.path.expanduser("~"), *MORE):
 """
 
 
-@pytest.mark.parametrize("engine", rows({"docker": "docker", "local": "local"}, "docker"))
+@pytest.mark.parametrize("engine", rows(["docker", "local"], "docker"))
 def test_nothing_lasts_from_one_game_to_the_next_and_repeats_are_told(engine, tmp_path):
     more = 'MORE = ["/tmp", "/dev/shm"]' if engine == "docker" else "MORE = []"
     write(tmp_path / "one", {"main.py": f"{more}{REMEMBERING}{BOT}# {uuid.uuid4()}", "book.txt": "as packed"})
@@ -149,7 +149,7 @@ def test_a_package_that_only_a_pickle_names_is_installed(tmp_path):
     assert by_name(passing("compare", "one", "random", *CONNECTX, "--games", 4))["one"]["failures"] == 0
 
 
-@pytest.mark.parametrize("engine", rows({"local": "local", "docker": "docker"}, "local"))
+@pytest.mark.parametrize("engine", rows(["local", "docker"], "local"))
 def test_a_package_that_does_not_install_is_not_blamed_on_a_file_of_ours(engine, tmp_path):
     write(tmp_path / "one", bot())
     result = cli("compare", "one", "random", *CONNECTX, "--engine", engine, "--package", "numpy==0.0.0")

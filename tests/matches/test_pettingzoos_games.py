@@ -100,7 +100,7 @@ LOOKING = """import glob; \
 assert not glob.glob(os.environ['RLSUBMIT_SEAT'] + '/doors/*') and not glob.glob('/.rlsubmit/order*')"""
 
 
-@pytest.mark.parametrize("engine", rows({"docker": "docker", "local": "local"}, "docker"))
+@pytest.mark.parametrize("engine", rows(["docker", "local"], "docker"))
 def test_a_tournament(engine, tmp_path):
     write(tmp_path, {"contest/contest.toml": CONTEST, "contest/duel.py": DUEL})
     base = make_base(tmp_path / "base", np.eye(4, 2))

@@ -97,9 +97,7 @@ def smoke(packed, tmp_path, files):
     return cli("smoke", "-C", entry, "--engine", "docker")
 
 
-@pytest.mark.parametrize(
-    "name", rows({name: name for name in SLIPS}, "a prefix and strict=False", "never loaded", "batch norm")
-)
+@pytest.mark.parametrize("name", rows(list(SLIPS), "a prefix and strict=False", "never loaded", "batch norm"))
 def test_slips(packed, tmp_path, name):
     old, new, rule, words = SLIPS[name]
     result = smoke(packed, tmp_path, {"torch_net.py": NET.replace(old, new)})

@@ -107,9 +107,11 @@ def skip_or_fail(reason):
 
 
 def rows(table, *in_ci):
-    """A table's cases as parameters. Those that are not named run only in `make test-matrix`."""
+    """A table's cases, or a list's names, as parameters. Those not in `in_ci` run only in `make test-matrix`."""
     import pytest
 
+    if isinstance(table, list):
+        table = {name: name for name in table}
     assert set(in_ci) <= set(table)
     return [
         pytest.param(case, id=name, marks=[] if name in in_ci else pytest.mark.matrix) for name, case in table.items()
